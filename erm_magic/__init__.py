@@ -1,0 +1,81 @@
+"""How good a model really is, whether the number can be trusted, and what to do next.
+
+Every public name is imported on first use, so ``%load_ext erm_magic`` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from erm_magic.core.analysis.bias_variance import bias_variance as bias_variance
+    from erm_magic.core.analysis.certificate import certify as certify
+    from erm_magic.core.analysis.comparison import compare as compare
+    from erm_magic.core.analysis.comparison import compare_predictions as compare_predictions
+    from erm_magic.core.analysis.curves import learning_curve as learning_curve
+    from erm_magic.core.analysis.curves import validation_curve as validation_curve
+    from erm_magic.core.analysis.diagnose import diagnose as diagnose
+    from erm_magic.core.analysis.folds import bound_cv as bound_cv
+    from erm_magic.core.analysis.folds import bound_search as bound_search
+    from erm_magic.core.analysis.holdout import bound as bound
+    from erm_magic.core.analysis.holdout import bound_losses as bound_losses
+    from erm_magic.core.analysis.holdout import bound_predictions as bound_predictions
+    from erm_magic.core.analysis.planning import plan as plan
+    from erm_magic.core.analysis.random_labels import random_labels as random_labels
+    from erm_magic.core.analysis.uniform import bound_class as bound_class
+    from erm_magic.core.analysis.uniform import bound_rademacher as bound_rademacher
+    from erm_magic.core.errors import InputError as InputError
+    from erm_magic.core.results.report import Report as Report
+    from erm_magic.core.results.saved import load_report as load_report
+    from erm_magic.core.results.saved import load_reports as load_reports
+    from erm_widgets import explore as explore
+
+_HOMES = {
+    "bias_variance": "erm_magic.core.analysis.bias_variance",
+    "bound": "erm_magic.core.analysis.holdout",
+    "bound_class": "erm_magic.core.analysis.uniform",
+    "bound_cv": "erm_magic.core.analysis.folds",
+    "bound_losses": "erm_magic.core.analysis.holdout",
+    "bound_predictions": "erm_magic.core.analysis.holdout",
+    "bound_rademacher": "erm_magic.core.analysis.uniform",
+    "bound_search": "erm_magic.core.analysis.folds",
+    "certify": "erm_magic.core.analysis.certificate",
+    "compare": "erm_magic.core.analysis.comparison",
+    "compare_predictions": "erm_magic.core.analysis.comparison",
+    "diagnose": "erm_magic.core.analysis.diagnose",
+    "explore": "erm_widgets",
+    "InputError": "erm_magic.core.errors",
+    "learning_curve": "erm_magic.core.analysis.curves",
+    "load_report": "erm_magic.core.results.saved",
+    "load_reports": "erm_magic.core.results.saved",
+    "plan": "erm_magic.core.analysis.planning",
+    "random_labels": "erm_magic.core.analysis.random_labels",
+    "Report": "erm_magic.core.results.report",
+    "validation_curve": "erm_magic.core.analysis.curves",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """Register the magics. Nothing is recorded until one of them is used."""
+    from erm_magic.notebook.extension import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: "InteractiveShell") -> None:
+    """Remove the magics, the hooks and all that was recorded."""
+    from erm_magic.notebook.extension import unload
+
+    unload(shell)

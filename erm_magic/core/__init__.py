@@ -1,0 +1,1 @@
+"""The shared computation: no IPython, ipywidgets or matplotlib."""

@@ -1,0 +1,1 @@
+"""Checks that decide whether a score can be trusted."""

@@ -1,0 +1,1 @@
+"""Frozen results, and the Report that composes them."""

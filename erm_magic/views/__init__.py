@@ -1,0 +1,57 @@
+"""A Report as a card (HTML and text) and as a plot. Nothing is computed here."""
+
+from importlib import import_module
+from typing import Any
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.results.report import Report
+from erm_magic.views.card import Block, Fold, Wording
+from erm_magic.views.html import render_html
+from erm_magic.views.text import render_text
+
+# A report with several parts is plotted by the first of these that it has.
+_PLOTTED = (
+    "lesson",
+    "decomposition",
+    "sweep",
+    "curve",
+    "bias_variance",
+    "plan",
+    "theory",
+    "comparison",
+    "evaluations",
+)
+
+
+def word(report: Report) -> list[Block]:
+    """Word the report once, for both renderings."""
+    parts: list[Wording] = [
+        import_module(f"{__name__}.wording.{name}").word(report) for name in report.parts
+    ]
+    blocks = [block for part in parts for block in part.blocks]
+    details = tuple(dict.fromkeys(block for part in parts for block in part.details))
+    return [*blocks, Fold("Method and assumptions", details)] if details else blocks
+
+
+def as_text(report: Report) -> str:
+    """Return the card as plain text."""
+    return render_text(word(report))
+
+
+def as_bundle(report: Report) -> dict[str, str]:
+    """Return the card as HTML and as plain text, by MIME type."""
+    blocks = word(report)
+    return {"text/html": render_html(blocks), "text/plain": render_text(blocks)}
+
+
+def plot(report: Report, ax: Any = None) -> Any:
+    """Draw the report's main picture, and return its axes."""
+    name = next((name for name in _PLOTTED if name in report.parts), None)
+    if name is None:
+        raise InputError("This report has nothing to plot. Print it instead.")
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=(6.4, 3.2), layout="constrained")
+    import_module(f"{__name__}.plots.{name}").draw(report, ax)
+    return ax

@@ -1,0 +1,107 @@
+"""The blocks that a card is worded in. Every string is plain text; renderers escape it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from erm_magic.core.results.evaluation import Severity
+
+
+@dataclass(frozen=True)
+class Title:
+    """What was measured, and in quieter type, on what."""
+
+    subject: str
+    context: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A picture of an interval. Strips with one ``axis`` line up as a forest plot.
+
+    ``reference`` is a dashed line: the baseline, or zero for a difference. ``labels`` name the
+    interval's two ends, the training mark and the reference, and give the strip its full size.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    axis: tuple[float, float]
+    train: float | None = None
+    reference: float | None = None
+    labels: tuple[str, str, str, str] | None = None
+
+    def position(self, value: float) -> float:
+        """Return where ``value`` falls along the axis, from 0 to 1."""
+        start, end = self.axis
+        return min(max(0.0, (value - start) / (end - start)), 1.0) if end > start else 0.5
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The number to read first, with the words that qualify it."""
+
+    value: str
+    text: str
+    strip: Strip | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """A sentence or a short paragraph."""
+
+    text: str
+    quiet: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """A table row, whose strip follows its cells."""
+
+    cells: tuple[str, ...]
+    strip: Strip | None = None
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header."""
+
+    header: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A finding."""
+
+    severity: Severity
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plot. ``png`` is called only for HTML, so printing a report never draws."""
+
+    png: Callable[[], bytes]
+    alt: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Blocks that stay closed until the reader opens them."""
+
+    summary: str
+    blocks: tuple["Block", ...]
+
+
+Block = Title | Headline | Line | Table | Notice | Picture | Fold
+
+
+@dataclass(frozen=True)
+class Wording:
+    """One part of a report: what shows, and what goes under "Method and assumptions"."""
+
+    blocks: Sequence[Block]
+    details: Sequence[Block] = ()

@@ -1,0 +1,40 @@
+"""A worded card as HTML that survives a notebook's sanitizer.
+
+Untrusted notebooks lose ``<style>``, inline ``<svg>`` and CSS variables. So styles are inline,
+text inherits the theme's colour, fills are translucent and pictures are data URIs.
+"""
+
+import base64
+from collections.abc import Iterable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from erm_magic.views import palette
+from erm_magic.views.card import Block
+
+
+def _text(value: object) -> Markup:
+    """Escape text, and isolate dollar signs so that no pair is typeset as mathematics."""
+    return escape(value).replace("$", Markup("<span>$</span>"))
+
+
+def _data_uri(content: str | bytes, mime: str) -> str:
+    data = content.encode() if isinstance(content, str) else content
+    return f"data:{mime};base64,{base64.b64encode(data).decode()}"
+
+
+_templates = Environment(
+    loader=PackageLoader("erm_magic.views"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"text": _text, "data_uri": _data_uri, "kind": lambda b: type(b).__name__}
+_templates.globals["palette"] = palette
+
+
+def render_html(blocks: Iterable[Block]) -> str:
+    """Return the card's HTML, which needs no script and no network."""
+    return _templates.get_template("card.html.jinja").render(blocks=blocks)

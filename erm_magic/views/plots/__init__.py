@@ -1,0 +1,1 @@
+"""One module per part of a Report, whose ``draw(report, ax)`` plots that part."""

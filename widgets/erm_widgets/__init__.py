@@ -1,0 +1,1 @@
+"""The excess-risk explorer: traits, layout and redraws over the shared computation."""
