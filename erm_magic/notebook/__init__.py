@@ -1,0 +1,1 @@
+"""The magics and the hooks around a cell. Importing this package imports nothing heavy."""

@@ -1,0 +1,189 @@
+"""Record cells through IPython's hooks, and show each one's card when it ends."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
+
+from erm_magic.notebook.experiment import Experiment, plain_experiment
+from erm_magic.notebook.output import quietly, say, show
+
+if TYPE_CHECKING:
+    from erm_magic.capture import Recorder, Recording
+    from erm_magic.core.analysis.annotation import Annotator
+    from erm_magic.core.results.report import Report
+
+
+@dataclass
+class Cell:
+    """A running cell. Cells nest under ``%%capture``; the one that asked first is recorded."""
+
+    source: str
+    number: int
+    recorded: bool = False
+    experiment: Experiment | None = None
+    report: "Report | None" = None
+    troubles: list[str] = field(default_factory=list)
+
+
+class Watcher:
+    """The state of one loaded extension: the running cells, the recorder and the ledger."""
+
+    def __init__(
+        self,
+        shell: InteractiveShell,
+        *,
+        delta: Callable[[], float],
+        mute: Callable[["Report"], "Report"],
+    ) -> None:
+        self.shell = shell
+        self.watching = False
+        self._delta, self._mute = delta, mute
+        self._recorder: Recorder | None = None
+        self._annotator: Annotator | None = None
+        self._cells: list[Cell] = []
+        # IPython 8 and 9 advance their counter at different moments; between cells they agree.
+        self._next_number = shell.execution_count
+
+        def hide_header(lines: list[str]) -> list[str]:
+            plain = None if self._cells else plain_experiment("".join(lines))
+            return plain[1].splitlines(keepends=True) if plain else lines
+
+        # The terminal must still see a cell magic when it decides whether input is complete.
+        hide_header.has_side_effects = True  # type: ignore[attr-defined]
+        self._hide_header = hide_header
+
+    def attach(self) -> None:
+        """Start following the shell's cells, the one that loads the extension included."""
+        self.shell.input_transformers_cleanup.insert(0, self._hide_header)
+        self.shell.events.register("pre_run_cell", self._before_cell)
+        self.shell.events.register("post_run_cell", self._after_cell)
+        running = self.shell.displayhook.exec_result
+        if running is not None and not running.info.silent:
+            self._cells.append(Cell(running.info.raw_cell, running.execution_count))
+
+    def detach(self) -> None:
+        """Stop following the shell, and let go of all that was recorded."""
+        self.shell.input_transformers_cleanup.remove(self._hide_header)
+        self.shell.events.unregister("pre_run_cell", self._before_cell)
+        self.shell.events.unregister("post_run_cell", self._after_cell)
+        if self._recorder is not None:
+            self._recorder.close()
+        self._recorder = self._annotator = None
+
+    @property
+    def recorder(self) -> "Recorder":
+        """The recorder, which remembers fits and splits across cells."""
+        if self._recorder is None:
+            from erm_magic.capture import Recorder
+
+            self._recorder = Recorder()
+        return self._recorder
+
+    @property
+    def annotator(self) -> "Annotator":
+        """The annotator, which owns the ledger. Its first use imports scikit-learn."""
+        if self._annotator is None:
+            from erm_magic.core.analysis.annotation import Annotator
+
+            self._annotator = Annotator()
+        return self._annotator
+
+    def watch(self, on: bool) -> None:
+        """Switch watching on or off, from this line of the running cell."""
+        self.watching = on
+        cell = self._recorded_cell()
+        if on and self._cells and cell is None:
+            self._start(self._cells[-1])
+        elif not on and cell is not None and cell.experiment is None:
+            self._stop(cell)
+
+    def history(self) -> "Annotator | None":
+        """Return the annotator, up to date with the running cell, or None if nothing was scored."""
+        if cell := self._recorded_cell():
+            self._stop(cell)
+            self._start(cell)
+        return self._annotator
+
+    @contextmanager
+    def experiment(self, experiment: Experiment, source: str) -> Iterator[Cell]:
+        """Make the running cell an experiment; a sweep records its own runs."""
+        outside_cells = not self._cells
+        if outside_cells:
+            self._cells.append(Cell(source, self._next_number))
+        cell = self._recorded_cell() or self._cells[-1]
+        if cell.recorded:
+            self._stop(cell)
+        cell.experiment = experiment
+        if not experiment.reruns:
+            self._start(cell)
+        try:
+            yield cell
+        finally:
+            if outside_cells:
+                self._finish(self._cells.pop(), None)
+
+    def _recorded_cell(self) -> Cell | None:
+        return next((cell for cell in self._cells if cell.recorded), None)
+
+    def _before_cell(self, info: ExecutionInfo) -> None:
+        cell = Cell(info.raw_cell, self._next_number)
+        self._cells.append(cell)
+        if len(self._cells) == 1:
+            plain = plain_experiment(cell.source)
+            cell.experiment = plain[0] if plain else None
+            if plain or self.watching:
+                self._start(cell)
+
+    def _after_cell(self, result: ExecutionResult | None) -> None:
+        self._next_number = self.shell.execution_count
+        # A blank cell ends without having begun, and a cancelled one ends without a result.
+        while any(result is None or cell.source == result.info.raw_cell for cell in self._cells):
+            cell = self._cells.pop()
+            self._finish(cell, result)
+            if result is None or cell.source == result.info.raw_cell:
+                break
+
+    def _start(self, cell: Cell) -> None:
+        with quietly(cell.troubles):
+            self.recorder.start(
+                cell=cell.number,
+                source=cell.source,
+                namespace=self.shell.user_ns,
+                keep_subject=cell.experiment is not None and cell.experiment.refits,
+            )
+            cell.recorded = True
+
+    def _stop(self, cell: Cell, last_value: Any = None) -> "Recording | None":
+        cell.recorded = False
+        recording = None
+        with quietly(cell.troubles):
+            recording = self.recorder.stop(last_value=last_value)
+            cell.troubles += recording.troubles
+            if recording.records:
+                report = self.annotator.annotate(recording.records, delta=self._delta_of(cell))
+                cell.report = report or cell.report
+        return recording
+
+    def _delta_of(self, cell: Cell) -> float:
+        return (cell.experiment and cell.experiment.delta) or self._delta()
+
+    def _finish(self, cell: Cell, result: ExecutionResult | None) -> None:
+        recording = self._stop(cell, result and result.result) if cell.recorded else None
+        experiment = cell.experiment
+        if experiment and experiment.refits and recording and (result is None or result.success):
+            with quietly(cell.troubles):
+                from erm_magic.notebook.refits import add_refits
+
+                delta = self._delta_of(cell)
+                cell.report = add_refits(cell.report, recording.subject, experiment, delta=delta)
+        report = cell.report and self._mute(cell.report)
+        if experiment and experiment.out:
+            self.shell.user_ns[experiment.out] = report
+        if report and report.parts:
+            with quietly(cell.troubles):
+                show(report)
+        for trouble in dict.fromkeys(cell.troubles):
+            say(trouble)
