@@ -1,0 +1,99 @@
+"""Which classes there are, which is positive, and which column of scores belongs to which."""
+
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets, check_labels, encode
+from erm_magic.core.metrics.table import Coded, Metric
+
+_SUM_TOLERANCE = 1e-2
+
+
+def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple[Coded, Array]:
+    """Return the coded rows, and the positions of the classes in the order that the user gave.
+
+    ``known`` holds the model's classes, in the order of its columns.
+    """
+    arrays = {"y_true": y_true}
+    if metric.needs == "labels":
+        check_labels(y_true, y_pred, metric.name)
+        arrays["y_pred"] = y_pred
+    elif y_true.shape == y_pred.shape and y_true.ndim == 2 and (y_true.sum(axis=1) == 1).all():
+        arrays["y_true"], known = y_true.argmax(axis=1), np.arange(y_true.shape[1])
+    else:
+        check_labels(y_true, y_true, metric.name)
+    if any(array.ndim > 1 for array in arrays.values()):
+        raise InputError(
+            f"{metric.name} needs one label per row; got shape {y_true.shape}. "
+            "Score one column at a time, or pass a function as the metric."
+        )
+    for name, labels in (("labels", metric.labels), ("The model", known)):
+        if labels is not None:
+            arrays[name] = as_targets(labels, name)
+    declared = metric.labels is not None or known is not None
+    if metric.pos_label is not None and metric.average is None:
+        arrays["pos_label"] = as_targets([metric.pos_label], "pos_label")
+    classes, codes = encode(arrays)
+    if len(classes) == 1 and classes.dtype.kind in "biuf" and classes[0] in (-1, 0, 1):
+        classes, codes = encode(arrays | {"the other class": np.array([int(classes[0] != 1)])})
+    everything = np.arange(len(classes))
+    focus = _focus(metric, classes, codes)
+    order = codes.get("labels", codes.get("The model", everything))
+    guess = codes.get("y_pred")
+    if guess is None:
+        guess = _columns(metric, y_pred, codes.get("The model", order), focus, len(classes))
+    return Coded(classes, codes["y_true"], guess, focus, declared), order
+
+
+def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
+    everything = np.arange(len(classes))
+    if "pos_label" in codes:
+        positive = codes["pos_label"]
+        others = np.concatenate([codes[name] for name in codes if name != "pos_label"])
+        if positive[0] not in others and len(classes) > 2:
+            raise InputError(
+                f"pos_label={metric.pos_label!r} is not among the labels. "
+                f"Use one of {np.delete(classes, positive)[:5].tolist()}."
+            )
+        return positive
+    if metric.family == "ratio" and metric.average is None and len(classes) > 2:
+        raise InputError(
+            f"{metric.name} is for two classes, and there are {len(classes):,}. "
+            f"Use {metric.name}_macro or {metric.name}_weighted, or name a class with pos_label=."
+        )
+    if metric.base == "balanced_accuracy":
+        return everything
+    if len(classes) > 2 or (metric.average and metric.family == "ratio"):
+        return np.unique(codes.get("labels", everything))
+    # scikit-learn takes 1 as positive in these metrics, and the greater label in the others.
+    if (metric.family == "ratio" or metric.base == "average_precision") and 1 in classes.tolist():
+        return np.array([classes.tolist().index(1)])
+    return everything[-1:]
+
+
+def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: int) -> Array:
+    """Return a column of scores per class; a class that the model does not know scores 0."""
+    scores = y_pred if y_pred.dtype == np.float32 else as_numbers(y_pred, "y_pred")
+    probable = metric.needs == "probabilities"
+    if probable and not 0 <= scores.min() <= scores.max() <= 1:
+        raise InputError(
+            f"{metric.name} needs probabilities, but y_pred runs from {scores.min():g} to "
+            f"{scores.max():g}. Pass the output of predict_proba."
+        )
+    if scores.ndim == 1 and size <= 2:
+        pair = [1 - scores if probable else -scores, scores]
+        return np.column_stack(pair if focus[0] else pair[::-1])
+    if scores.shape[1:] != order.shape:
+        raise InputError(
+            f"y_pred has shape {scores.shape} for {size:,} classes. Pass a column per class, "
+            "and name the columns with labels= if y_true lacks a class."
+        )
+    if probable and np.abs(scores.sum(axis=1) - 1).max() > _SUM_TOLERANCE:
+        raise InputError("The rows of y_pred do not sum to 1. Pass the output of predict_proba.")
+    if np.array_equal(order, np.arange(size)):
+        return scores
+    columns = np.zeros((len(scores), size), scores.dtype)
+    columns[:, order] = scores
+    return columns
