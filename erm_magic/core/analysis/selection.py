@@ -1,0 +1,42 @@
+"""Several candidates on one validation set."""
+
+import math
+from collections.abc import Sequence
+
+from erm_magic.core.bounds.heldout import ROWS, Units, beats, score_limits
+from erm_magic.core.bounds.limits import share
+from erm_magic.core.bounds.selection import MOST_CANDIDATES, max_t_log_delta
+from erm_magic.core.metrics import Scored
+from erm_magic.core.results.bounds import Standing
+from erm_magic.core.results.evaluation import Bound
+
+_MOST_CELLS = 50_000_000
+
+
+def standings(
+    scored: Sequence[Scored], *, delta: float, candidates: int, units: Units = ROWS
+) -> list[Standing]:
+    """Return who is best, who cannot be told from the best, and who is worse.
+
+    Each is tested against the winner on the same rows at δ/M, so the truly best candidate is
+    called worse with probability at most δ.
+    """
+    sign = 1 if scored[0].metric.higher_is_better else -1
+    best = max(range(len(scored)), key=lambda i: sign * scored[i].value)
+    log_delta = share(delta, max(candidates, len(scored)))
+    return [
+        "best" if i == best else "worse" if beats(scored[best], one, log_delta, units) else "tied"
+        for i, one in enumerate(scored)
+    ]
+
+
+def max_t_bound(scored: Sequence[Scored], best: Scored, delta: float) -> Bound | None:
+    """Return the winner's bound at the level that the candidates' likeness allows."""
+    influences = [one.linear.influence for one in scored if one.linear is not None]
+    if not influences or len(scored) > min(MOST_CANDIDATES, _MOST_CELLS // best.n):
+        return None
+    higher, log_delta = best.metric.higher_is_better, max_t_log_delta(influences, delta)
+    value = score_limits(best).pessimistic(log_delta, higher_is_better=higher)
+    if not math.isfinite(value):
+        return None
+    return Bound(value, "lower" if higher else "upper", delta, "max-t", "approximate")

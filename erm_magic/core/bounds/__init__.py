@@ -1,0 +1,1 @@
+"""The formulas. Failure probabilities travel as logarithms, since δ/M can underflow."""

@@ -1,0 +1,135 @@
+"""Approximate intervals from the influence of each independent unit: a row, group or block.
+
+A small sample often misses the rows that matter most, and then understates its own spread too.
+So each end is computed as if one more unit, bad for that end, had been seen.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from erm_magic.core.bounds.limits import End, Limits, no_limits
+from erm_magic.core.bounds.tails import SMALLEST_LOG_DELTA
+from erm_magic.core.metrics import Linear, Metric
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.table import heavy_weight
+
+_HALL = "Hall's skewness-corrected t interval, widened in small samples for a large unseen loss."
+_DELTA = "The delta method with a skewness correction, widened for one unseen bad row."
+_NAMES = {
+    "roc_auc": ("delong", "DeLong's variance with a skewness correction, widened for one bad row."),
+    "r2": ("delta", "The delta method on ln(1 − R²), with Hall's skewness correction."),
+}
+
+
+def student(log_delta: float, freedom: int) -> float:
+    """Return the upper quantile of Student's t."""
+    if log_delta < SMALLEST_LOG_DELTA:
+        return math.inf
+    return -float(special.stdtrit(freedom, math.exp(log_delta)))
+
+
+def time_blocks(n: int) -> Array:
+    """Return each row's block: few and long, so that the blocks are nearly independent."""
+    return np.arange(n) * min(n, round(1.5 * n ** (1 / 3))) // n
+
+
+def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bool) -> Linear:
+    """Return the influence of whole units. A group can fail as a whole; a block does not."""
+    if units is None:
+        return linear
+    size = 1.0 if ordered else heavy_weight(np.bincount(units))
+    rooms = linear.value - metric.limits[0], metric.limits[1] - linear.value
+    down, up = (
+        reach * size / (1 + (size - 1) * reach / room) if room > 0 else 0.0
+        for reach, room in zip(linear.reach, rooms, strict=True)
+    )
+    return replace(linear, influence=np.bincount(units, linear.influence), reach=(down, up))
+
+
+def margin(influence: Array, reach: float, *, bounded: bool) -> End:
+    """Return how far above its estimate the truth may lie.
+
+    ``bounded`` says that no unit can move the estimate by much more than ``reach``.
+    """
+    units, largest = len(influence), float(influence.max())
+    if not (scale := max(largest, -float(influence.min()), reach)):
+        return lambda _: 0.0
+    scaled = influence / scale
+    squares = scaled * scaled
+    second, third = float(squares.sum()) * units / (units - 1), float(squares @ scaled)
+    if bounded:
+        # One whole row when nothing else shows the spread, falling to half (a mid-p) as it does.
+        pads = [(0.5 + 0.5 * reach / (reach + scale * math.sqrt(second)), reach / scale)]
+    else:
+        pads = [
+            (min(1.25, 40 / units), largest / scale * units / (units + 1)),
+            (0.5, reach / scale),
+        ]
+    shift, extra_second, extra_third = (sum(m * x**power for m, x in pads) for power in (1, 2, 3))
+    deviation = math.sqrt(second + extra_second)
+    skew = (third + extra_third) / deviation**3
+    quantile = _gamma if bounded else _hall
+
+    def end(log_delta: float) -> float:
+        t = student(log_delta, units - 1)
+        steps = t if abs(skew) < 1e-6 or t == math.inf else quantile(t, skew)
+        return scale * max(0.0, shift + deviation * steps)
+
+    return end
+
+
+def _hall(t: float, skew: float) -> float:
+    a = skew / 3
+    # The cube root flattens far out, where the plain t quantile must remain a floor.
+    hall = (1 - math.cbrt(1 - 3 * a * (t + a / 2))) / a
+    return max(hall, t) if a > 0 else hall
+
+
+def _gamma(t: float, skew: float) -> float:
+    """Return the Bayesian bootstrap's standardized quantile, by Wilson and Hilferty's formula."""
+    return ((1 + skew * t / 3 - skew**2 / 9) ** 3 - 1) / skew
+
+
+def _scale(
+    metric: Metric, value: float
+) -> tuple[Callable[[float], float], float, Callable[[float], float]]:
+    """Return the rising map on which the error is nearest to a mean, its slope and its inverse."""
+    if metric.base == "rmse":
+        return lambda v: v * v, 2 * value, lambda v: math.sqrt(max(v, 0))
+    if metric.base == "r2" and value < 1:
+        return lambda v: -math.log(1 - v), 1 / (1 - value), lambda v: 1 - math.exp(min(-v, 700))
+    return float, 1.0, float
+
+
+def linear_limits(linear: Linear, metric: Metric, *, bounded: bool) -> Limits:
+    """Return limits for a statistic whose ``influence`` is that of independent units."""
+    value, (least, most) = linear.value, metric.limits
+    left_out, zeroed = linear.unseen
+    if len(linear.influence) < 2:
+        return no_limits("it takes at least two independent rows or groups.")
+    if left_out >= 1 or zeroed >= 1:
+        note = f"These rows say nothing about {metric.name}: a denominator is zero."
+        return Limits(lambda _: least, lambda _: most, "delta", "approximate", note)
+    if not (linear.influence.any() or any(linear.reach)):
+        return no_limits("the rows show no spread, and the range of the loss is not known.")
+    forth, slope, back = _scale(metric, value)
+    centre, influence = forth(value), slope * linear.influence
+    below = margin(-influence, centre - forth(value - linear.reach[0]), bounded=bounded)
+    above = margin(influence, forth(value + linear.reach[1]) - centre, bounded=bounded)
+
+    def lower(log_delta: float) -> float:
+        low = min(value, max(least, back(centre - below(log_delta))))
+        return min(low, low * (1 - left_out))
+
+    def upper(log_delta: float) -> float:
+        high = max(value, back(centre + above(log_delta))) + zeroed
+        return min(most, max(high, high * (1 - left_out) + left_out))
+
+    method, note = _NAMES.get(metric.base, ("delta", _DELTA) if bounded else ("hall", _HALL))
+    if left_out or zeroed:
+        note += " A class that these rows lack counts as 0 to 1."
+    return Limits(lower, upper, method, "approximate", note)

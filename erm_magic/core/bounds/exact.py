@@ -1,0 +1,143 @@
+"""Intervals that a finite-sample theorem proves, for the metrics that have one."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from erm_magic.core.bounds import tails
+from erm_magic.core.bounds.gaffke import condense, gaffke
+from erm_magic.core.bounds.limits import End, Limits
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.counts import ratio_terms, tally
+
+NOTES = {
+    "clopper-pearson": "Clopper-Pearson: the exact binomial interval.",
+    "gaffke": "Gaffke's bound for bounded losses. Its proof is a 2026 preprint; "
+    "the method kl is the classical choice.",
+    "kl": "The kl bound: Chernoff's inequality for bounded losses, inverted.",
+    "hoeffding": "Hoeffding's inequality, which ignores the variance.",
+    "empirical-bernstein": "Maurer and Pontil's empirical Bernstein inequality.",
+    "realizable": "ln(M/δ)/n, which holds after no loss at all.",
+}
+OF_MEAN = {"kl": tails.kl, "hoeffding": tails.hoeffding, "realizable": tails.realizable}
+# With fewer rows in a class, DeLong's variance is mostly noise.
+_FEWEST_FOR_DELONG = 5
+
+
+def check_method(method: str | None) -> None:
+    """Refuse a method that does not exist."""
+    if method is not None and method not in list(NOTES):
+        raise InputError(f"method must be one of {', '.join(NOTES)}; got {method!r:.30}.")
+
+
+def _upper(method: str, values: Array, counts: Array) -> End:
+    """Return the upper end for losses in [0, 1] that take ``values`` with the given counts."""
+    n = round(counts.sum())
+    if not n:
+        return lambda _: 1.0
+    if method in ("gaffke", "clopper-pearson"):  # On 0-1 losses they are the same bound.
+        return functools.partial(gaffke, values, counts)
+    mean = float(counts @ values / n)
+    if method == "empirical-bernstein":
+        variance = float(counts @ (values - mean) ** 2 / n)
+        return functools.partial(tails.empirical_bernstein, mean, variance, n)
+    return functools.partial(OF_MEAN[method], mean, n)
+
+
+def _ends(method: str, values: Array, counts: Array) -> tuple[End, End]:
+    flipped = _upper(method, 1 - values, counts)
+    return lambda log_delta: 1 - flipped(log_delta), _upper(method, values, counts)
+
+
+def mean_limits(
+    losses: Array, loss_range: tuple[float, float], method: str, report: Callable[[float], float]
+) -> Limits:
+    """Return limits on ``report`` of the true mean loss, for a monotone ``report``."""
+    low, high = loss_range
+    values, counts = condense(np.clip((losses - low) / (high - low), 0, 1))
+    if method == "clopper-pearson" and ((values > 0) & (values < 1)).any():
+        raise InputError("method='clopper-pearson' needs losses of 0 or 1. Use method='gaffke'.")
+    if method == "realizable" and values.any():
+        raise InputError("method='realizable' needs a loss of zero on every row. Use method='kl'.")
+    ends = _ends(method, values, counts)
+    lower, upper = ends if report(low) < report(high) else ends[::-1]
+    return Limits(
+        lambda log_delta: report(low + (high - low) * lower(log_delta)),
+        lambda log_delta: report(low + (high - low) * upper(log_delta)),
+        method,
+        "proved",
+        NOTES[method],
+    )
+
+
+def exact_limits(scored: Scored, method: str | None, groups: Array | None) -> Limits | None:
+    """Return proved limits, or None when no theorem covers these rows and this metric."""
+    metric = scored.metric
+    if scored.weights is not None:
+        return None
+    if scored.losses is not None and metric.loss_range is not None:
+        if groups is None:
+            usual = "clopper-pearson" if is_zero_one(scored) else "gaffke"
+            return mean_limits(scored.losses, metric.loss_range, method or usual, metric.from_loss)
+        sizes = np.bincount(groups)
+        if sizes.min() == sizes.max():
+            means = np.bincount(groups, scored.losses) / sizes
+            return mean_limits(means, metric.loss_range, method or "gaffke", metric.from_loss)
+    if groups is None and metric.family == "ratio" and method != "realizable":
+        return _ratio_limits(scored, method)
+    if groups is None and metric.base == "roc_auc":
+        return _auc_limits(scored, method)
+    return None
+
+
+def is_zero_one(scored: Scored) -> bool:
+    """Whether each row, all weighing the same, is either right or wrong."""
+    return scored.weights is None and scored.metric.base in ("accuracy", "error_rate")
+
+
+def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
+    """Bound each class's ratio given its denominator, and split δ over the classes."""
+    metric, coded = scored.metric, scored.coded
+    assert coded is not None
+    counts = tally(coded, np.ones(scored.n))
+    pooled = metric.average == "micro" and metric.base in ("precision", "recall", "f1")
+    if (pooled or metric.name == "recall_weighted") and len(coded.focus) == len(coded.classes):
+        terms, note = np.array([[counts[0].sum()], [scored.n]]), "This average equals accuracy."
+    elif metric.average is None:
+        terms = ratio_terms("jaccard" if metric.base == "f1" else metric.base, counts)
+        terms = terms[:, coded.focus]
+        note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric.name}."
+    elif metric.base == "balanced_accuracy":
+        terms = ratio_terms(metric.base, counts)
+        note = "δ is split over the classes, and one with no rows counts as 0 to 1."
+    else:
+        return None
+    method = method or "clopper-pearson"
+    pairs, repeats = np.unique(terms.T, axis=0, return_counts=True)
+    ends = [_ends(method, np.array([0.0, 1.0]), np.array([n - k, k])) for k, n in pairs]
+
+    def end(side: int, log_delta: float) -> float:
+        values = [pair[side](log_delta - np.log(repeats.sum())) for pair in ends]
+        mean = float(np.average(values, weights=repeats))
+        return 2 * mean / (1 + mean) if metric.base == "f1" and not metric.average else mean
+
+    lower, upper = functools.partial(end, 0), functools.partial(end, 1)
+    return Limits(lower, upper, method, "proved", f"{NOTES[method]} {note}")
+
+
+def _auc_limits(scored: Scored, method: str | None) -> Limits | None:
+    """Bound AUC as a mean over disjoint pairs, as Hoeffding did for two-sample U-statistics."""
+    coded = scored.coded
+    assert coded is not None
+    if len(coded.focus) > 1 or method not in (None, "kl", "hoeffding"):
+        return None
+    positives = int(np.count_nonzero(coded.truth == coded.focus[0]))
+    pairs = min(positives, scored.n - positives)
+    if method is None and pairs >= _FEWEST_FOR_DELONG:
+        return None
+    found = mean_limits(np.full(pairs, scored.value), (0, 1), method or "kl", float)
+    return replace(found, note=f"{found.note} It rests on {pairs:,} disjoint pairs of rows.")

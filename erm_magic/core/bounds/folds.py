@@ -1,0 +1,75 @@
+"""Intervals from the scores of cross-validation, whose folds share their training rows."""
+
+import math
+
+import numpy as np
+
+from erm_magic.core.bounds import tails
+from erm_magic.core.bounds.approximate import student
+from erm_magic.core.bounds.limits import Limits, no_limits
+from erm_magic.core.metrics import Metric
+from erm_magic.core.metrics.arrays import Array
+
+_CORRECTED = (
+    "Nadeau and Bengio's corrected t interval, which allows for the folds' shared training rows. "
+    "It is about the learner's mean score at the folds' training size, not about one fitted model."
+)
+
+
+def corrected_error(scores: Array, test_over_train: float) -> Array:
+    """Return the standard error of the mean over the last axis, by Nadeau and Bengio."""
+    return np.asarray(np.sqrt(scores.var(-1, ddof=1) * (1 / scores.shape[-1] + test_over_train)))
+
+
+def fold_margin(scores: Array, test_over_train: float, log_delta: float) -> Array:
+    """Return how far the true mean over the last axis may lie from the observed, on one side."""
+    t = min(student(log_delta, scores.shape[-1] - 1), 1e100)
+    return t * corrected_error(scores, test_over_train)
+
+
+def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits | None:
+    """Return limits on the mean true score of the fold models, for a bounded per-row loss."""
+    if metric.loss_range is None or metric.base == "rmse" or not smallest_fold:
+        return None
+    low, high = metric.limits
+    scaled = min(max((mean - low) / (high - low), 0), 1)
+    return Limits(
+        lambda log_delta: (
+            high - (high - low) * tails.averaged_kl(1 - scaled, smallest_fold, log_delta)
+        ),
+        lambda log_delta: low + (high - low) * tails.averaged_kl(scaled, smallest_fold, log_delta),
+        "averaged-kl",
+        "proved",
+        "The kl bound on the smallest fold, averaged over the folds.",
+    )
+
+
+def fold_limits(
+    scores: Array, metric: Metric, *, test_over_train: float, rows: int, smallest_fold: int
+) -> Limits:
+    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known."""
+    mean, (least, most) = float(scores.mean()), metric.limits
+    floored = rows > 0 and math.isfinite(most - least)
+    if len(scores) < 2:
+        return no_limits("one fold shows no spread. Use more folds.")
+    if not np.ptp(scores) and not floored:
+        return no_limits("all folds score the same. Pass the rows, or score held-out ones.")
+    ceiling = fold_model_limits(mean, metric, smallest_fold)
+
+    def margin(log_delta: float, room: float) -> float:
+        margin = float(fold_margin(scores, test_over_train, log_delta))
+        if not floored:
+            return margin
+        # Folds that happen to agree must not beat one test set of all their rows.
+        scaled = min(max(1 - room / (most - least), 0), 1)
+        return max(margin, (tails.kl(scaled, rows, log_delta) - scaled) * (most - least))
+
+    def lower(log_delta: float) -> float:
+        floor = ceiling.lower(log_delta) if ceiling else least
+        return max(floor, mean - margin(log_delta, mean - least))
+
+    def upper(log_delta: float) -> float:
+        cap = ceiling.upper(log_delta) if ceiling else most
+        return min(cap, mean + margin(log_delta, most - mean))
+
+    return Limits(lower, upper, "corrected-t", "approximate", _CORRECTED)

@@ -1,0 +1,128 @@
+"""Choose the interval for a score on held-out rows, or for the difference of two."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.bounds.approximate import gathered, linear_limits, time_blocks
+from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one, mean_limits
+from erm_magic.core.bounds.limits import Limits, no_limits
+from erm_magic.core.bounds.resampling import resampled
+from erm_magic.core.bounds.tails import log_binomial_cdf
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Linear, Metric, Scored, as_targets, factorize
+from erm_magic.core.metrics.arrays import Array
+
+_RESAMPLED = "A seeded jackknife and bootstrap of the function, with a skewness correction."
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What is independent: the rows (``codes`` is None), their groups, or blocks in time."""
+
+    codes: Array | None = None
+    ordered: bool = False
+
+
+ROWS = Units()
+
+
+def find_units(n: int, groups: Any, *, ordered: bool) -> Units:
+    """Return the units for ``n`` rows. Groups that are ordered in time are still the units."""
+    if groups is None:
+        return Units(time_blocks(n), ordered) if ordered else ROWS
+    names = as_targets(groups, "groups")
+    if names.shape != (n,):
+        raise InputError(f"groups has shape {names.shape} for {n:,} rows. Pass one per row.")
+    distinct, codes = factorize(names)
+    return Units(codes, ordered) if len(distinct) < n else find_units(n, None, ordered=ordered)
+
+
+def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None) -> Limits:
+    """Return the limits on a score: proved where a theorem applies, and approximate otherwise."""
+    check_method(method)
+    if not units.ordered:
+        if exact := exact_limits(scored, method, units.codes):
+            return exact
+        _refuse(method, scored, units)
+    if scored.linear is None:
+        return _function_limits([scored], scored.metric, units)
+    linear = gathered(scored.linear, units.codes, scored.metric, ordered=units.ordered)
+    return linear_limits(linear, scored.metric, bounded=_is_bounded(scored.metric))
+
+
+def _is_bounded(metric: Metric) -> bool:
+    return math.isfinite(metric.limits[1] - metric.limits[0])
+
+
+def _refuse(method: str | None, scored: Scored, units: Units) -> None:
+    if method is None:
+        return
+    cause, fix = f"{scored.metric.name}, which is not a mean of per-row losses", "Leave it out."
+    if scored.weights is not None or units.codes is not None:
+        cause = f"{scored.metric.name} on weighted rows or these groups"
+    elif scored.losses is not None:
+        cause, fix = "an unbounded loss", "Pass loss_range=(low, high), or cap it with clip=10."
+    raise InputError(f"method={method!r} does not apply to {cause}. {fix}")
+
+
+def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limits:
+    if sides[0].metric.name == "max_error":
+        return no_limits("a sample cannot bound the largest error. Choose mae or rmse.")
+    if (linear := resampled(sides, units.codes)) is None:
+        return no_limits("the function fails on resamples of these rows.")
+    value = sides[0].value - sum(side.value for side in sides[1:])
+    bounded = any(linear.reach) and not len(set(sides[0].y_pred.flat[:1000])) > 100
+    found = linear_limits(replace(linear, value=value), metric, bounded=bounded)
+    return found if found.method == "none" else replace(found, method="bootstrap", note=_RESAMPLED)
+
+
+def difference_limits(a: Scored, b: Scored, units: Units = ROWS) -> Limits:
+    """Return the limits on a's true score minus b's, from the same rows."""
+    ends = a.metric.loss_range
+    plain = a.weights is None and units.codes is None and a.metric.base != "rmse"
+    if plain and ends and ends == b.metric.loss_range:
+        assert a.losses is not None
+        assert b.losses is not None
+        differences = b.losses - a.losses if a.metric.base == "accuracy" else a.losses - b.losses
+        return mean_limits(differences, (ends[0] - ends[1], ends[1] - ends[0]), "gaffke", float)
+    return _approximate_difference(a, b, units)
+
+
+def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
+    span = a.metric.limits[1] - a.metric.limits[0]
+    metric = replace(a.metric, base="", limits=(-span, span))
+    if a.linear is None or b.linear is None:
+        return _function_limits([a, b], metric, units)
+    x, y = (gathered(s, units.codes, a.metric, ordered=units.ordered) for s in (a.linear, b.linear))
+    reach = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
+    linear = Linear(a.value - b.value, x.influence - y.influence, reach)
+    found = linear_limits(linear, metric, bounded=_is_bounded(metric))
+    # Either model may be right or wrong on all of a class that the rows lack.
+    blind = min(1.0, max(sum(x.unseen), sum(y.unseen))) * span if any(x.unseen + y.unseen) else 0
+    if not blind:
+        return found
+    return replace(
+        found,
+        lower=lambda log_delta: max(-span, found.lower(log_delta) - blind),
+        upper=lambda log_delta: min(span, found.upper(log_delta) + blind),
+    )
+
+
+def lone_errors(a: Scored, b: Scored) -> tuple[int, int]:
+    """Return the numbers of rows that only a gets wrong, and that only b does."""
+    assert a.losses is not None
+    assert b.losses is not None
+    return int(np.sum(a.losses > b.losses)), int(np.sum(b.losses > a.losses))
+
+
+def beats(a: Scored, b: Scored, log_delta: float, units: Units = ROWS) -> bool:
+    """Whether a one-sided paired test shows a to be better than b."""
+    if is_zero_one(a) and units.codes is None:
+        only_a, only_b = lone_errors(a, b)
+        return log_binomial_cdf(only_a, only_a + only_b, 0.5) <= log_delta  # Exact McNemar.
+    higher = a.metric.higher_is_better
+    worst = _approximate_difference(a, b, units).pessimistic(log_delta, higher_is_better=higher)
+    return worst > 0 if higher else worst < 0

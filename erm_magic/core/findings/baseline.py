@@ -1,0 +1,39 @@
+"""Whether the model can be told from a constant prediction."""
+
+from dataclasses import replace
+
+from erm_magic.core.bounds.heldout import Units, beats
+from erm_magic.core.metrics import Linear, Scored, score_constant
+from erm_magic.core.results.evaluation import Baseline, Finding
+
+
+def measure_baseline(scored: Scored, log_delta: float, units: Units) -> Baseline | None:
+    """Return a constant's score on the same rows, and the verdict of a paired test."""
+    if (found := score_constant(scored)) is None:
+        return None
+    name, constant = found
+    assert scored.linear is not None
+    assert constant.linear is not None
+    # The question is about the classes seen, and a constant has no surprises in store.
+    model = replace(scored, linear=replace(scored.linear, unseen=(0.0, 0.0)))
+    steady = replace(constant, linear=Linear(constant.value, constant.linear.influence))
+    return Baseline(name, constant.value, beats(model, steady, log_delta, units))
+
+
+def check_baseline(baseline: Baseline | None, scored: Scored) -> Finding | None:
+    """Report a model that is not shown to beat the constant."""
+    if baseline is None or baseline.beaten:
+        return None
+    lead = (scored.value - baseline.value) * (1 if scored.metric.higher_is_better else -1)
+    advice = (
+        "The lead may be luck: score more rows."
+        if lead > 0
+        else "Check the features and the labels, or try another model or metric."
+    )
+    return Finding(
+        "no-better-than-baseline",
+        "warning",
+        f"On these {scored.n:,} rows the model is not shown to beat a constant ({baseline.name}: "
+        f"{scored.metric.name} {round(baseline.value, 12) + 0:.3g}). {advice}",
+        count=scored.n,
+    )
