@@ -1,0 +1,138 @@
+"""``overlap``: scored rows that the model was trained on.
+
+Equal rows prove nothing, since real data has duplicates. The evidence, strongest first: the
+same source rows; more copies than the training rows have among themselves; copies in one class
+only; and a score that is clearly better on the copies.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from erm_magic.core.records.fingerprints import Hashes, locate, pair
+from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.results.evaluation import Finding
+
+_UNLIKELY = 1e-4
+_SMALLEST_NOTED_SHARE = 0.01
+_MOST_CLASSES = 100
+_FEWEST_COPIES = 8
+_CLEAR = 3.5  # Standard errors.
+
+Mask = NDArray[np.bool_]
+
+
+def check_overlap(
+    train: Sample, test: Sample, *, losses: NDArray[np.float64] | None = None
+) -> Finding | None:
+    """Return a finding if test rows are also training rows; ``losses`` are the test rows'."""
+    if train.inputs is None or test.inputs is None:
+        return None
+    equal = locate(test.rows.values, train.rows.values) >= 0
+    if count := _trained_on(train, test, equal):
+        return Finding(
+            "overlap",
+            "invalid",
+            f"{count:,} of the {len(test):,} scored rows were also used for training, so the "
+            "score is likely too good. Split first, and fit on the training rows only.",
+            count,
+        )
+    count = int(equal.sum())
+    # Among few distinct rows, independent draws repeat themselves, and that is no fault.
+    if not count or len(train) * test.rows.collision >= 0.1 * equal.mean():
+        return None
+    copies = f"{count:,} of the {len(test):,} scored rows are copies of training rows"
+    if _in_some_classes_only(equal, test.labels.values):
+        message = (
+            f"{copies}, and they cluster by class, as after oversampling. The score is likely too "
+            "good. Split first, then resample the training rows only."
+        )
+        return Finding("overlap", "invalid", message, count)
+    if losses is not None and _clearly_better(losses[equal], losses[~equal]):
+        message = (
+            f"{copies}, and the model does clearly better on them (mean loss "
+            f"{losses[equal].mean():.3g}, against {losses[~equal].mean():.3g} on the others), so "
+            "the score overstates it on new rows. Drop duplicates, then split again."
+        )
+        return Finding("overlap", "invalid", message, count)
+    if equal.mean() < _SMALLEST_NOTED_SHARE:
+        return None
+    message = (
+        f"{count:,} of the {len(test):,} scored rows have the same inputs as a training row. If "
+        "they are the same observations, drop duplicates before the split."
+    )
+    return Finding("overlap", "note", message, count)
+
+
+def _trained_on(train: Sample, test: Sample, equal: Mask) -> int:
+    """Return how many test rows are surely training rows, and no mere look-alikes."""
+    trained, tested = train.rows, test.rows
+    if tested.part is not None and trained.as_set in tested.part.source and equal.all():
+        return len(test)
+    if equal.any() and (count := _same_source(train, test) or _excess(train.pairs, test.pairs)):
+        return count
+    if trained.origin is trained.values and tested.origin is tested.values:
+        return 0
+    return _excess(*(pair(s.rows.origin, s.labels.values) for s in (train, test)))
+
+
+def _same_source(train: Sample, test: Sample) -> int:
+    """Count rows with one index label and one content, unless the labels match by accident."""
+    trained, tested = train.rows, test.rows
+    if trained.index is None or tested.index is None:
+        return 0
+    same_label = np.count_nonzero(locate(tested.index, trained.index) >= 0)
+    if not same_label:
+        return 0
+    found = locate(pair(tested.index, test.pairs), pair(trained.index, train.pairs)) >= 0
+    count = int(found.sum())
+    sure = count >= 0.9 * same_label and _accident(trained, train.pairs) ** count < _UNLIKELY
+    return count if sure else 0
+
+
+def _accident(rows: Rows, pairs: Hashes) -> float:
+    """Return the chance that a row equals one of those with its index label, by accident."""
+    assert rows.index is not None
+    counts = np.unique(pairs, return_counts=True)[1]
+    equal_chance = float(counts @ (counts - 1)) / max(1, len(pairs) * (len(pairs) - 1))
+    return min(1.0, equal_chance * len(rows) / len(np.unique(rows.index)))
+
+
+def _excess(train: Hashes, test: Hashes) -> int:
+    """Count test rows among the training rows, if fresh rows would seldom be found so often.
+
+    A fresh row has a copy among the training rows about as often as a training row has.
+    """
+    count = int(np.count_nonzero(locate(test, train) >= 0))
+    if not count:
+        return 0
+    counts = np.unique(train, return_counts=True)[1]
+    usual = float(counts[counts > 1].sum()) / len(train)
+    at_most = usual + 3 * math.sqrt(2 * usual * (1 - usual) / len(train)) + 6 / len(train)
+    surprising = at_most < 1 and special.bdtrc(count - 1, len(test), at_most) < _UNLIKELY
+    return count if surprising else 0
+
+
+def _in_some_classes_only(equal: Mask, labels: Hashes) -> bool:
+    classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(classes) > _MOST_CLASSES:
+        return False
+    copies = np.bincount(codes, equal)
+    copied = (copies >= _FEWEST_COPIES) & (copies >= 0.5 * sizes)
+    largest_other = np.argmax(np.where(copied, 0, sizes))
+    if not copied.any() or copied[largest_other] or sizes[largest_other] < 2 * _FEWEST_COPIES:
+        return False
+    rate = copies[copied].sum() / sizes[copied].sum()
+    return bool(copies[largest_other] / sizes[largest_other] <= rate / 4)
+
+
+def _clearly_better(seen: NDArray[np.float64], unseen: NDArray[np.float64]) -> bool:
+    """Whether copies halve the loss, surely, and move the score by a standard error or more."""
+    if min(len(seen), len(unseen)) < _FEWEST_COPIES or seen.mean() > unseen.mean() / 2:
+        return False
+    n, gain = len(seen) + len(unseen), unseen.mean() - seen.mean()
+    spread = np.concatenate([seen, unseen]).std()
+    sure = gain > _CLEAR * spread * math.sqrt(1 / len(seen) + 1 / len(unseen))
+    return bool(sure and gain * len(seen) / n > spread / math.sqrt(n))

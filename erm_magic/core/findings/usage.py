@@ -1,0 +1,54 @@
+"""``train-only``, ``swapped-arguments``, ``not-converged`` and ``test-reuse``."""
+
+from erm_magic.core.results.evaluation import Evaluation, Finding
+
+# About what ten candidates do to an interval.
+_CLEARLY_WIDER = 1.4
+
+
+def train_only(n: int, cell: int) -> Finding:
+    """Return the note for a model that has been scored on its training rows alone."""
+    message = (
+        f"This score is on the {n:,} rows that the model was trained on, so it says little about "
+        "new rows. Score held-out rows, or cross-validate."
+    )
+    return Finding("train-only", "note", message, n, cell)
+
+
+def swapped_arguments(metric: str, shown: float, right: float, n: int, cell: int) -> Finding:
+    """Return the warning for predictions that were passed in the place of the truth."""
+    message = (
+        f"The predictions were passed first and the true values second, which changes {metric}: "
+        f"it is {right:.3g} on these {n:,} rows, not {shown:.3g}. Pass y_true first."
+    )
+    return Finding("swapped-arguments", "warning", message, n, cell)
+
+
+def not_converged(budget: int, cell: int | None = None) -> Finding:
+    """Return the note for an optimizer that used up its iterations."""
+    message = (
+        f"The optimizer stopped at its limit of {budget:,} iterations, so the fit may be "
+        "unfinished. Raise max_iter, or scale the inputs."
+    )
+    return Finding("not-converged", "note", message, budget, cell)
+
+
+def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -> Finding | None:
+    """Return ``test-reuse`` if several models were scored on the evaluation's rows."""
+    count, interval, alone = evaluation.candidates, evaluation.interval, evaluation.alone
+    if count < 2:
+        return None
+    scored = f"{count:,} models have been scored on these {evaluation.n:,} rows"
+    wider = (
+        interval is not None
+        and alone is not None
+        and interval.high - interval.low >= _CLEARLY_WIDER * (alone.high - alone.low)
+    )
+    if wider and not fresh_rows:
+        message = (
+            f"{scored}. The best of so many looks better than it is, so the interval is wider "
+            "than for one model alone. Keep fresh rows for the final score."
+        )
+        return Finding("test-reuse", "warning", message, count, cell)
+    message = f"{scored}, and the interval allows for picking the best. Fresh rows would narrow it."
+    return Finding("test-reuse", "note", message, count, cell)

@@ -1,0 +1,1 @@
+"""What was seen to happen: rows, preprocessing steps, fits and scores."""
