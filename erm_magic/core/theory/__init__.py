@@ -1,0 +1,1 @@
+"""Synthetic and finite worlds, where the true risk can be computed."""
