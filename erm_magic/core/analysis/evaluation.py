@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from erm_magic.core.bounds.exact import is_zero_one
 from erm_magic.core.bounds.heldout import Units, find_units, score_limits
 from erm_magic.core.bounds.limits import Limits, check_count, check_delta, no_limits, share
@@ -12,12 +14,13 @@ from erm_magic.core.findings.baseline import check_baseline, measure_baseline
 from erm_magic.core.findings.heavy_tail import check_heavy_tail
 from erm_magic.core.findings.overfit import check_overfit, measure_gap
 from erm_magic.core.metrics import Metric, Scored
+from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.results.evaluation import Evaluation, Finding
 
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
 _UNSEEN = "the rows played no part in fitting, preprocessing, early stopping or setting a threshold"
-_LEAKS = {"preprocessing-leak", "selection-leak", "transform-refit-on-test"}
+_LEAKS = {"preprocessing-leak", "selection-leak", "transform-refit-on-test", "non-iid-time"}
 _FEWEST_AUDITED = 30
 
 
@@ -31,20 +34,27 @@ def evaluate(
     adaptive: bool = False,
     method: str | None = None,
     groups: Any = None,
-    ordered: bool = False,
+    ordered: bool | Array = False,
     fit_known: bool = True,
     findings: Sequence[Finding] = (),
 ) -> tuple[Evaluation, tuple[Finding, ...]]:
     """Return the evaluation, and the given findings followed by the statistical ones.
 
     ``adaptive`` says that the candidates were tried one after another, and ``ordered`` that
-    the rows follow each other in time.
+    the rows follow each other in time; it may also hold their times.
     """
     delta, candidates = check_delta(delta), check_count(candidates, "n_models")
     metric, adaptive = scored.metric, adaptive and candidates > 1
     units = find_units(scored.n, groups, ordered=ordered)
-    limits = discounted(score_limits(scored, units, method), findings, adaptive=adaptive)
+    doubted = adaptive or bool(np.any(ordered))
+    limits = discounted(score_limits(scored, units, method), findings, doubted=doubted)
     valid = not is_invalid(findings)
+    # The training rows' weights are not known, so their score is no match for a weighted one.
+    comparable = (
+        limits
+        if valid and (scored.weights is None or (train and train.weights is not None))
+        else None
+    )
     evaluation = Evaluation(
         model,
         "holdout",
@@ -52,7 +62,7 @@ def evaluate(
         scored.value,
         scored.n,
         train_value=None if train is None else train.value,
-        gap=None if train is None else measure_gap(train, scored, limits if valid else None, delta),
+        gap=None if train is None else measure_gap(train, scored, comparable, delta),
         baseline=measure_baseline(scored, share(delta, candidates), units) if valid else None,
         fit_known=fit_known,
         assumptions=_assumptions(scored, units, candidates) if valid else (),
@@ -75,11 +85,11 @@ def is_invalid(findings: Sequence[Finding]) -> bool:
     return any(finding.severity == "invalid" for finding in findings)
 
 
-def discounted(limits: Limits, findings: Sequence[Finding], *, adaptive: bool = False) -> Limits:
+def discounted(limits: Limits, findings: Sequence[Finding], *, doubted: bool = False) -> Limits:
     """Return the limits, withheld or no longer proved where their conditions are known to fail."""
     if is_invalid(findings):
         return no_limits("a finding shows that these rows cannot measure the model.")
-    if adaptive or any(finding.code in _LEAKS for finding in findings):
+    if doubted or any(finding.code in _LEAKS for finding in findings):
         return replace(limits, guarantee="approximate")
     return limits
 

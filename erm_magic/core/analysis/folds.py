@@ -11,11 +11,9 @@ from erm_magic.core.bounds.folds import fold_limits, fold_margin
 from erm_magic.core.bounds.limits import check_count, check_delta, check_share, no_limits, share
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, as_numbers, resolve_metric
-from erm_magic.core.metrics.table import ANY
+from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.results.evaluation import Evaluation, Finding, Gap
 from erm_magic.core.results.report import Report
-
-UNNAMED = Metric("score", "", "function", "numbers", True, ANY)
 
 
 def _fold_ratio(test_sizes: Sequence[int], n: int, folds: int) -> float:
@@ -43,7 +41,10 @@ def evaluate_folds(
     """
     delta, scores = check_delta(delta), np.asarray(scores, dtype=float)
     ratio = ratio or _fold_ratio(test_sizes, n, len(scores))
-    sizes = {"rows": min(n, sum(test_sizes)), "smallest_fold": min(test_sizes, default=0)}
+    sizes = {
+        "rows": min(n or sum(test_sizes), sum(test_sizes)),
+        "smallest_fold": min(test_sizes, default=0),
+    }
     limits = no_limits("a fold failed to fit or score.")
     if np.isfinite(scores).all():
         limits = discounted(fold_limits(scores, metric, test_over_train=ratio, **sizes), findings)

@@ -13,7 +13,7 @@ from scipy import special
 
 from erm_magic.core.bounds.limits import End, Limits, no_limits
 from erm_magic.core.bounds.tails import SMALLEST_LOG_DELTA
-from erm_magic.core.metrics import Linear, Metric
+from erm_magic.core.metrics import Linear, Metric, factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import heavy_weight
 
@@ -32,9 +32,10 @@ def student(log_delta: float, freedom: int) -> float:
     return -float(special.stdtrit(freedom, math.exp(log_delta)))
 
 
-def time_blocks(n: int) -> Array:
+def time_blocks(times: Array) -> Array:
     """Return each row's block: few and long, so that the blocks are nearly independent."""
-    return np.arange(n) * min(n, round(1.5 * n ** (1 / 3))) // n
+    n, ranks = len(times), np.searchsorted(np.sort(times), times)
+    return factorize(ranks * round(1.5 * n ** (1 / 3)) // n)[1]
 
 
 def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bool) -> Linear:

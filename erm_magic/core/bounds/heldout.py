@@ -29,15 +29,17 @@ class Units:
 ROWS = Units()
 
 
-def find_units(n: int, groups: Any, *, ordered: bool) -> Units:
-    """Return the units for ``n`` rows. Groups that are ordered in time are still the units."""
-    if groups is None:
-        return Units(time_blocks(n), ordered) if ordered else ROWS
-    names = as_targets(groups, "groups")
-    if names.shape != (n,):
-        raise InputError(f"groups has shape {names.shape} for {n:,} rows. Pass one per row.")
-    distinct, codes = factorize(names)
-    return Units(codes, ordered) if len(distinct) < n else find_units(n, None, ordered=ordered)
+def find_units(n: int, groups: Any, *, ordered: bool | Array) -> Units:
+    """Return the units. ``ordered`` is each row's time, or says that the rows are in order."""
+    times = ordered if np.ndim(ordered) else np.arange(n) if ordered else None
+    if groups is not None:
+        names = as_targets(groups, "groups")
+        if names.shape != (n,):
+            raise InputError(f"groups has shape {names.shape} for {n:,} rows. Pass one per row.")
+        distinct, codes = factorize(names)
+        if len(distinct) < n:
+            return Units(codes)
+    return ROWS if times is None else Units(time_blocks(np.asarray(times)), ordered=True)
 
 
 def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None) -> Limits:

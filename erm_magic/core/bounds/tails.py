@@ -89,7 +89,7 @@ def empirical_bernstein(mean: float, variance: float, n: int, log_delta: float) 
     return min(1.0, mean + math.sqrt(2 * variance * rate) + 7 * rate / 3)
 
 
-def averaged_kl(mean: float, n: int, log_delta: float) -> float:
+def averaged_kl(mean: float, n: float, log_delta: float) -> float:
     """Bound the average of several true means, each observed on ``n`` rows or more.
 
     The samples may overlap in any way, which costs one nat (the averaging lemma in

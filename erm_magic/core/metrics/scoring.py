@@ -196,6 +196,7 @@ def score_constant(scored: Scored) -> tuple[str, Scored] | None:
     if coded is None or (metric.base in ("recall", "specificity") and not metric.average):
         return None
     support = np.bincount(coded.truth, weights, len(coded.classes))
+    guess: Array
     if metric.needs != "labels":
         name = "chance" if metric.needs == "scores" else "class frequencies"
         guess = np.broadcast_to(support / support.sum(), (scored.n, len(support)))

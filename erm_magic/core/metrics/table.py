@@ -135,3 +135,6 @@ METRICS = dict(
         _entry("r2", "r2", "numbers", True, (-math.inf, 1.0)),
     ]
 )
+# Ready-made per-row losses, and scores of a metric that is not known.
+LOSS = Metric("loss", "loss", "mean", "numbers", False, ANY)
+UNNAMED = Metric("score", "", "function", "numbers", True, ANY)

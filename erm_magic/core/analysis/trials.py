@@ -1,0 +1,104 @@
+"""Score what the user hands over: a fitted model on rows, or arrays of predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from erm_magic.core.analysis.evaluation import evaluate
+from erm_magic.core.bounds.heldout import Units, find_units
+from erm_magic.core.errors import InputError
+from erm_magic.core.findings.dependence import check_order
+from erm_magic.core.findings.overlap import check_overlap
+from erm_magic.core.findings.usage import not_converged
+from erm_magic.core.inputs import count_rows
+from erm_magic.core.metrics import (
+    METRICS,
+    Metric,
+    Scored,
+    as_targets,
+    default_metric,
+    describe,
+    guess_metric,
+    predict_for,
+    resolve_metric,
+    score_rows,
+)
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.learners import stopped_at
+from erm_magic.core.records.rows import sample_of
+from erm_magic.core.results.evaluation import Evaluation, Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A model's scores on the test rows and the training rows, and what is wrong with the rows."""
+
+    name: str
+    test: Scored
+    train: Scored | None = None
+    findings: tuple[Finding, ...] = ()
+    times: Array | None = None
+
+    def units(self, groups: Any, ordered: bool) -> Units:
+        """Return what is independent among the test rows."""
+        return find_units(
+            self.test.n, groups, ordered=ordered if self.times is None else self.times
+        )
+
+    def evaluate(
+        self, *, ordered: bool = False, **options: Any
+    ) -> tuple[Evaluation, tuple[Finding, ...]]:
+        """Return the evaluation and all findings."""
+        return evaluate(
+            self.test,
+            model=self.name,
+            train=self.train,
+            fit_known=self.train is not None,
+            findings=self.findings,
+            ordered=ordered if self.times is None else self.times,
+            **options,
+        )
+
+
+def choose_metric(model: Any, X: Any, y: Any, metric: Any, **options: Any) -> Metric:
+    """Return the metric asked for, or else the one that suits the model."""
+    if metric is None and options.get("costs") is None:
+        metric = default_metric(model)
+        if not hasattr(model, "score"):
+            metric = guess_metric(as_targets(y, "y"), predict_for(model, X, METRICS["rmse"]))
+    return resolve_metric(metric, **options)
+
+
+def try_model(model: Any, X: Any, y: Any, metric: Metric, *, train: Any, weights: Any) -> Trial:
+    """Score a fitted model, and check its test rows against its training rows."""
+    if train is not None and not (isinstance(train, tuple | list) and len(train) == 2):
+        raise InputError("train must be a pair. Pass train=(X_train, y_train).")
+
+    def score(X: Any, y: Any, weights: Any) -> Scored:
+        if (rows := count_rows(X, "X")) != (labels := count_rows(y, "y")):
+            raise InputError(f"X has {rows:,} rows and y has {labels:,}. Pass the same rows.")
+        predictions = predict_for(model, X, metric)
+        classes = getattr(model, "classes_", None) if as_targets(y, "y").ndim == 1 else None
+        return score_rows(metric, y, predictions, weights=weights, classes=classes)
+
+    test, tested = score(X, y, weights), sample_of(X, y)
+    fitted = trained = overlap = None
+    if train is not None:
+        fitted, trained = score(train[0], train[1], None), sample_of(*train)
+        overlap = check_overlap(trained, tested, losses=test.losses)
+    order, budget = check_order(trained, tested), stopped_at(model)
+    findings = filter(None, (overlap, order, not_converged(budget) if budget else None))
+    return Trial(
+        describe(model), test, fitted, tuple(findings), tested.rows.times if order else None
+    )
+
+
+def score_predictions(
+    y_true: Any, predictions: list[Any], metric: Any, weights: Any, **options: Any
+) -> list[Scored]:
+    """Score each array of predictions in one metric, guessed from the arrays if none is given."""
+    if metric is None and options.get("costs") is None:
+        arrays = [as_targets(y_pred, "y_pred").ravel() for y_pred in predictions]
+        widest = max(arrays, key=lambda array: guess_metric(array, array).name == "rmse")
+        metric = guess_metric(as_targets(y_true, "y_true"), widest)
+    resolved = resolve_metric(metric, **options)
+    return [score_rows(resolved, y_true, y_pred, weights=weights) for y_pred in predictions]
