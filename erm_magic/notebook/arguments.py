@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -15,8 +16,13 @@ from erm_magic.core.errors import InputError
 _PIECE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.""", re.DOTALL)
 _OPTION = re.compile(r"--([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 _WORD = re.compile(r"[^\W\d][\w-]*")
+_KEYWORD = re.compile(
+    r"""\w+\([^()]*\)  # a model's own parameters, which stay as they are
+    | ^(?P<subject>\w+)(?=\ (?:must|has|holds|needs)\b)
+    | (?P<keyword>\w+)=(?:\((?P<first>\S+),\ (?P<second>\S+)\)|(?=(?P<value>[^\s.,;]|\.\d)))?""",
+    re.VERBOSE,
+)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_LONGEST_QUOTE = 160
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,11 @@ def is_text(value: object) -> bool:
 def is_metric(value: object) -> bool:
     """Tell whether a variable is a metric; one named ``f1`` more often holds a score."""
     return isinstance(value, str) or callable(value)
+
+
+def is_label(value: object) -> bool:
+    """Tell whether a variable holds one label."""
+    return isinstance(value, str | Number) or getattr(value, "shape", None) == ()
 
 
 def never(_: object) -> bool:
@@ -155,28 +166,17 @@ def usage_errors(options: Iterable[Option]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        names = {option.keyword: f"--{option.name}" for option in options}
-        known = "|".join(names)
-        # A keyword is recognised by its "=", or as the subject of the first sentence.
-        pattern = rf"(?<![\w(])({known})=(?:\((\S+), (\S+)\))?|^({known})(?= (?:must|has|needs)\b)"
-
-        def rename(match: re.Match[str]) -> str:
-            if match[4]:
-                return names[match[4]]
-            return f"{names[match[1]]} {f'{match[2]} {match[3]}' if match[2] else ''}"
-
-        message = re.sub(r" +(?=[ ,]|\.(?!\w))", "", re.sub(pattern, rename, str(error)))
-        raise UsageError(message) from None
+        raise UsageError(_in_options(str(error), options)) from None
 
 
 def quote(text: object) -> str:
     """Return text as it is shown inside a one-line message."""
-    return f"`{_one_line(str(text))}`"
+    return f"`{one_line(str(text))}`"
 
 
-def summarize(error: BaseException) -> str:
+def summarize(error: object) -> str:
     """Return an exception's type and message on one line."""
-    return _one_line(f"{type(error).__name__}: {error}").rstrip(".: ")
+    return one_line(f"{type(error).__name__}: {error}").rstrip(".: ")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -185,9 +185,22 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {near[0]}?" if near else ""
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str, length: int = 160) -> str:
+    """Return text on one line of limited length."""
     text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def _in_options(message: str, options: Iterable[Option]) -> str:
+    names = {option.keyword: f"--{option.name}" for option in options}
+
+    def rename(match: re.Match[str]) -> str:
+        if (name := names.get(match["keyword"] or match["subject"])) is None:
+            return match[0]
+        pair = f" {match['first']} {match['second']}" if match["first"] else ""
+        return name + (pair or " " * bool(match["value"]))
+
+    return _KEYWORD.sub(rename, message)
 
 
 def _find(name: str, options: Sequence[Option]) -> Option:
@@ -200,8 +213,7 @@ def _find(name: str, options: Sequence[Option]) -> Option:
 
 
 def _value(word: str, option: Option, namespace: dict[str, Any]) -> Any:
-    is_word = option.word_unless and _WORD.fullmatch(word) and not keyword.iskeyword(word)
-    if option.word_unless and is_word:
+    if option.word_unless and _WORD.fullmatch(word) and not keyword.iskeyword(word):
         known = word in namespace and option.word_unless(namespace[word])
         return namespace[word] if known else word
     return evaluate(word, namespace)

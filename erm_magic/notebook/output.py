@@ -19,6 +19,16 @@ def show(report: "Report") -> None:
     publish_display_data(*report._repr_mimebundle_())
 
 
+def show_card(report: "Report", *, beside: object) -> None:
+    """Display a cell's card. If ``beside`` is a card already, add only the alarms it lacks."""
+    if isinstance(beside, type(report)):
+        known = {finding.code for finding in beside.findings}
+        alarms = (f for f in report.findings if f.severity != "note" and f.code not in known)
+        report = type(report)(findings=tuple(alarms))
+    if report.parts:
+        show(report)
+
+
 def say(text: str) -> None:
     """Display one quiet line, which leaves the user's stdout and stderr as they were."""
     line = f"erm_magic: {text}"
@@ -28,13 +38,15 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def quietly(troubles: list[str]) -> Iterator[None]:
+def quietly(troubles: list[str], *, interruptible: bool = False) -> Iterator[None]:
     """Turn a fault of ours into a line of ``troubles``, so that it never fails the user's cell."""
     try:
         yield
     except InputError as error:
         troubles.append(str(error))
     except KeyboardInterrupt:
+        if interruptible:
+            raise
         troubles.append("interrupted before the card was complete.")
     except Exception as error:
         troubles.append(f"could not annotate this cell ({summarize(error)}).")

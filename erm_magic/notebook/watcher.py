@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 
 from erm_magic.notebook.experiment import Experiment, plain_experiment
-from erm_magic.notebook.output import quietly, say, show
+from erm_magic.notebook.output import quietly, say, show, show_card
 
 if TYPE_CHECKING:
     from erm_magic.capture import Recorder, Recording
@@ -25,6 +25,7 @@ class Cell:
     recorded: bool = False
     experiment: Experiment | None = None
     report: "Report | None" = None
+    shown: "Report | None" = None
     troubles: list[str] = field(default_factory=list)
 
 
@@ -107,6 +108,12 @@ class Watcher:
             self._start(cell)
         return self._annotator
 
+    def show(self, report: "Report") -> None:
+        """Display a card now, in place of the one that the running cell would get."""
+        show(report)
+        if cell := self._recorded_cell():
+            cell.shown = report
+
     @contextmanager
     def experiment(self, experiment: Experiment, source: str) -> Iterator[Cell]:
         """Make the running cell an experiment; a sweep records its own runs."""
@@ -119,17 +126,19 @@ class Watcher:
         cell.experiment = experiment
         if not experiment.reruns:
             self._start(cell)
+        succeeded = False
         try:
             yield cell
+            succeeded = True
         finally:
             if outside_cells:
-                self._finish(self._cells.pop(), None)
+                self._finish(self._cells.pop(), None, succeeded=succeeded)
 
     def _recorded_cell(self) -> Cell | None:
         return next((cell for cell in self._cells if cell.recorded), None)
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        cell = Cell(info.raw_cell, self._next_number)
+        cell = Cell(info.raw_cell or "", self._next_number)
         self._cells.append(cell)
         if len(self._cells) == 1:
             plain = plain_experiment(cell.source)
@@ -139,12 +148,13 @@ class Watcher:
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         self._next_number = self.shell.execution_count
-        # A blank cell ends without having begun, and a cancelled one ends without a result.
-        while any(result is None or cell.source == result.info.raw_cell for cell in self._cells):
-            cell = self._cells.pop()
-            self._finish(cell, result)
-            if result is None or cell.source == result.info.raw_cell:
-                break
+        # A cancelled cell ends without a result, and a blank one without having begun.
+        sources = [cell.source for cell in self._cells]
+        if result and result.info and result.info.raw_cell not in sources:
+            return
+        if self._cells:
+            succeeded = result is not None and result.success
+            self._finish(self._cells.pop(), result and result.result, succeeded=succeeded)
 
     def _start(self, cell: Cell) -> None:
         with quietly(cell.troubles):
@@ -170,20 +180,24 @@ class Watcher:
     def _delta_of(self, cell: Cell) -> float:
         return (cell.experiment and cell.experiment.delta) or self._delta()
 
-    def _finish(self, cell: Cell, result: ExecutionResult | None) -> None:
-        recording = self._stop(cell, result and result.result) if cell.recorded else None
+    def _finish(self, cell: Cell, last_value: Any, *, succeeded: bool) -> None:
+        recording = self._stop(cell, last_value) if cell.recorded else None
         experiment = cell.experiment
-        if experiment and experiment.refits and recording and (result is None or result.success):
+        if experiment and experiment.refits and recording and succeeded:
             with quietly(cell.troubles):
                 from erm_magic.notebook.refits import add_refits
 
                 delta = self._delta_of(cell)
-                cell.report = add_refits(cell.report, recording.subject, experiment, delta=delta)
+                # One at a time, so that what has finished outlasts a later error or interrupt.
+                for grown in add_refits(cell.report, recording.subject, experiment, delta=delta):
+                    cell.report = grown
         report = cell.report and self._mute(cell.report)
         if experiment and experiment.out:
             self.shell.user_ns[experiment.out] = report
-        if report and report.parts:
+        if report:
             with quietly(cell.troubles):
-                show(report)
+                show_card(report, beside=cell.shown or last_value)
+        if experiment and succeeded and not (cell.report or cell.troubles):
+            say("no score was seen in this cell.")
         for trouble in dict.fromkeys(cell.troubles):
             say(trouble)

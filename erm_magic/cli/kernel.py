@@ -1,0 +1,98 @@
+"""Run a notebook's cells in a kernel, with watching on."""
+
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode, from_dict
+from nbformat.v4 import new_code_cell, new_notebook
+from tqdm import tqdm
+
+from erm_magic.core.errors import InputError
+
+# Not %load_ext, after which the notebook's own %load_ext would print that it is already loaded.
+_LOAD = "__import__('erm_magic').load_ipython_extension(get_ipython())"
+
+
+def run_watched(
+    notebook: NotebookNode,
+    *,
+    folder: Path,
+    kernel: str | None,
+    timeout: float | None,
+    allow_errors: bool,
+    config: Mapping[str, Any],
+) -> None:
+    """Replace the outputs and execution counts of the notebook's code cells, and nothing else."""
+    name = _choose_kernel(notebook.metadata, kernel)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    settings = [f"%config ErmMagics.{key} = {value!r}" for key, value in config.items() if value]
+    # nbclient writes to metadata, so it works on a notebook of its own.
+    scratch = new_notebook()
+    scratch.cells = [new_code_cell("\n".join([_LOAD, *settings, "%erm_watch on"]))]
+    scratch.cells += [from_dict({"metadata": {}, "outputs": [], **cell}) for cell in cells]
+    client = NotebookClient(scratch, kernel_name=name, resources={"metadata": {"path": folder}})
+    try:
+        with client.setup_kernel():
+            client.execute_cell(scratch.cells[0], 0, store_history=False)
+            client.timeout = None if timeout is None else math.ceil(timeout)
+            client.allow_errors = allow_errors
+            _run_cells(client)
+    except CellExecutionError as error:
+        raise InputError(
+            f"The kernel {name} cannot load erm_magic ({error.ename}: {error.evalue}). "
+            "Install it there, or choose another kernel with --kernel."
+        ) from None
+    except (RuntimeError, FileNotFoundError) as error:
+        raise InputError(
+            f"The kernel {name} did not start ({error}). Choose another with --kernel."
+        ) from None
+    for cell, ran in zip(cells, scratch.cells[1:], strict=True):
+        cell.outputs, cell.execution_count = ran.outputs, ran.get("execution_count")
+
+
+def _run_cells(client: NotebookClient) -> None:
+    cells = client.nb.cells
+    with tqdm(range(1, len(cells)), desc="Running", unit="cell", leave=False) as progress:
+        for index in progress:
+            cell = cells[index]
+            try:
+                client.execute_cell(cell, index)
+            except CellExecutionError as error:
+                reason = error.evalue.strip().partition("\n")[0]
+                fix = "Mend it, or pass --allow-errors"
+                raise _stopped(index, cell, f"raised {error.ename}: {reason}", fix) from None
+            except CellTimeoutError:
+                raise _stopped(index, cell, "ran out of time", "Raise --timeout") from None
+            except DeadKernelError:
+                fix = "Check whether it exits or runs out of memory"
+                raise _stopped(index, cell, "killed the kernel", fix) from None
+
+
+def _stopped(index: int, cell: NotebookNode, what: str, fix: str) -> InputError:
+    start = cell.source.strip().splitlines()[0][:40]
+    return InputError(
+        f"Code cell {index} (`{start}`) {what.rstrip('.: ')}. Nothing was written. {fix}."
+    )
+
+
+def _choose_kernel(metadata: NotebookNode, wanted: str | None) -> str:
+    installed = KernelSpecManager().find_kernel_specs()
+    if wanted:
+        if wanted.lower() not in installed:
+            raise InputError(f"There is no kernel {wanted}. Choose from {', '.join(installed)}.")
+        return wanted
+    spec = metadata.get("kernelspec") or {}
+    language = spec.get("language") or (metadata.get("language_info") or {}).get("name") or "python"
+    if "python" not in language.lower():
+        raise InputError(f"This notebook is in {language}, and only Python can be annotated.")
+    name = str(spec.get("name") or NATIVE_KERNEL_NAME)
+    if name.lower() in installed:
+        return name
+    print(f"erm-magic: No kernel {name} here; using {NATIVE_KERNEL_NAME}.", file=sys.stderr)
+    return str(NATIVE_KERNEL_NAME)

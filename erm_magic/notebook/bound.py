@@ -1,0 +1,141 @@
+"""The forms of ``%erm_bound``, each one call of the Python API."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.error import UsageError
+
+import erm_magic as erm
+from erm_magic.notebook.arguments import (
+    DELTA,
+    METRIC,
+    Option,
+    evaluate,
+    is_label,
+    is_text,
+    keywords,
+    parse,
+    quote,
+)
+from erm_magic.notebook.experiment import check_delta
+from erm_magic.notebook.output import say
+from erm_magic.notebook.watcher import Watcher
+
+if TYPE_CHECKING:
+    from erm_magic.core.results.report import Report
+
+OPTIONS = (
+    DELTA,
+    METRIC,
+    Option("train", "train", "X_train y_train"),
+    Option("vs", "vs", "OTHER"),
+    Option("models", "n_models", "M"),
+    Option("method", "method", "NAME", is_text),
+    Option("weights", "weights"),
+    Option("groups", "groups"),
+    Option("costs", "costs"),
+    Option("clip", "clip"),
+    Option("pos-label", "pos_label", "LABEL", is_label),
+    Option("average", "average", "NAME", is_text),
+    Option("labels", "labels"),
+    Option("ordered", "ordered", ""),
+    Option("range", "loss_range", "LOW HIGH"),
+    Option("losses", "losses", "LOSSES"),
+    Option("loss-matrix", "loss_matrix", "MATRIX"),
+    Option("cv", "scores", "SCORES"),
+    Option("test-size", "test_size", "SHARE"),
+    Option("risk", "risk", "RISK"),
+    Option("errors", "errors", "COUNT"),
+    Option("n", "n", "ROWS"),
+    Option("vc", "vc_dim", "DIMENSION"),
+    Option("target", "target", "RISK"),
+    Option("optimization", "optimization", "SLACK"),
+    Option("power", "power", "0.8"),
+)
+_BY_KEYWORD = {option.keyword: option for option in OPTIONS}
+# Without positional arguments, the first of these options that is given chooses the function.
+_CHOSEN_BY = {
+    "losses": "bound_losses",
+    "loss_matrix": "bound_rademacher",
+    "scores": "bound_cv",
+    "target": "plan",
+    "risk": "bound_class",
+    "errors": "bound_class",
+    "vc_dim": "bound_class",
+    "n": "bound_class",
+}
+
+
+def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta: float) -> "Report":
+    """Return the report that a ``%erm_bound`` line asks for."""
+    words, given = parse(line, OPTIONS)
+    if len(words) > 3:
+        raise UsageError(
+            f"%erm_bound takes at most a model, X and y; got {quote(' '.join(words))}. Put "
+            "parentheses around an expression with spaces, and training rows after --train."
+        )
+    values = [evaluate(word, namespace) for word in words]
+    options = {"delta": delta} | keywords(given, namespace)
+    check_delta(options["delta"])
+    if not words and (chooser := next((key for key in _CHOSEN_BY if key in options), None)):
+        return _call(
+            getattr(erm, _CHOSEN_BY[chooser]), [], options, f"--{_BY_KEYWORD[chooser].name}"
+        )
+    history = watcher.history()
+    if not words:
+        if history and len(options) == 1 and (last := history.last(delta=options["delta"])):
+            return last
+        from erm_magic.notebook.guess import guess_arguments
+
+        words = guess_arguments(namespace)
+        values = [namespace[word] for word in words]
+        say(f"took %erm_bound {' '.join(words)}")
+    if len(words) == 1:
+        return _bound_model(words[0], values[0], options)
+    if len(words) == 2:
+        return _bound_predictions(words, values, options)
+    model, X, y = values
+    if "vs" in options:
+        return _call(erm.compare, [model, options.pop("vs"), X, y], options, "--vs")
+    counted = history.candidates(X, y) if history else 0
+    if counted > 1 and "n_models" not in options:
+        options |= {"n_models": counted, "adaptive": True}
+    return _call(erm.bound, values, options, "a model with test rows")
+
+
+def _bound_model(word: str, model: Any, options: dict[str, Any]) -> "Report":
+    if hasattr(model, "cv_results_"):
+        rows = options.pop("train", ())
+        return _call(erm.bound_search, [model, *rows], options, "a search without test rows")
+    if "train" not in options:
+        raise UsageError(
+            f"{quote(word)} alone is not enough, unless it is a fitted search. Add test rows "
+            "(model X_test y_test) or --train X_train y_train; for per-row losses use --losses, "
+            "and for fold scores --cv."
+        )
+    return _call(erm.bound, [model], options, "a model without test rows")
+
+
+def _bound_predictions(words: list[str], values: list[Any], options: dict[str, Any]) -> "Report":
+    if hasattr(values[0], "predict"):
+        raise UsageError(
+            f"The model {quote(words[0])} needs both rows and labels. "
+            f"Write %erm_bound {words[0]} X_test y_test."
+        )
+    if "vs" in options:
+        return _call(erm.compare_predictions, [*values, options.pop("vs")], options, "--vs")
+    return _call(erm.bound_predictions, values, options, "labels and predictions")
+
+
+def _call(
+    function: Callable[..., "Report"], arguments: Sequence[Any], options: dict[str, Any], form: str
+) -> "Report":
+    """Call the function, unless an option is one that it lacks or needs."""
+    parameters = list(inspect.signature(function).parameters.values())[len(arguments) :]
+    for keyword in options.keys() - {parameter.name for parameter in parameters}:
+        raise UsageError(f"--{_BY_KEYWORD[keyword].name} does not go with {form}. Leave it out.")
+    for parameter in parameters:
+        if parameter.default is parameter.empty and parameter.name not in options:
+            raise UsageError(f"{form} is not enough. Add {_BY_KEYWORD[parameter.name].usage}.")
+    return function(*arguments, **options)

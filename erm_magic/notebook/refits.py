@@ -1,0 +1,43 @@
+"""What ``--curve``, ``--diagnose`` and ``--random-labels`` add to a cell's card."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import erm_magic as erm
+from erm_magic.capture import Subject
+from erm_magic.core.errors import InputError
+from erm_magic.core.results.report import Report
+from erm_magic.notebook.experiment import Experiment
+
+
+def add_refits(
+    report: Report | None, subject: Subject | None, experiment: Experiment, *, delta: float
+) -> Iterator[Report]:
+    """Yield the report as each result of refitting clones of the cell's model is added."""
+    if subject is None:
+        raise InputError(
+            "No scikit-learn model was fitted in this cell, so there is nothing to refit. "
+            "Move the fit into it, or call erm_magic.diagnose(model, X, y)."
+        )
+    fit = subject.model, subject.X_train, subject.y_train
+    metric = experiment.metric or subject.metric
+    limits: dict[str, Any] = {"n_jobs": experiment.n_jobs, "time_budget": experiment.time_budget}
+    limits = {name: value for name, value in limits.items() if value is not None}
+    report = report or Report()
+    if experiment.diagnose:
+        yield (report := _merge(report, erm.diagnose(*fit, metric=metric, **limits)))
+    if experiment.curve:
+        yield (report := _merge(report, erm.learning_curve(*fit, scoring=metric, **limits)))
+    if experiment.random_labels:
+        if subject.X_test is None:
+            raise InputError("--random-labels needs test rows. Score the model in this cell.")
+        test = subject.X_test, subject.y_test
+        yield _merge(report, erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits))
+
+
+def _merge(first: Report, second: Report) -> Report:
+    parts = {name: getattr(second, name) for name in second.parts}
+    parts["evaluations"] = first.evaluations + second.evaluations
+    parts["findings"] = tuple(dict.fromkeys(first.findings + second.findings))
+    return replace(first, **parts)

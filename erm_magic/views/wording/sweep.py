@@ -1,0 +1,113 @@
+"""A cell re-run over values and seeds: one table and one plot."""
+
+from collections.abc import Iterator, Sequence
+
+from erm_magic.core.results.report import Report
+from erm_magic.core.results.sweep import Point, Spread, Sweep
+from erm_magic.views.card import Block, Line, Row, Table, Title, Wording
+from erm_magic.views.figure import picture
+from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.plots.sweep import MOST_LINES, draw, lines, setting_text
+
+_MOST_ROWS = 16
+
+
+def word(report: Report) -> Wording:
+    """Show each setting's train score, test score and gap."""
+    sweep = report.sweep
+    assert sweep is not None
+    varied = any(point.test.low is not None for point in sweep.points)
+    over = f" over {' and '.join(sweep.names)}" if sweep.names else ""
+    context = f"{sweep.metric}{over}, {count(sweep.runs, 'run')}"
+    models = sweep.models
+    blocks: list[Block] = [
+        Title(models[0] if len(models) == 1 else count(len(models), "model"), context),
+        _table(sweep),
+    ]
+    if varied:
+        why = ", since a few runs are extreme" if sweep.statistic == "median" else ""
+        text = (
+            f"{sweep.statistic.capitalize()}s over seeds{why}; in brackets, the middle 80% of runs."
+        )
+        blocks.append(Line(text, quiet=True))
+    blocks += map(Line, _remarks(sweep))
+    if varied or len(sweep.points) > 1:
+        blocks.append(picture(lambda ax: draw(report, ax), f"Train and test {context}"))
+    return Wording(blocks, [*map(Line, _details(sweep, varied))])
+
+
+def _table(sweep: Sweep) -> Table:
+    points = _shown(sweep.points)
+    columns = {
+        "model": [point.model for point in points] if len(sweep.models) > 1 else [],
+        "runs": [count(len(point.seeds)) for point in points] if _uneven(sweep) else [],
+        "train": [_text(point.train) for point in points],
+        "test": [_text(point.test) for point in points],
+        "gap": [_text(point.gap) for point in points],
+        "": ["best" * point.best for point in points],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    rows = (
+        Row((*map(setting_text, point.settings), *cells), strong=point.best)
+        for point, *cells in zip(points, *columns.values(), strict=True)
+    )
+    return Table((*sweep.names, *columns), tuple(rows))
+
+
+def _uneven(sweep: Sweep) -> bool:
+    return len({len(point.seeds) for point in sweep.points}) > 1
+
+
+def _shown(points: Sequence[Point]) -> list[Point]:
+    """Return evenly spaced points, with both ends and the first of the best."""
+    last = len(points) - 1
+    kept = {round(i * last / (_MOST_ROWS - 1)) for i in range(_MOST_ROWS)}
+    kept.add(next((i for i, point in enumerate(points) if point.best), 0))
+    return [points[i] for i in sorted(kept)]
+
+
+def _text(spread: Spread | None) -> str:
+    if spread is None:
+        return ""
+    if spread.low is None or spread.high is None or spread.low == spread.high == spread.center:
+        return nearest(spread.center)
+    places = max(decimals(spread.high - spread.low), decimals(abs(spread.center)))
+    return f"{nearest(spread.center, places)} ({span(spread.low, spread.high, places)})"
+
+
+def _remarks(sweep: Sweep) -> Iterator[str]:
+    if sweep.runs < sweep.planned:
+        yield f"Stopped early, after {count(sweep.runs)} of {count(sweep.planned)} runs."
+    if sweep.identical:
+        yield (
+            "Every seed gave identical scores, so no spread is shown. To vary the runs, "
+            f"use random_state={sweep.seed_name} in the cell."
+        )
+    for name in sweep.inert:
+        yield f"Changing {name} changed no score. Does the cell ignore it, or set it again?"
+    if sweep.missing:
+        yield f"Left out: {count(sweep.missing, 'score')} that came out as NaN."
+    if sweep.warnings:
+        yield f"The cell warned: {'; '.join(sweep.warnings)}"
+    if any(point.best for point in sweep.points):
+        yield "The best was picked on these scores, which flatters it. Score it on fresh rows."
+    if (shown := len(_shown(sweep.points))) < len(sweep.points):
+        yield f"The table shows {shown} of {count(len(sweep.points), 'row')}; to_frame() has all."
+    if (drawn := len(lines(sweep))) > MOST_LINES and sweep.names:
+        yield f"The plot shows the first {MOST_LINES} of {drawn} lines."
+
+
+def _details(sweep: Sweep, varied: bool) -> Iterator[str]:
+    if varied:
+        yield (
+            "The brackets show how runs vary from seed to seed. They are not confidence "
+            "intervals: runs that share rows share their sampling error."
+        )
+    if any(point.gap for point in sweep.points):
+        yield (
+            "The gap is how much worse the test score is than the train score, run by run; "
+            "for a metric of unknown direction, it is test minus train."
+        )
+    if sweep.other_metrics:
+        yield f"The cell also computed {', '.join(sweep.other_metrics)}. Choose with --metric."
+    yield "The runs' own output is hidden. Store this report with --out; to_frame() lists each run."
