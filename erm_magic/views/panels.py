@@ -144,8 +144,19 @@ def band(ax: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str, **
 
 def write(ax: Axes, x: float, y: float, text: str, color: str = INK, **look: Any) -> None:
     """Write a label."""
-    look = {"size": _LABEL_SIZE, "va": "center", "clip_on": False, "parse_math": False} | look
-    ax.add_artist(Text(x, y, text, color=color, **look))
+    ax.add_artist(
+        Text(
+            x,
+            y,
+            text,
+            color=color,
+            size=_LABEL_SIZE,
+            va="center",
+            clip_on=False,
+            parse_math=False,
+            **look,
+        )
+    )
 
 
 def name_ends(ax: Axes, labels: Sequence[Label]) -> None:
@@ -209,7 +220,7 @@ class Canvas:
 @lru_cache(maxsize=256)
 def _stamp(text: str, color: str, weight: str) -> Image.Image:
     """Return a label's pixels. Typesetting labels in matplotlib took half of every frame."""
-    path = findfont(FontProperties("DejaVu Sans", "normal", weight=weight))
+    path = findfont(FontProperties(family=["DejaVu Sans"], style="normal", weight=weight))
     font = ImageFont.truetype(str(path), round(_LABEL_SIZE * _CSS_DPI * _SHARPNESS / 72))
     image = Image.new("RGBA", (int(font.getlength(text)) + 1, 2 * int(font.size)), f"{color}00")
     ImageDraw.Draw(image).text((0, font.size), text, color, font, anchor="lm")

@@ -9,13 +9,20 @@ import ipywidgets as widgets
 from IPython.display import DisplayHandle
 from PIL.Image import Image
 
-from erm_magic.views.card import Fold, Line, Picture
-from erm_magic.views.html import render_html
 from erm_magic.views.panels import Canvas, Frame, Panel, as_png
 from erm_magic.views.wording.lesson import Caption
 
 _MOST_PANELS = 3
 _FRAMES_KEPT = 8
+_WORDS = (
+    '<div style="line-height:1.5;min-height:3em;overflow-wrap:anywhere">{}'
+    '<div style="opacity:.72">{}</div></div>'
+)
+_COPY = (
+    '<details style="font-size:13px"><summary style="display:list-item;cursor:pointer;opacity:.6">'
+    '{}</summary><img alt="The explorer" width="{}" style="max-width:100%;height:auto" '
+    'src="data:image/png;base64,{}">{}</details>'
+)
 
 
 class Screen:
@@ -33,7 +40,7 @@ class Screen:
 
     def show(self, panels: Sequence[Panel], caption: Caption) -> None:
         """Redraw the marks on each panel, and its frame only if that is new."""
-        self.panels, self._caption, self._painted = panels, caption, []
+        self.panels, self._sentence, self._painted = panels, caption.sentence, []
         if len(self._canvases) > _FRAMES_KEPT:
             self._canvases.clear()
         for panel, image in zip(panels, self.images, strict=False):
@@ -55,11 +62,7 @@ class Screen:
 
     def say(self, sentence: str, caution: str = "") -> None:
         """Put words under the picture."""
-        loud, quiet = (escape(text).replace("$", "<span>$</span>") for text in (sentence, caution))
-        self.words.value = (
-            f'<div style="line-height:1.5;min-height:4.5em;overflow-wrap:anywhere">{loud}'
-            f'<div style="opacity:.72">{quiet}</div></div>'
-        )
+        self.words.value = _WORDS.format(_text(sentence), _text(caution))
 
     def png(self) -> str:
         """Return the panels as one picture, encoded for an output."""
@@ -78,8 +81,11 @@ class Screen:
     def _copy(self) -> dict[str, str]:
         if not self._painted:
             return {"text/plain": ""}
-        summary, said = f"Saved picture: {self.text}", self._caption
-        width = sum(panel.frame.width for panel in self.panels)
-        picture = Picture(lambda: as_png(self._painted), said.sentence, width)
-        fold = Fold(summary, (picture, Line(said.sentence), Line(said.caution, quiet=True)))
-        return {"text/html": render_html([fold]), "text/plain": f"{summary}\n{said.sentence}"}
+        summary, width = f"Saved picture: {self.text}", sum(p.frame.width for p in self.panels)
+        html = _COPY.format(_text(summary), width, self.png(), self.words.value)
+        return {"text/html": html, "text/plain": f"{summary}\n{self._sentence}"}
+
+
+def _text(text: str) -> str:
+    """Escape text, and isolate dollar signs so that no pair is typeset as mathematics."""
+    return escape(text).replace("$", "<span>$</span>")

@@ -10,7 +10,16 @@ import numpy as np
 from erm_magic.core.errors import InputError
 from erm_magic.core.theory.families import DEGREES, FAMILIES, Fits, Learner, Samples
 from erm_magic.core.theory.limits import affordable, one_of, real, whole
-from erm_magic.core.theory.worlds import TAILS, Array, Truth, World, as_world, draw, truth_of
+from erm_magic.core.theory.worlds import (
+    TAILS,
+    Array,
+    Truth,
+    World,
+    as_world,
+    draw,
+    drawing_grid,
+    truth_of,
+)
 
 SIZES = (10, 15, 20, 30, 40, 60, 100, 150, 250, 400, 600, 1000)
 DRAWS = 40
@@ -104,7 +113,7 @@ class Simulator:
         if outcome := self._outcomes.get(setup):
             return outcome
         family, usual = FAMILIES[setup.family], setup.grids["capacity"][-1]
-        truth = self._truth(setup.world, setup.noise, setup.tails, fine=not family.polynomial)
+        truth = self._truth(setup.world, setup.noise, setup.tails, rough=not family.polynomial)
         degree = max(setup.capacity, usual) if family.polynomial else 0
         samples = self._samples(replace(setup, capacity=degree, penalty=0.0, steps=None))
         fits = family.fit(Learner(setup.capacity, setup.penalty, setup.steps), samples, truth)
@@ -150,20 +159,16 @@ def _terms(fits: Fits, truth: Truth) -> dict[str, float]:
 
 
 def _curves(fits: Fits, truth: Truth, samples: Samples) -> dict[str, Array]:
-    """Keep enough nodes and rows to draw. On the plane, ``grid`` is one side of the square."""
-    nodes = np.arange(len(truth.nodes))
-    if truth.nodes.shape[1] == 1:
-        shown = side = nodes[:: 1 + len(nodes) // 400]
-    else:
-        square = nodes.reshape(round(len(nodes) ** 0.5), -1)[::2, ::2]
-        shown, side = square.ravel(), square[0]
+    dimension = truth.nodes.shape[1]
+    grid = drawing_grid(dimension)
+    shown = np.arange(-(len(grid) ** dimension), 0)
     return {
-        "grid": truth.nodes[side, 0],
+        "grid": grid,
         "bayes": truth.values[shown],
         "best": fits.best[shown],
         "exact": fits.exact[0, shown],
         "found": fits.found[0, shown],
-        "others": fits.found[1 : _FITS_DRAWN if shown is side else 4, shown].ravel(),
+        "others": fits.found[1 : _FITS_DRAWN // dimension, shown],
         "mean": fits.found.mean(axis=0)[shown],
         "x": samples.x[0, : SIZES[-1]].flatten(),
         "y": samples.y[0, : SIZES[-1]].copy(),

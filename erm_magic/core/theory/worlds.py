@@ -76,19 +76,32 @@ def as_world(world: str | Callable[..., Any]) -> World:
 
 
 @cache
-def quadrature(dimension: int, fine: bool) -> tuple[Array, Array]:
-    """Return Gauss-Legendre nodes, and weights that sum to one.
+def quadrature(dimension: int, rough: bool) -> tuple[Array, Array]:
+    """Return nodes, and weights that sum to one. The last nodes, of weight zero, are for drawing.
 
-    The coarse rule is exact for the squares of all polynomials on offer. Panels meet at zero,
-    so a jump there costs no accuracy.
+    For polynomials the rule is Gauss-Legendre, exact for their squares; its panels meet at zero,
+    so a target may jump there. For ``rough`` fits it is a Fibonacci lattice, whose points all
+    differ in each coordinate, and so find the thin slices that a tree cuts.
     """
-    panels = 2 if dimension == 2 else 48 if fine else 6
-    nodes, weights = special.roots_legendre(40)
-    line = ((nodes + 1 + 2 * np.arange(panels)[:, None]) / panels - 1).ravel()
-    mass = np.tile(weights, panels) / (2 * panels)
-    if dimension == 1:
-        return line[:, None], mass
-    return np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2), np.outer(mass, mass).ravel()
+    if rough:
+        size, stride = (2584, 1) if dimension == 1 else (6765, 4181)
+        nodes = (np.arange(size)[:, None] * [1, stride][:dimension] % size + 0.5) * 2 / size - 1
+        weights = np.full(size, 1 / size)
+    else:
+        half, mass = special.roots_legendre(64 if dimension == 1 else 32)
+        nodes = _product(np.r_[half - 1, half + 1] / 2, dimension)
+        weights = _product(np.r_[mass, mass] / 4, dimension).prod(axis=1)
+    drawn = _product(drawing_grid(dimension), dimension)
+    return np.vstack([nodes, drawn]), np.r_[weights, np.zeros(len(drawn))]
+
+
+def drawing_grid(dimension: int) -> Array:
+    """Return the positions, along each axis, at which fits are drawn."""
+    return np.linspace(-1, 1, 160 if dimension == 1 else 44)
+
+
+def _product(line: Array, dimension: int) -> Array:
+    return np.stack(np.meshgrid(*[line] * dimension), axis=-1).reshape(-1, dimension)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +125,9 @@ class Truth:
         )
 
 
-def truth_of(world: World, noise: float, tails: str, *, fine: bool = False) -> Truth:
+def truth_of(world: World, noise: float, tails: str, *, rough: bool = False) -> Truth:
     """Return what can be known of a world at one level of noise."""
-    nodes, weights = quadrature(world.dimension, fine)
+    nodes, weights = quadrature(world.dimension, rough)
     signal = world.signal(nodes)
     if world.dimension == 1:
         return Truth(nodes, weights, signal, noise**2)

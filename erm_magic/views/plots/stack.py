@@ -35,7 +35,7 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
         edges = np.cumsum([0, *(term.value for term in terms)])
         edges = (edges - edges.min()) / (np.ptp(edges) or 1)
         places = decimals(risk) + 1
-        bars = [(t.value, t.color, *edges[i : i + 2]) for i, t in enumerate(terms)]
+        bars: list[Any] = [(t.value, t.color, *edges[i : i + 2]) for i, t in enumerate(terms)]
         bars.append((risk, RISK, *edges[[0, -1]]))
         for row, (value, color, start, end) in enumerate(bars):
             look = {"fill": False, "hatch": "//////"} if value < 0 else {}

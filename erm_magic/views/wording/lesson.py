@@ -86,14 +86,13 @@ def _decompose(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         sentence += f", nearly all of it {_TERMS['bayes']}."
     else:
         sentence += (
-            f", {nearest(excess)} above the Bayes risk. The largest part is {_TERMS[largest]}."
+            f", against a Bayes risk of {nearest(v['bayes'])}. "
+            f"The largest excess is {_TERMS[largest]}."
         )
     if errors and v["optimization"] < -0.02 * v["risk"]:
         sentence += f" Stopping early saves {nearest(-v['optimization'])}."
     if "error_rate" in v:
-        sentence += (
-            f" It misclassifies {v['error_rate']:.1%}, against Bayes's {v['bayes_error_rate']:.1%}."
-        )
+        sentence += f" It misclassifies {v['error_rate']:.1%}, where {v['bayes_error_rate']:.1%} is possible."
     loss = "Brier score" if "error_rate" in v else "Squared error"
     caution = f"{loss}, over {count(s['draws'], 'sample')} (seed {s['seed']})."
     if v["risk_error"] > 0.2 * v["risk"]:
@@ -260,7 +259,7 @@ def _double_descent(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         f"Median risk is highest at p = {worst['width']:,}, {nearest(worst['test'])}, and "
         f"lowest at p = {best['width']:,}, {nearest(best['test'])}.",
         "width train test norm",
-        "From p = n on, the sample can be fitted exactly. More features do it with smaller weights.",
+        "From p = n on, the sample can be fitted exactly. More features need smaller weights.",
     )
 
 

@@ -51,17 +51,19 @@ def likelihood_and_prior(
     y = signal + sigma * errors + _OUTLIER * (np.arange(n) < outliers)
     design, truth = powers(x, degree), truth_of(WORLDS["sine"], sigma, "gaussian")
     l2, l1, slopes = sigma**2 / tau**2, 2 * sigma**2 / tau, np.arange(degree + 1) > 0
-    rows, curves = [], {"grid": truth.nodes, "bayes": truth.values, "x": x, "y": y}
+    shown = truth.weights == 0
+    rows, curves = [], {"grid": truth.nodes[shown], "bayes": truth.values[shown], "x": x, "y": y}
     for method, likelihood, prior, penalty, [w] in (
         ("least squares", "Gaussian", "flat", 0.0, solvers.least_squares(design, y)),
         ("ridge", "Gaussian", "Gaussian", l2, solvers.ridge(design, y, l2 * slopes)),
         ("lasso", "Gaussian", "Laplace", l1, solvers.lasso(design, y, l1)),
         ("robust", "Laplace", "flat", 0.0, solvers.least_absolute(design, y)),
     ):
-        curves[method], curves[f"{method} weights"] = powers(truth.nodes, degree) @ w, w
+        fit = powers(truth.nodes, degree) @ w
+        curves[method], curves[f"{method} weights"] = fit[shown], w
         rows.append(
             {"method": method, "likelihood": likelihood, "prior": prior, "penalty": penalty}
-            | {"risk": truth.bayes + truth.excess(curves[method]), "zeros": np.sum(w == 0)}
+            | {"risk": truth.bayes + truth.excess(fit), "zeros": np.sum(w == 0)}
         )
     settings = {"degree": degree, "n": n, "noise": sigma, "outliers": outliers}
     settings |= {"prior_scale": tau, "seed": int(seed), "unit": 1.0}
