@@ -1,0 +1,214 @@
+"""Where a model's risk comes from, and what to do next."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.diagnosis.curves import make_curve, nothing_fitted, run_findings, usable
+from erm_magic.core.diagnosis.data import Data, read_data
+from erm_magic.core.diagnosis.decomposition import Evidence, decompose
+from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
+from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, remixed
+from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import as_numbers, describe
+from erm_magic.core.refit import Progress, Runner, Split, settings_for
+from erm_magic.core.results.diagnosis import Curve
+from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.report import Report
+
+_FEWEST_ROWS = 20
+_MAX_ROWS = 40_000
+_MOST_CLASSES = 200
+_MOST_SPLITS = 50
+# Up to this many rows the folds are drawn twice, since one draw is noisy and a second is cheap.
+_REPEATED_ROWS = 2000
+_UNSTABLE = 0.25
+
+
+def diagnose(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    time_budget: float | None = None,
+    max_rows: int | None = _MAX_ROWS,
+    progress: Progress = True,
+) -> Report:
+    """Estimate where a model's risk comes from, forecast more data, and advise what to do next.
+
+    The risk is split into a floor, and approximation, estimation and optimization error. All are
+    estimates, from clones refitted at six sizes and from reference learners on the same folds.
+    Structure that no reference learner finds counts as floor.
+
+    Parameters
+    ----------
+    model, X, y
+        A scikit-learn-compatible regressor, classifier or pipeline, fitted or not, and its data.
+    metric : str or callable, optional
+        By default what the model's ``score`` gives. Accuracy is decomposed as the error rate, R²
+        and RMSE as the MSE, and any other score as one minus it. Where the model gives
+        probabilities, ``"brier"`` is less noisy than the error rate.
+    cv, groups, random_state, n_jobs, time_budget, max_rows, progress
+        As in `learning_curve`.
+
+    Returns
+    -------
+    Report
+        With a ``decomposition`` and the learning ``curve``; only the curve if the run was stopped
+        before one split had been measured.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.linear_model import Ridge
+    >>> diagnose(Ridge(), *make_friedman1(300, noise=1, random_state=0)).decomposition.advice
+    'model'
+    """
+    runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
+    study = _study(model, X, y, [{}], metric, cv, groups, random_state, max_rows)
+    for _ in _measure(study, runner):
+        pass
+    report = _report(study, 0, runner)
+    if report.curve is None:
+        raise nothing_fitted(model, usable(study.own[..., 0], study.sizes)[2])
+    return report
+
+
+def diagnose_stages(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    param: str | None = None,
+    values: Any = None,
+    metric: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    max_rows: int | None = _MAX_ROWS,
+    runner: Runner | None = None,
+) -> Iterator[tuple[Report, ...]]:
+    """Yield a diagnosis for each of a parameter's values: from one split first, then from more.
+
+    The values share their splits and one reference panel. One that cannot be fitted gets a report
+    with findings alone.
+    """
+    runner = runner or Runner()
+    settings = [{}] if param is None else settings_for(model, param, values)
+    study = _study(model, X, y, settings, metric, cv, groups, random_state, max_rows)
+    for _ in _measure(study, runner):
+        yield tuple(_report(study, j, runner) for j in range(len(settings)))
+
+
+def _measure(study: Study, runner: Runner) -> Iterator[None]:
+    start = 0
+    with runner:
+        for end in study.stages():
+            study.measure(start, end, runner)
+            start = end
+            yield
+            if runner.stopped:
+                return
+
+
+def _study(
+    model: Any,
+    X: Any,
+    y: Any,
+    settings: Any,
+    metric: Any,
+    cv: Any,
+    groups: Any,
+    random_state: Any,
+    max_rows: int | None,
+) -> Study:
+    rng, whole = generators(random_state)[1], read_data(model, X, y, groups)
+    data, loss = whole.at_most(max_rows, rng), loss_metric(model, metric)
+    if data.y is None or (data.y.ndim > 1 and loss.needs != "numbers"):
+        raise InputError("y must hold one label, or numbers, for each row. Pass one label column.")
+    if data.size < _FEWEST_ROWS:
+        raise InputError(f"A diagnosis needs {_FEWEST_ROWS} rows or more; got {data.size}.")
+    if data.classes is None:
+        as_numbers(data.y, "y")
+    elif not 2 <= len(data.classes) <= _MOST_CLASSES:
+        raise InputError(
+            f"y must hold from 2 to {_MOST_CLASSES} classes for a diagnosis; got "
+            f"{len(data.classes):,}. learning_curve takes any number."
+        )
+    splits = _splits(data, whole, cv, groups, rng)
+    if (first := len(splits)) > _MOST_SPLITS:
+        raise InputError(f"cv must make at most {_MOST_SPLITS} splits; got {first:,}. Try cv=5.")
+    if fold_count(cv) is not None and data.size <= _REPEATED_ROWS:
+        splits += data.folds(cv, rng)
+    return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10))
+
+
+def _splits(data: Data, whole: Data, cv: Any, groups: Any, rng: np.random.Generator) -> list[Split]:
+    if fold_count(cv) is not None:
+        return data.folds(cv, rng)
+    pairs = data.pairs(cv, whole, groups)
+    # Every split is cut to the smallest, so the first few of a time series would cost most rows.
+    most = max(len(train) for train, _ in pairs)
+    pairs = [(train, test) for train, test in pairs if 2 * len(train) > most]
+    return as_splits(remixed(pairs, data.strata, data.groups, rng), rng)
+
+
+def _report(study: Study, j: int, runner: Runner) -> Report:
+    outcomes = study.own[..., j]
+    splits, sizes, skipped = usable(outcomes, study.sizes)
+    findings = run_findings(study.data, runner, outcomes, skipped, "{} rows")
+    if not sizes:
+        return Report(findings=findings)
+    curve = replace(_curve(study, j, splits, sizes), skipped=skipped)
+    if min(curve.test.mean) < 0:
+        raise InputError(
+            f"{curve.metric} is negative here, so it has no floor at zero. "
+            "Choose a loss, or a score that is at most 1."
+        )
+    if (evidence := study.evidence(j)) is None:
+        text = (
+            f"No decomposition: it needs {FEWEST_SIZES} sizes and the reference learners on one "
+            f"split. {'Allow more time.' if runner.stopped else study.trouble(j)}"
+        )
+        return Report(curve=curve, findings=(*findings, Finding("no-diagnosis", "warning", text)))
+    longer = ", ".join(f"{k.rpartition('__')[2]}={v}" for k, v in study.lift(j).items())
+    found = decompose(evidence, model=curve.model, metric=curve.metric, longer=longer or None)
+    # The optimization term says more than this note does.
+    findings = tuple(f for f in findings if not (longer and f.code == "not-converged"))
+    return Report(decomposition=found, curve=curve, findings=findings + _unstable(evidence))
+
+
+def _curve(study: Study, j: int, splits: list[int], sizes: list[int]) -> Curve:
+    means = [[[rows.mean() for rows in study.own[i, k, j][:2]] for i in splits] for k in sizes]
+    return make_curve(
+        np.array(means),
+        [study.sizes[k] for k in sizes],
+        [study.splits[i] for i in splits],
+        replace(
+            study.metric, name=loss_name(study.metric), higher_is_better=False, limits=(0, math.inf)
+        ),
+        model=describe(study.models[j]),
+        n=study.data.n,
+        param=None,
+    )
+
+
+def _unstable(evidence: Evidence) -> tuple[Finding, ...]:
+    losses = np.concatenate([rows[:, -1] for rows in evidence.own.rows])
+    mean, error = (values[-1] for values in evidence.own.summary())
+    if evidence.ceiling < math.inf or mean <= evidence.negligible or error < _UNSTABLE * mean:
+        return ()
+    text = (
+        f"A few rows or splits dominate the loss: its mean is {mean:.3g} and its median "
+        f"{np.median(losses):.3g}. Every term is unstable. Regularize, or try metric='mae'."
+    )
+    return (Finding("heavy-tail", "warning", text),)

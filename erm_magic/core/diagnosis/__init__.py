@@ -1,0 +1,1 @@
+"""Where a model's risk comes from, measured by refitting it."""

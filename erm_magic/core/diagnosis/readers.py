@@ -1,0 +1,143 @@
+"""How a refit is read: as a score, as per-row losses, or as its predictions."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import (
+    METRICS,
+    Metric,
+    Scored,
+    default_metric,
+    describe,
+    resolve_metric,
+    score_rows,
+)
+from erm_magic.core.metrics.table import ANY
+from erm_magic.core.refit import Reader
+
+Array = NDArray[Any]
+
+_METHODS = {"scores": ("decision_function", "predict_proba"), "probabilities": ("predict_proba",)}
+_STOCK_SCORES = (ClassifierMixin.score, RegressorMixin.score, KNeighborsClassifier.score)
+_AS_LOSS = {"accuracy": "error_rate", "r2": "mse", "rmse": "mse"}
+
+
+def method_for(model: Any, metric: Metric) -> str:
+    """Return the name of the model's method whose output the metric needs."""
+    methods = _METHODS.get(metric.needs, ("predict",))
+    method = next((method for method in methods if hasattr(model, method)), None)
+    if method is None:
+        raise InputError(
+            f"{describe(model)} has no {' or '.join(methods)}, which {metric.name} needs. "
+            "Choose another metric, or a model that has it."
+        )
+    return method
+
+
+def score_reader(model: Any, scoring: Any) -> tuple[Reader, Metric, int]:
+    """Return a reader of scores, their metric, and the sign that scikit-learn gives them."""
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if scoring is None and getattr(type(last), "score", _STOCK_SCORES[0]) not in _STOCK_SCORES:
+        return Reader(None, _own_score), Metric("score", "", "function", "numbers", True, ANY), 1
+    metric = default_metric(model) if scoring is None else resolve_metric(scoring)
+    made = repr(scoring).startswith("make_scorer")
+    if metric.base == "scorer" and callable(scoring) and not made:
+        return Reader(None, scoring), metric, 1
+    negated = str(scoring).startswith("neg_") or (made and not metric.higher_is_better)
+    return Reader(method_for(model, metric), partial(_scores, metric)), metric, -1 if negated else 1
+
+
+def loss_metric(model: Any, metric: Any) -> Metric:
+    """Return the metric as a loss whose terms add up: error rate for accuracy, MSE for R²."""
+    found = default_metric(model) if metric is None else resolve_metric(metric)
+    return METRICS[_AS_LOSS[found.base]] if found.base in _AS_LOSS else found
+
+
+def loss_name(metric: Metric) -> str:
+    """Return what `row_losses` measures."""
+    return f"1 − {metric.name}" if metric.higher_is_better else metric.name
+
+
+def row_losses(metric: Metric, y: Array, output: Array, classes: Any) -> Array:
+    """Return a loss per row whose mean is the risk.
+
+    For a metric that is no mean, a row's loss is the risk plus the row's influence on it.
+    """
+    scored = _scored(metric, y, output, classes)
+    values = np.full(scored.n, scored.value)
+    if scored.linear is not None:
+        values += scored.n * (scored.linear.influence - scored.linear.influence.mean())
+    return 1 - values if metric.higher_is_better else values
+
+
+def loss_reader(model: Any, metric: Metric) -> Reader:
+    """Return a reader of each row's loss."""
+    return Reader(method_for(model, metric), partial(_each, partial(row_losses, metric)))
+
+
+def scored_reader(model: Any, metric: Metric) -> Reader:
+    """Return a reader of scored rows."""
+    return Reader(method_for(model, metric), partial(_each, partial(_scored, metric)))
+
+
+def outputs(_: Any, stack: Array, classes: Any) -> Array:
+    """Keep the outputs as they are."""
+    if stack.dtype.kind == "f" and not np.isfinite(stack).all():
+        raise ValueError("The model predicted NaN or infinity.")
+    return stack
+
+
+def class_columns(wanted: Array, _: Any, stack: Array, classes: Any) -> Array:
+    """Return probabilities with a column for each wanted class, seen in training or not."""
+    columns = np.zeros((*stack.shape[:2], len(wanted)))
+    columns[..., np.searchsorted(wanted, wanted if classes is None else classes)] = outputs(
+        _, stack, None
+    )
+    return columns
+
+
+def _own_score(fitted: Any, X: Any, y: Any) -> float:
+    return float(fitted.score(X) if y is None else fitted.score(X, y))
+
+
+def _each(read: Any, y: Array, stack: Array, classes: Any) -> list[Any]:
+    return [read(y, output, classes) for output in stack]
+
+
+def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
+    """Return the score of each refit. The commonest metrics score a whole stack at once."""
+    plain = metric == METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
+    if plain and metric.base in ("accuracy", "error_rate") and classes is not None:
+        right = (stack == y).mean(axis=1)
+        return (right if metric.higher_is_better else 1 - right).tolist()
+    if plain and metric.base in ("mse", "rmse", "r2") and y.dtype.kind in "fiu":
+        errors = np.subtract(stack, y, dtype=float)
+        mse = np.einsum("ij,ij->i", errors, errors) / len(y)
+        centred = y - y.mean(dtype=float)
+        spread = centred @ centred / len(y)
+        if np.isfinite(mse).all() and spread > 1e-20 * float(y[0]) ** 2:
+            values = {"mse": mse, "rmse": np.sqrt(mse), "r2": 1 - mse / spread}
+            return values[metric.base].tolist()
+    return [_scored(metric, y, output, classes).value for output in stack]
+
+
+def _scored(metric: Metric, y: Array, output: Array, classes: Any) -> Scored:
+    if metric.needs == "scores" and output.ndim == 1:
+        output = np.c_[-output, output]
+    return score_rows(metric, y, output, classes=classes if y.ndim == 1 else None)
+
+
+def directed(metric: Metric, y: Array | None) -> Metric:
+    """Return a user's function with its direction, which only calling it can tell."""
+    if metric.function is not None and y is not None:
+        with suppress(InputError):
+            return score_rows(metric, y, np.roll(y, 1, axis=0)).metric
+    return metric

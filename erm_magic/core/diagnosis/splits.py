@@ -1,0 +1,116 @@
+"""Folds, the order in which a fold's rows are added, and subsamples."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.random import RandomState
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.refit import Rows, Split
+
+MOST_SPLITS = 2000
+_FOLDS = 5
+
+
+def generators(random_state: Any) -> tuple[np.random.RandomState, np.random.Generator]:
+    """Return the generator that scikit-learn would shuffle with, and one for all else.
+
+    Neither is the global one, nor the user's own object.
+    """
+    try:
+        legacy = (
+            deepcopy(random_state)
+            if isinstance(random_state, RandomState)
+            else RandomState(random_state)
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"random_state must be a whole number from 0; got {random_state!r:.40}. Try 0."
+        ) from error
+    return legacy, np.random.default_rng(legacy.get_state(legacy=False)["state"]["key"][:8])
+
+
+def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Rows:
+    """Return an order of n rows whose every beginning is a fair sample.
+
+    Groups stay whole. Without groups, each stratum keeps its share and appears early.
+    """
+    if groups is not None:
+        return np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+    order = rng.permutation(n)
+    if strata is None:
+        return order
+    counts = np.bincount(strata)
+    by_stratum = order[np.argsort(strata[order], kind="stable")]
+    rank = np.arange(n) - np.repeat(np.cumsum(counts) - counts, counts)
+    jitter = np.where(rank == 0, 0, rng.random(n))
+    return np.take(by_stratum, np.argsort((rank + jitter) / np.repeat(counts, counts)))
+
+
+def folds(
+    n: int, k: int, strata: Any, groups: Any, rng: np.random.Generator, *, mix: bool = True
+) -> list[Split]:
+    """Return k shuffled folds, stratified or by group; ``mix`` shuffles their training rows too."""
+    units = n if groups is None else len(np.unique(groups))
+    if not 2 <= k <= min(units, MOST_SPLITS):
+        raise InputError(
+            f"cv must be from 2 to {min(units, MOST_SPLITS):,} folds for {units:,} "
+            f"{'rows' if groups is None else 'groups'}; got {k}. Use fewer folds or more data."
+        )
+    order, fold = mixed(n, strata, groups, rng), np.empty(n, np.intp)
+    if groups is not None:
+        fold[order] = np.cumsum(np.diff(groups[order], prepend=-1) != 0) % k
+    else:
+        dealt = order if strata is None else order[np.argsort(strata[order], kind="stable")]
+        fold[dealt] = np.arange(n) % k
+    pairs = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(k)]
+    return as_splits(remixed(pairs, strata, groups, rng) if mix else pairs, rng)
+
+
+def remixed(
+    pairs: Iterable[tuple[Rows, Rows]], strata: Any, groups: Any, rng: np.random.Generator
+) -> list[tuple[Rows, Rows]]:
+    """Return the pairs of training and test rows, with the training rows mixed."""
+
+    def order(train: Rows) -> Rows:
+        classes, sets = (None if codes is None else codes[train] for codes in (strata, groups))
+        return train[mixed(len(train), classes, sets, rng)]
+
+    return [(order(train), test) for train, test in pairs]
+
+
+def fold_count(cv: Any) -> int | None:
+    """Return the number of folds that ``cv`` asks for, or None if it makes its own splits."""
+    return _FOLDS if cv is None else int(cv) if isinstance(cv, Integral) else None
+
+
+def given_pairs(
+    cv: Any, X: Any, y: Any, groups: Any, *, classifier: bool
+) -> list[tuple[Rows, Rows]]:
+    """Return the training and test rows that scikit-learn makes of ``cv``."""
+    try:
+        splits = check_cv(cv, y, classifier=classifier).split(X, y, groups)
+        pairs = [(_positions(a), _positions(b)) for a, b in islice(splits, MOST_SPLITS + 1)]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cv cannot split these rows: {' '.join(str(error).split())}") from error
+    if not 0 < len(pairs) <= MOST_SPLITS:
+        raise InputError(f"cv must make from 1 to {MOST_SPLITS:,} splits. Try cv=5.")
+    return pairs
+
+
+def as_splits(pairs: Iterable[tuple[Rows, Rows]], rng: np.random.Generator) -> list[Split]:
+    """Give each pair of training and test rows its seed."""
+    pairs = list(pairs)
+    seeds = rng.integers(2**31 - 2, size=len(pairs)).tolist()
+    return [Split(*pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
+
+
+def _positions(rows: Any) -> NDArray[np.intp]:
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)

@@ -1,0 +1,175 @@
+"""The refits behind a diagnosis, made split by split so that any beginning of them is usable."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_magic.core.diagnosis.curves import usable
+from erm_magic.core.diagnosis.data import Data
+from erm_magic.core.diagnosis.decomposition import Evidence
+from erm_magic.core.diagnosis.encoding import encode
+from erm_magic.core.diagnosis.learners import has_fixed_class, longer_training
+from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.panel import Panel, blend
+from erm_magic.core.diagnosis.readers import loss_reader, outputs, row_losses
+from erm_magic.core.metrics import Metric
+from erm_magic.core.refit import Job, Reader, Runner, Setting, Split, refit
+from erm_magic.core.refit.job import configured
+
+FEWEST_SIZES = 3
+_SIZES = 6
+_SMALLEST_SHARE = 1 / 8
+
+
+class Study:
+    """Refits of one model at several settings, and of one reference panel, on shared splits.
+
+    The panel and the longer-trained model, which cost most, use only the ``first`` splits.
+    ``own`` and ``longer`` hold outcomes by split, size and setting.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Data,
+        metric: Metric,
+        settings: Sequence[Setting],
+        splits: Sequence[Split],
+        first: int,
+    ) -> None:
+        assert data.y is not None
+        self.data, self.metric, self.splits, self._first, self._y = (
+            data,
+            metric,
+            splits,
+            first,
+            data.y,
+        )
+        most = min(len(split.train) for split in splits)
+        shares = np.geomspace(_SMALLEST_SHARE, 1, _SIZES)
+        self.sizes = np.unique(np.maximum(most * shares, 2).round()).astype(int).tolist()
+        self.models = [configured(model, setting) for setting in settings]
+        self._job = Job(
+            model, data.X, data.y, loss_reader(model, metric), self.sizes, settings, True
+        )
+        self.own = np.full((len(splits), len(self.sizes), len(settings)), None, object)
+        self.longer = self.own[:first].copy()
+        classes, y = (0, data.y) if data.classes is None else (len(data.classes), data.strata)
+        self._panel_job = Job(Panel(classes), encode(data.X), y, Reader("predict", outputs))
+        self._panel = np.full(first, None, object)
+        self._panel_losses: dict[tuple[int, ...], Losses] = {}
+
+    def stages(self) -> list[int]:
+        """Return how many splits have been used after each stage: one, the first, all."""
+        return sorted({1, self._first, len(self.splits)})
+
+    def measure(self, start: int, end: int, runner: Runner) -> None:
+        """Make the refits of these splits, or as many as the runner allows."""
+        runner.total = max(runner.total, self.own.size + self._first - 1)
+        costly = slice(start, min(end, self._first))
+        # The panel's first split takes a bounded time, and nothing can be said without it.
+        panel_runner = runner if start else Runner(n_jobs=1)
+        self._panel[costly] = refit(self._panel_job, self.splits[costly], panel_runner).ravel()
+        self.own[start:end] = refit(self._job, self.splits[start:end], runner)
+        lifted = [j for j in range(len(self.models)) if self.lift(j)]
+        settings = [{**self._job.settings[j], **self.lift(j)} for j in lifted]
+        due = np.flatnonzero(~self.longer[:end, :, lifted].astype(bool).all(axis=(1, 2))).tolist()
+        found = refit(replace(self._job, settings=settings), [self.splits[i] for i in due], runner)
+        self.longer[
+            np.ix_(np.array(due, int), np.arange(len(self.sizes)), np.array(lifted, int))
+        ] = found
+
+    def lift(self, j: int) -> dict[str, int]:
+        """Return what lifts the training budget at a setting."""
+        exhausted = any(o.exhausted for o in self.own[: self._first, :, j].flat if o)
+        return longer_training(self.models[j], exhausted=exhausted)
+
+    def evidence(self, j: int) -> Evidence | None:
+        """Return what is known of a setting, or None if that is too little to decompose."""
+        splits, sizes, _ = usable(self.own[..., j], self.sizes)
+        done = [i for i, outcome in enumerate(self._panel) if outcome and not outcome.error]
+        paired = [i for i in splits if i in done]
+        if self.lift(j) and sizes:
+            lifted, kept, _ = usable(self.longer[:, sizes, j], sizes)
+            sizes, paired = [sizes[k] for k in kept], [i for i in paired if i in lifted]
+        if len(sizes) < FEWEST_SIZES or not paired:
+            return None
+        # Paired splits come first, so that differences line up.
+        splits = paired + [i for i in splits if i not in paired]
+        return Evidence(
+            self.data.n,
+            np.array(self.sizes, float)[sizes],
+            self._losses(self.own[..., j], splits, sizes),
+            self._losses(self.longer[..., j], paired, sizes) if self.lift(j) else None,
+            self._references(tuple(paired)),
+            has_fixed_class(self.models[j]),
+            *self._range(),
+        )
+
+    def trouble(self, j: int) -> str:
+        """Return the last error that a setting's refits, or the panel's, have met."""
+        outcomes = (*self.own[..., j].flat, *self.longer[..., j].flat, *self._panel)
+        return next((o.error for o in reversed(outcomes) if o and o.error), "Pass more rows.")
+
+    def _range(self) -> tuple[float, float]:
+        """Return the greatest risk, and the greatest that is mere rounding error."""
+        low, high = self.metric.limits
+        size = float(np.mean(np.abs(self._y))) if self.metric.base in ("mse", "mae") else 0.0
+        rounding = (1e-10 * size) ** (2 if self.metric.base == "mse" else 1)
+        return 1 - low if self.metric.higher_is_better else high, rounding
+
+    def _losses(
+        self, outcomes: NDArray[np.object_], splits: Sequence[int], sizes: Sequence[int]
+    ) -> Losses:
+        table = outcomes[np.ix_(splits, sizes)]
+        rows = [np.column_stack([o.test for o in row]) for row in table]
+        train = np.array([[o.train.mean() for o in row] for row in table])
+        return Losses(
+            rows, [self._units(i, part) for i, part in zip(splits, rows, strict=True)], train
+        )
+
+    def _units(self, i: int, losses: Array) -> NDArray[np.intp]:
+        """Return what varies independently: rows, groups, or folds for a metric of whole folds."""
+        test = self.splits[i].test
+        if self.metric.function is not None and not np.ptp(losses, axis=0).any():
+            return np.full(len(test), i % self._first)
+        return test if self.data.groups is None else self.data.groups[test]
+
+    def _references(self, splits: tuple[int, ...]) -> Losses:
+        if splits not in self._panel_losses:
+            tests = [self.splits[i].test for i in splits]
+            members = np.concatenate([self._panel[i].test for i in splits])
+            tested, classes = np.concatenate(tests), self.data.classes
+            Y = self._y[tested].reshape(len(tested), -1)
+            parts = tested if self.data.groups is None else self.data.groups[tested]
+            blended = blend(
+                members,
+                Y if classes is None else classes == Y,
+                np.unique(parts, return_inverse=True)[1] % 5,
+            )
+            every = np.concatenate([members, blended[:, None]], axis=1)
+            by_split = np.split(every, np.cumsum([len(test) for test in tests])[:-1])
+            rows = [
+                np.column_stack([self._score(self._y[test], one) for one in part.swapaxes(0, 1)])
+                for test, part in zip(tests, by_split, strict=True)
+            ]
+            units = [self._units(i, part) for i, part in zip(splits, rows, strict=True)]
+            self._panel_losses[splits] = Losses(rows, units)
+        return self._panel_losses[splits]
+
+    def _score(self, y: NDArray[Any], predicted: Array) -> Array:
+        """Return the losses of a reference's predictions, in the form that the metric needs."""
+        classes = self.data.classes
+        if classes is None:
+            # Strictly inside the targets' range, where a deviance is defined.
+            low, high = self._y.min(axis=0) * 1.0, self._y.max(axis=0) * 1.0
+            if self.metric.function is not None:
+                predicted = np.clip(predicted, low + 1e-3 * (high - low), high)
+            return row_losses(self.metric, y, predicted.reshape(y.shape), None)
+        if self.metric.needs in ("labels", "numbers"):
+            return row_losses(self.metric, y, classes[predicted.argmax(axis=1)], classes)
+        predicted = np.maximum(predicted, 0) + 1 / self.data.size / len(classes)
+        return row_losses(self.metric, y, predicted / predicted.sum(axis=1, keepdims=True), classes)

@@ -1,0 +1,128 @@
+"""What is to be refitted, and what comes back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.inputs import take_rows
+
+_MOST_VALUES = 2000
+
+Rows = NDArray[np.intp]
+Setting = Mapping[str, Any]
+# The settings that a shortcut has answered, and per scored part their outputs, stacked.
+Answers = tuple[Sequence[int], Sequence[NDArray[Any]]]
+
+
+class Split(NamedTuple):
+    """Rows to train and to test on. A smaller size takes the first of the training rows.
+
+    ``seed`` is given to whatever the user left unseeded, so no result depends on the worker.
+    """
+
+    train: Rows
+    test: Rows
+    seed: int
+
+
+class Sample(NamedTuple):
+    """One training set, and the parts of X to predict: the test rows, then the training rows."""
+
+    X: Any
+    y: Any
+    scored: Sequence[Any]
+
+
+class Outcome(NamedTuple):
+    """What was read from one refit, or the ``error`` that it raised.
+
+    ``exhausted`` says that the optimizer used up its budget.
+    """
+
+    test: Any = None
+    train: Any = None
+    exhausted: bool = False
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a refit is read.
+
+    ``reduce(y, outputs, classes)`` turns the outputs of ``method``, stacked over several refits,
+    into one result for each. Without a method, ``reduce(fitted, X, y)`` is the result, and no
+    shortcut applies.
+    """
+
+    method: str | None
+    reduce: Callable[[Any, Any, Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A model, its data, and what to vary. ``params`` go to ``fit``; size None is every row."""
+
+    model: Any
+    X: Any
+    y: NDArray[Any] | None
+    reader: Reader
+    sizes: Sequence[int | None] = (None,)
+    settings: Sequence[Setting] = ({},)
+    on_train: bool = False
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def __sizeof__(self) -> int:
+        """Look large, which makes joblib send a job to a Dask cluster once, not with each task."""
+        return 2**20
+
+    def scored(self, split: Split, size: int | None) -> list[Rows]:
+        """Return the rows that a refit predicts."""
+        return [split.test, split.train[:size]] if self.on_train else [split.test]
+
+
+def configured(model: Any, setting: Setting) -> Any:
+    """Return an unfitted copy with the setting applied. Estimators among its values are copied."""
+    copy = clone(model)
+    return copy.set_params(**clone(dict(setting), safe=False)) if setting else copy
+
+
+def settings_for(model: Any, name: str, values: Any) -> list[Setting]:
+    """Return a setting for each value of one of the model's parameters."""
+    if name not in (known := list(model.get_params())):
+        close = [k for k in known if k.endswith(f"__{name}")] or get_close_matches(str(name), known)
+        fix = f"Did you mean {close[0]!r}?" if close else "See its get_params()."
+        raise InputError(f"{type(model).__name__} has no parameter {name!r}. {fix}")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"The values of {name} must be a list; got {values!r:.40}.")
+    settings: list[Setting] = [{name: value} for value in islice(values, _MOST_VALUES + 1)]
+    if not 0 < len(settings) <= _MOST_VALUES:
+        raise InputError(f"Pass from 1 to {_MOST_VALUES:,} values of {name}.")
+    return settings
+
+
+def params_for(params: Mapping[str, Any], rows: Rows, n: int) -> dict[str, Any]:
+    """Return fit parameters for some of n rows: a value with an entry per row follows them."""
+
+    def per_row(value: Any) -> bool:
+        return (
+            len(value) == n if isinstance(value, list) else getattr(value, "shape", ())[:1] == (n,)
+        )
+
+    return {name: take_rows(v, rows) if per_row(v) else v for name, v in params.items()}
+
+
+def as_matrix(data: Any) -> NDArray[np.float64] | None:
+    """Return dense, finite data that scikit-learn would hold in double precision, or None."""
+    if sparse.issparse(data):
+        return None
+    values = np.asarray(data)
+    exact = values.dtype == np.float64 or values.dtype.kind in "iu"
+    return values.astype(float, copy=False) if exact and np.isfinite(values).all() else None

@@ -1,0 +1,167 @@
+"""Least squares and ridge from sums of products: any rows, any size, any alpha or degree."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from erm_magic.core.refit.job import Answers, Job, Sample, Setting, Split, as_matrix, configured
+
+Array = NDArray[np.float64]
+
+# Rounding error is about 1e-16 times the condition number, so this keeps it well under 1e-9.
+_WORST_CONDITION = 1e5
+_WIDEST = 500
+_CHUNK_CELLS = 100_000
+
+
+def penalties(model: Any, settings: Sequence[Setting]) -> Array | None:
+    """Return each setting's alpha, if the model solves its normal equations exactly."""
+    alphas = [setting.get("alpha", getattr(model, "alpha", 0.0)) for setting in settings]
+    direct = getattr(model, "solver", "auto") in ("auto", "cholesky", "svd") and not model.positive
+    valid = all(isinstance(alpha, Real) and 0 <= float(alpha) < np.inf for alpha in alphas)
+    return np.array(alphas, float) if direct and valid else None
+
+
+def many_samples(job: Job, splits: Sequence[Split]) -> Iterator[tuple[int, int, Answers]]:
+    """Answer every split and size at once; yield their places and answers."""
+    alphas, system = penalties(job.model, job.settings), _System.of(job.model, job.X, job.y)
+    if alphas is None or system is None:
+        return
+    Z = system.table
+    if len(splits) > Z.shape[1] and tuple(job.sizes) == (None,) and not job.on_train:
+        coefficients, exact = system.solve(_weighted_grams(Z, splits), alphas)
+        tested, rows = None, Z
+        for i, split in enumerate(splits):
+            if split.test is not tested:
+                tested, rows = split.test, Z.take(split.test, axis=0)
+            yield i, 0, system.answer(coefficients[i], exact[i], [rows])
+        return
+    for i, split in enumerate(splits):
+        train, test = Z.take(split.train, axis=0), Z.take(split.test, axis=0)
+        ends = [len(train[:size]) for size in job.sizes]
+        blocks = np.split(train, ends)[:-1]
+        coefficients, exact = system.solve(np.cumsum([b.T @ b for b in blocks], axis=0), alphas)
+        for k, end in enumerate(ends):
+            parts = [test, train[:end]] if job.on_train else [test]
+            yield i, k, system.answer(coefficients[k], exact[k], parts)
+
+
+def alphas(model: Any, sample: Sample, settings: Sequence[Setting], _: str) -> Answers | None:
+    """Answer every alpha from one Gram matrix."""
+    values, system = penalties(model, settings), _System.of(model, sample.X, sample.y)
+    parts = [as_matrix(part) for part in sample.scored]
+    if values is None or system is None or any(part is None for part in parts):
+        return None
+    coefficients, exact = system.solve((system.table.T @ system.table)[None], values)
+    return system.answer(coefficients[0], exact[0], [system.tabulate(part) for part in parts])
+
+
+def degrees(model: Pipeline, sample: Sample, settings: Sequence[Setting], _: str) -> Answers | None:
+    """Answer every degree from one QR, since a lower degree's columns come first."""
+    (name, expansion), last = model.steps[0], model[-1]
+    values = [setting[f"{name}__degree"] for setting in settings]
+    alpha = penalties(last, [{}])
+    if alpha is None or not all(isinstance(v, int | np.integer) and v > 0 for v in values):
+        return None
+    highest = configured(expansion, {"degree": max(values)}).fit(sample.X)
+    if highest.n_output_features_ > _WIDEST:
+        return None
+    prefix = configured(model[:-1], {f"{name}__degree": max(values)})
+    system = _System.of(last, prefix.fit_transform(sample.X), sample.y)
+    if system is None:
+        return None
+    order = highest.powers_.sum(axis=1)
+    # Centring turns the constant column to zeros, and its coefficient is zero.
+    used = [np.flatnonzero((order <= v) & (order >= last.fit_intercept)) for v in values]
+    coefficients, exact = system.solve_columns(used, alpha[0])
+    parts = [system.tabulate(np.asarray(prefix.transform(part))) for part in sample.scored]
+    return system.answer(coefficients, exact, parts)
+
+
+class _System:
+    """A table of columns [X, y, 1], shifted to zero mean if the model has an intercept."""
+
+    def __init__(self, model: Any, X: Array, y: Array) -> None:
+        self._centred = bool(model.fit_intercept)
+        self._width, self._flat = X.shape[1], y.ndim == 1
+        self._outputs = y.size // len(y)
+        # LinearRegression drops directions weaker than tol times the strongest.
+        self._cutoff = 0.0 if hasattr(model, "alpha") else 10 * max(getattr(model, "tol", 0), 1e-6)
+        self._x_shift = np.ones(len(X)) @ X / len(X) * self._centred
+        self._y_shift = y.mean(axis=0) * self._centred
+        self.table = self.tabulate(X)
+        self.table[:, self._width : -1] = (y - self._y_shift).reshape(len(y), -1)
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any) -> "_System | None":
+        X, y = as_matrix(X), as_matrix(y)
+        if X is None or y is None or X.ndim != 2 or not 0 < X.shape[1] <= _WIDEST:
+            return None
+        return cls(model, X, y)
+
+    def tabulate(self, X: Any) -> Array:
+        table = np.empty((len(X), self._width + self._outputs + 1))
+        np.subtract(X, self._x_shift, out=table[:, : self._width])
+        table[:, self._width :] = 1
+        return table
+
+    def solve(self, grams: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """Return coefficients on the table, by Gram matrix and alpha, and which are exact."""
+        d = self._width
+        means = grams[:, -1, :-1] / grams[:, -1, -1:] * self._centred
+        centred = grams[:, :d, :-1] - grams[:, :d, -1:] * means[:, None]
+        # Scaled by the uncentred squares, digits lost in centring count as bad conditioning.
+        squares = np.diagonal(grams, axis1=1, axis2=2)[:, None, :d] + alphas[:, None] + 1e-300
+        ridge = (alphas[:, None] + 1e-15 * squares)[..., None] * np.eye(d)
+        with np.errstate(all="ignore"):
+            inverse = np.linalg.inv(centred[:, None, :, :d] + ridge)
+            spread = np.abs(np.diagonal(inverse, axis1=2, axis2=3))
+            exact = (spread * squares).sum(-1) < _WORST_CONDITION
+            exact &= spread.sum(-1) * squares.sum(-1) * self._cutoff**2 < 1
+            slopes = inverse @ centred[:, None, :, d:]
+            intercepts = means[:, None, None, d:] - means[:, None, None, :d] @ slopes
+        unused = np.zeros((*slopes.shape[:2], self._outputs, self._outputs))
+        return np.concatenate([slopes, unused, intercepts], axis=2), exact
+
+    def solve_columns(self, used: Sequence[Any], alpha: float) -> tuple[Array, NDArray[np.bool_]]:
+        """Return coefficients for each set of columns, and which are exact."""
+        triangle = np.linalg.qr(self.table[:, :-1], mode="r")
+        coefficients = np.zeros((len(used), self.table.shape[1], self._outputs))
+        exact = np.zeros(len(used), bool)
+        for j, columns in enumerate(used):
+            U, s, Vt = np.linalg.svd(triangle[:, columns], full_matrices=False)
+            weakest = s[-1] ** 2 * (len(s) == len(columns)) + alpha
+            # Ridge itself solves the normal equations, so it is only as exact as they are.
+            least = self._cutoff**2 or 1 / _WORST_CONDITION
+            exact[j] = weakest > least * (s[0] ** 2 + alpha)
+            if exact[j]:
+                solution = (Vt.T * (s / (s**2 + alpha))) @ U.T
+                coefficients[j, columns] = solution @ triangle[:, self._width :]
+        return coefficients, exact
+
+    def answer(
+        self, coefficients: Array, exact: NDArray[np.bool_], parts: Sequence[Array]
+    ) -> Answers:
+        (kept,) = exact.nonzero()
+        if self._flat:
+            return kept.tolist(), [coefficients[kept, :, 0] @ p.T + self._y_shift for p in parts]
+        return kept.tolist(), [p @ coefficients[kept] + self._y_shift for p in parts]
+
+
+def _weighted_grams(Z: Array, splits: Sequence[Split]) -> Array:
+    """Return each split's Gram matrix as its row counts times the rows' products."""
+    counts = np.empty((len(splits), len(Z)))
+    for row, split in zip(counts, splits, strict=True):
+        row[:] = np.bincount(split.train, minlength=len(Z))
+    first, second = np.triu_indices(Z.shape[1])
+    sums, step = np.zeros((len(splits), len(first))), max(64, _CHUNK_CELLS // len(first))
+    for start in range(0, max(split.train.max() for split in splits) + 1, step):
+        block = np.ascontiguousarray(Z[start : start + step].T)
+        sums += counts[:, start : start + step] @ (block[first] * block[second]).T
+    grams = np.empty((len(splits), Z.shape[1], Z.shape[1]))
+    grams[:, first, second] = grams[:, second, first] = sums
+    return grams

@@ -1,0 +1,227 @@
+"""Run tasks here or on joblib's workers, with progress, a time budget and interrupts."""
+
+import math
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import closing, nullcontext
+from itertools import takewhile
+from numbers import Integral, Real
+from pickle import PicklingError
+from typing import Any, Literal, Protocol, Self
+
+from joblib import effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.inputs import kept_random_state
+
+Progress = bool | Callable[[int, int], object]
+Stop = Literal["interrupt", "time budget"]
+
+# Seconds that it takes to start the workers, and the least work worth handing to live ones.
+_START_COST = 2.0
+_WORTH_SENDING = 0.06
+# joblib lets idle workers go after five minutes.
+_IDLE_SECONDS = 280
+_SHORTEST_BATCH = 0.015
+_QUIET_SECONDS = 1.5
+_ATTEMPTS = 3
+
+
+class Task(Protocol):
+    """Some refits, which report back as a list of cells."""
+
+    @property
+    def count(self) -> int:
+        """The number of refits."""
+
+    @property
+    def cost(self) -> float:
+        """The work, in any unit."""
+
+    def divided(self, parts: int) -> Sequence[Self]:
+        """Return the same refits as about ``parts`` tasks, if that wastes little."""
+
+
+class _Pool:
+    """Whether joblib's workers are up. It decides where a task runs, never its result."""
+
+    used_at = -math.inf
+    forgone = 0.0
+
+    @classmethod
+    def pays(cls, seconds: float) -> bool:
+        """Say whether to share out work: when it, or what has gone unshared, repays a start."""
+        if seconds < _WORTH_SENDING:
+            return False
+        alive = time.monotonic() - cls.used_at < _IDLE_SECONDS
+        saving = (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1))
+        return alive or saving > _START_COST
+
+
+class Runner:
+    """Where and for how long refits run. The clock starts when it is made.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        Workers, as in joblib. By default an enclosing ``joblib.parallel_config`` decides; without
+        one, all cores are used once the first refits show that it pays.
+    time_budget : float, optional
+        Seconds after which no more refits start.
+    progress : bool or callable
+        Show a bar for long work, or call ``progress(done, total)``.
+    cancel : threading.Event, optional
+        Acts as an interrupt once set.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_jobs: int | None = None,
+        time_budget: float | None = None,
+        progress: Progress = False,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise InputError(
+                f"n_jobs must be a whole number but 0; got {n_jobs!r}. -1 is all cores."
+            )
+        if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
+            raise InputError(f"time_budget must be seconds above 0; got {time_budget!r}. Try 30.")
+        self.stopped: Stop | None = None
+        self.done = self.total = 0
+        self._n_jobs, self._progress, self._cancel = n_jobs, progress, cancel
+        self._start = time.monotonic()
+        self._deadline = self._start + (time_budget or math.inf)
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def run(
+        self,
+        work: Callable[[Any, Any], list[Any]],
+        job: Any,
+        tasks: Sequence[Task],
+        *,
+        here: bool = False,
+    ) -> list[Any]:
+        """Return the cells of ``work(job, task)`` for every task that finished, in any order.
+
+        ``here`` keeps the work in this process.
+        """
+        if not tasks:
+            return []
+        self.total = max(self.total, self.done + sum(task.count for task in tasks))
+        cells: list[Any] = []
+        # From a background thread, restoring the generators would rewind the user's own draws.
+        with kept_random_state() if in_main_thread() else nullcontext():
+            try:
+                with closing(self._results(work, job, list(tasks), here)) as results:
+                    for finished in results:
+                        cells += finished
+                        self._advance(len(finished))
+            except KeyboardInterrupt:
+                if not self.done:
+                    raise
+                self.stopped = "interrupt"
+        return cells
+
+    def _results(self, work: Any, job: Any, tasks: list[Task], here: bool) -> Any:
+        backend, configured = get_active_backend()
+        chosen = self._n_jobs or configured
+        automatic = chosen is None and isinstance(backend, LokyBackend)
+        n_jobs = -1 if automatic else chosen
+        workers = 1 if here else effective_n_jobs(n_jobs)
+        if not (here or automatic) and (workers > 1 or not isinstance(backend, LokyBackend)):
+            yield from self._share(work, job, tasks, n_jobs, batch=1)
+            return
+        if automatic and workers > 1:
+            tasks.insert(0, tasks.pop(min(range(len(tasks)), key=lambda i: tasks[i].cost)))
+        rate = math.inf
+        while tasks and self._going():
+            task, start = tasks.pop(0), time.perf_counter()
+            yield work(job, task)
+            seconds = time.perf_counter() - start
+            if workers == 1 or len(tasks) < 2:
+                continue
+            _Pool.forgone += seconds
+            rate = min(rate, seconds / task.cost)
+            left = rate * sum(task.cost for task in tasks)
+            if _Pool.pays(left):
+                batch = min(_SHORTEST_BATCH / left, 0.25 / workers) * len(tasks)
+                try:
+                    yield from self._share(work, job, tasks, n_jobs, batch=math.ceil(batch))
+                except InputError:
+                    workers = 1
+
+    def _share(
+        self, work: Any, job: Any, tasks: list[Task], n_jobs: Any, batch: int
+    ) -> Iterator[Any]:
+        """Run tasks on workers and take them off the list; those of a lost worker run again."""
+        if len(tasks) < 8 * (workers := effective_n_jobs(n_jobs)):
+            tasks[:] = [part for task in tasks for part in task.divided(workers)]
+        left = dict(enumerate(tasks))
+        for _ in range(_ATTEMPTS):
+            feed = takewhile(lambda _: self._going(), list(left.items()))
+            pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    for key, cells in pool(delayed(_keyed)(work, job, *item) for item in feed):
+                        tasks.remove(left.pop(key))
+                        yield cells
+            except (PicklingError, BrokenExecutor, CancelledError) as error:
+                trouble = error
+            else:
+                _Pool.used_at, _Pool.forgone = time.monotonic(), 0.0
+                return
+        raise InputError(
+            f"The workers could not refit this model ({type(trouble).__name__}). Pass n_jobs=1."
+        ) from trouble
+
+    def _going(self) -> bool:
+        if self._cancel is not None and self._cancel.is_set():
+            self.stopped = "interrupt"
+        elif self.done and not self.stopped and time.monotonic() > self._deadline:
+            self.stopped = "time budget"
+        return self.stopped is None
+
+    def _advance(self, count: int) -> None:
+        self.done += count
+        if callable(self._progress):
+            self._progress(self.done, self.total)
+        elif self._progress and time.monotonic() > self._start + _QUIET_SECONDS:
+            if self._bar is None:
+                # A notebook paints standard error red, and keeps the paint after the bar has gone.
+                file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+                self._bar = tqdm(
+                    desc="Refitting",
+                    unit="fit",
+                    mininterval=0.5,
+                    leave=False,
+                    file=file,
+                    initial=self.done,
+                    total=self.total,
+                )
+            self._bar.total = self.total
+            self._bar.update(self.done - self._bar.n)
+
+
+def in_main_thread() -> bool:
+    """Say whether this thread may borrow the global random state."""
+    return threading.current_thread() is threading.main_thread()
+
+
+def _keyed(work: Any, job: Any, key: int, task: Task) -> tuple[int, Any]:
+    return key, work(job, task)

@@ -1,0 +1,60 @@
+"""A learning or validation curve."""
+
+from erm_magic.core.results.diagnosis import Curve, Value
+from erm_magic.core.results.report import Report
+from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
+from erm_magic.views.figure import picture
+from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.plots.curve import draw, label
+
+_MOST_ROWS = 40
+_METHOD = (
+    "Bands are approximate 95% intervals for each point alone: t intervals over the splits, "
+    "widened because splits share training rows."
+)
+
+
+def word(report: Report) -> Wording:
+    """Word the curve. Beside a decomposition, whose picture shows it, it is only a detail."""
+    curve = report.curve
+    assert curve is not None
+    at = len(curve.x) - 1 if curve.param is None else curve.best
+    low, high = curve.test.low[at], curve.test.high[at]
+    places = decimals(high - low)
+    rows = [
+        Row((label(x), *(nearest(v, places) for v in (train, test)), span(lower, upper, places)))
+        for x, train, test, lower, upper in zip(
+            curve.x, curve.train.mean, curve.test.mean, curve.test.low, curve.test.high, strict=True
+        )
+    ]
+    shown = tuple(rows[:: 1 + (len(rows) - 1) // _MOST_ROWS])
+    details: list[Block] = [
+        Table((curve.param or "rows", "train", "test", "band"), shown),
+        Line(_METHOD),
+    ]
+    if report.decomposition is not None:
+        return Wording((), details)
+    splits, against = len(curve.test_scores[0]), curve.param or "training rows"
+    band = f", approximate 95% band {span(low, high, places)}" if splits > 1 else ""
+    blocks: list[Block] = [
+        Title(curve.model, f"{curve.metric} against {against}, {count(splits, 'split')}"),
+        Headline(nearest(curve.test.mean[at], places), f"at {_point(curve, curve.x[at])}{band}"),
+        picture(lambda ax: draw(report, ax), f"training and test {curve.metric} against {against}"),
+    ]
+    return Wording(
+        [*blocks, Line(_reading(curve))] if splits > 1 and len(rows) > 1 else blocks, details
+    )
+
+
+def _point(curve: Curve, x: Value) -> str:
+    return f"{label(x)} rows" if curve.param is None else f"{curve.param}={label(x)}"
+
+
+def _reading(curve: Curve) -> str:
+    if curve.param is None:
+        if curve.tied[0] == len(curve.x) - 1:
+            return "The test score was still improving at the largest size."
+        return f"No size does clearly better than {_point(curve, curve.x[curve.tied[0]])}."
+    others = len(curve.tied) - 1
+    rivals = f"{count(others, 'other value')} cannot be told from it" if others else "it stands out"
+    return f"This is the best of {len(curve.x)}, so its score is a little optimistic; {rivals}."
