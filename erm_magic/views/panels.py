@@ -211,7 +211,7 @@ class Canvas:
         for text in list(ax.texts):
             x, y = text.get_transform().transform(text.get_position())
             stamp = _stamp(text.get_text(), text.get_color(), text.get_fontweight())
-            x -= stamp.width * (text.get_horizontalalignment() == "right")
+            x -= stamp.width * ("left", "center", "right").index(text.get_horizontalalignment()) / 2
             image.alpha_composite(stamp, (round(x), round(image.height - y - stamp.height / 2)))
             text.remove()
         return image

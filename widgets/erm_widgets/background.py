@@ -1,4 +1,8 @@
-"""Slow work on a thread, whose results are shown from the kernel's own thread."""
+"""Slow work on a thread that stays out of the way of the user's cells.
+
+Refitting captures warnings and drawing sets matplotlib's style, and both are global. So the work
+rests while a cell runs, and its results are drawn from the kernel's event loop, between cells.
+"""
 
 import asyncio
 import threading
@@ -6,6 +10,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+# How long a cell waits for the refit in hand to finish.
+_PATIENCE_SECONDS = 0.5
+# A rest outlasts the gaps between the cells of a Run All.
+_QUIET_SECONDS = 0.3
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
@@ -16,21 +27,47 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 class Job:
-    """Runs ``work(job)`` on a thread. What it posts is run holding ``lock``, unless cancelled.
-
-    Drawing sets matplotlib's global style for a moment. Posting it to the event loop, which
-    turns only between cells, keeps that moment away from the user's own plots.
-    """
+    """Runs ``work(job)`` on a thread. What it posts is run holding ``lock``, until stopped."""
 
     def __init__(self, work: Callable[["Job"], None], lock: AbstractContextManager[Any]) -> None:
-        self.cancelled = threading.Event()
+        self.cancelled, self._free, self._resting = (threading.Event() for _ in range(3))
+        self.error: Exception | None = None
         self._posted: deque[Callable[[], object]] = deque()
         self._lock, self._loop = lock, running_loop()
+        self._shell: Any = get_ipython()
+        self._hooks = (
+            {"pre_run_cell": self._hold, "post_run_cell": self.resume} if self._shell else {}
+        )
+        for event, hook in self._hooks.items():
+            self._shell.events.register(event, hook)
+        self.resume()
         self.thread = threading.Thread(target=work, args=[self], name="erm-explorer", daemon=True)
+
+    def pause(self) -> bool:
+        """Rest the job's thread for as long as a cell runs; return whether to carry on."""
+        while not self._free.is_set():
+            self._resting.set()
+            self._free.wait()
+            self.cancelled.wait(_QUIET_SECONDS)
+        self._resting.clear()
+        return not self.cancelled.is_set()
+
+    def resume(self, *_: object) -> None:
+        """Let the work go on, even if a cell is running."""
+        self._free.set()
+
+    def stop(self) -> None:
+        """Ask the work to end, and drop whatever it posts."""
+        self.cancelled.set()
+        while self._hooks:
+            self._shell.events.unregister(*self._hooks.popitem())
+        self._posted.clear()
+        self.resume()
 
     def post(self, action: Callable[[], object]) -> None:
         """Have ``action`` run as soon as the kernel is idle."""
-        self._posted.append(action)
+        if not self.cancelled.is_set():
+            self._posted.append(action)
         if self._loop is None or self._loop.is_closed():
             self.deliver()
         else:
@@ -41,3 +78,10 @@ class Job:
         with self._lock:
             while self._posted and not self.cancelled.is_set():
                 self._posted.popleft()()
+
+    def _hold(self, _: object) -> None:
+        if self.thread.is_alive():
+            self._free.clear()
+            self._resting.wait(_PATIENCE_SECONDS)
+            # One long refit delays one cell, not each of those that follow.
+            self._resting.set()

@@ -1,7 +1,7 @@
 """Sliders and menus that offer a list of values, and report the one that the reader picks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import ipywidgets as widgets
@@ -11,28 +11,18 @@ from erm_magic.views.panels import tick
 
 @dataclass(frozen=True)
 class Knob:
-    """What a control offers. Values without a place in ``names`` are shown as they are."""
+    """What a slider or a menu offers, and how each value is named."""
 
     label: str
     values: Sequence[Any]
-    names: Mapping[Any, str] = field(default_factory=dict)
-
-    @property
-    def is_menu(self) -> bool:
-        return isinstance(self.values[0], str)
+    name: Callable[[Any], str] = tick
+    menu: bool = False
 
     def including(self, value: Any) -> list[Any]:
-        """Return the values, with one that was set from code put in its place."""
+        """Return the values, with a number that was set from code put in its place."""
         if value in self.values:
             return list(self.values)
-        if self.is_menu:
-            return [*self.values, value]
         return sorted([*self.values, value], key=lambda v: float("inf") if v is None else v)
-
-    def name(self, value: Any) -> str:
-        if value in self.names:
-            return self.names[value]
-        return tick(value) if isinstance(value, float | int) else str(value)
 
 
 class Controls:
@@ -58,17 +48,17 @@ class Controls:
                 if control.options != names:
                     control.options = names
                 control.description, control.index = knob.label, offered[name].index(state[name])
-        menus = [self.by_name[name] for name, knob in knobs.items() if knob.is_menu]
-        self.sliders.children = [self.by_name[n] for n, knob in knobs.items() if not knob.is_menu]
+        menus = [self.by_name[name] for name, knob in knobs.items() if knob.menu]
+        self.sliders.children = [self.by_name[n] for n, knob in knobs.items() if not knob.menu]
         self.menus.children, self._offered = [*menus, *self._buttons], offered
 
     def _build(self, name: str, knob: Knob) -> Any:
-        kind = widgets.Dropdown if knob.is_menu else widgets.SelectionSlider
+        kind = widgets.Dropdown if knob.menu else widgets.SelectionSlider
         margin = "2px 8px 2px 0"
         control = kind(
             options=[""],
             layout={"width": "auto", "margin": margin, "max_width": "100%"},
-            style={"description_width": "initial" if knob.is_menu else "94px"},
+            style={"description_width": "initial" if knob.menu else "94px"},
         )
 
         def moved(change: Any) -> None:

@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
 import ipywidgets as widgets
+import traitlets
 from IPython.display import display
 from matplotlib.figure import Figure
 
@@ -13,12 +15,20 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
 from erm_magic.views.palette import BLUE
 from erm_magic.views.panels import compose
+from erm_magic.views.plots.lesson import panels
+from erm_magic.views.wording.lesson import caption
 from erm_widgets.background import Job, running_loop
 from erm_widgets.controls import Controls, Knob
 from erm_widgets.screen import Screen
 
 State = dict[str, Any]
 _SETTLE_SECONDS = 0.6
+_PROGRESS_SECONDS = 0.1
+
+
+def setting() -> Any:
+    """Return a trait that is part of an explorer's state."""
+    return traitlets.Any().tag(setting=True)
 
 
 class Explorer(widgets.VBox):  # type: ignore[misc]
@@ -29,6 +39,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._report: Report | None = None
         self._lock, self._mirroring = threading.RLock(), False
         self._job: Job | None = None
+        self._advanced = 0.0
         self._settling: asyncio.TimerHandle | None = None
         self._controls, self._screen = Controls(self._picked, *buttons), Screen()
         self._bar = widgets.FloatProgress(
@@ -47,14 +58,13 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     @property
     def report(self) -> Report:
         """The current view's numbers. While it is being refined, they are the coarse ones."""
-        if self._job:
-            self._job.deliver()
+        self._catch_up()
         return self._report or Report()
 
     @property
     def figure(self) -> Figure:
         """The current view as a new matplotlib figure."""
-        if not self.report.parts:
+        if not self.report.lesson:
             raise InputError("There is no picture yet. Call .wait() first.")
         return compose(self._screen.panels)
 
@@ -66,7 +76,8 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     @property
     def busy(self) -> bool:
         """Whether the picture is still being refined."""
-        return bool(self._job and self._job.thread.is_alive() and not self._job.cancelled.is_set())
+        self._catch_up()
+        return bool(self._job and not self._job.cancelled.is_set())
 
     def update(self, **settings: Any) -> None:
         """Change several settings, and redraw once. A refused change leaves all as it was."""
@@ -76,6 +87,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def wait(self, timeout: float | None = None) -> Self:
         """Block until the picture is final, or for ``timeout`` seconds; return the explorer."""
         if job := self._job:
+            job.resume()
             job.thread.join(timeout)
             job.deliver()
             self._screen.refresh_copies()
@@ -84,8 +96,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def cancel(self) -> None:
         """Stop refining, and keep the picture as it is."""
         with self._lock:
-            if self._job:
-                self._job.deliver()
+            self._catch_up()
             self._stop()
 
     def close(self) -> None:
@@ -121,6 +132,11 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def _knobs(self) -> dict[str, Knob]:
         """Return the controls that suit the current state."""
         raise NotImplementedError
+
+    def _show(self, report: Report) -> None:
+        assert report.lesson is not None
+        self._screen.show(panels(report.lesson), caption(report))
+        self._report = report
 
     def _assigned(self, _: object) -> None:
         if not self._mirroring:
@@ -175,24 +191,34 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             job.post(self._stop)
 
         if self._job:
-            self._job.cancelled.set()
+            self._job.stop()
+        self._status.value = "Refining"
         self._bar.value, self._progress.layout.display = 0, "flex"
         self._job = Job(guarded, self._lock)
         self._job.thread.start()
         return self._job
 
+    def _catch_up(self) -> None:
+        """Serve a cell that asks for results, and so cannot mind the work going on beside it."""
+        if self._job:
+            self._job.resume()
+            self._job.deliver()
+
     def _stop(self) -> None:
         if self._job:
-            self._job.cancelled.set()
+            self._job.stop()
         self._progress.layout.display = "none"
 
     def _fail(self, message: str) -> None:
         self._screen.say(f"Refining stopped: {message}")
 
-    def _advance(self, job: Job, done: int, total: int, unit: str) -> None:
-        """Report progress from the job's thread. Widgets, unlike drawing, may be set from there."""
-        if not job.cancelled.is_set():
-            self._bar.value, self._status.value = (
-                done / max(total, 1),
-                f"Refining: {done} of {total} {unit}",
-            )
+    def _advance(self, job: Job, done: int, total: int, unit: str) -> bool:
+        """Report progress from the job's thread, and return whether to carry on."""
+
+        def show() -> None:
+            self._bar.value, self._status.value = done / total, f"{done:,} of {total:,} {unit}"
+
+        if time.monotonic() > self._advanced + _PROGRESS_SECONDS:
+            self._advanced = time.monotonic()
+            job.post(show)
+        return job.pause()

@@ -10,7 +10,7 @@ from IPython.display import DisplayHandle
 from PIL.Image import Image
 
 from erm_magic.views.panels import Canvas, Frame, Panel, as_png
-from erm_magic.views.wording.lesson import Caption
+from erm_magic.views.wording.lesson_terms import Caption
 
 _MOST_PANELS = 3
 _FRAMES_KEPT = 8

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import ipywidgets as widgets
-import traitlets
 
 from erm_magic.core.analysis.lessons.decomposition import SPLITS, survey, sweep
 from erm_magic.core.analysis.lessons.linear import double_descent, likelihood_and_prior
@@ -19,15 +18,22 @@ from erm_magic.core.theory.families import FAMILIES
 from erm_magic.core.theory.limits import one_of
 from erm_magic.core.theory.simulation import DRAWS, Setup, Simulator, set_up
 from erm_magic.core.theory.worlds import TAILS, WORLDS, as_world
-from erm_magic.views.plots.lesson import panels
-from erm_magic.views.wording.lesson import caption
+from erm_magic.views.panels import tick
 from erm_widgets.background import Job
 from erm_widgets.controls import Knob
-from erm_widgets.explorer import Explorer, State
+from erm_widgets.explorer import Explorer, State, setting
 
 _COARSE_DRAWS = 3
 _COARSE_SECONDS = 0.05
 _PAUSE_SECONDS = 0.15
+_NAMES = {
+    "gaussian": "Gaussian noise",
+    "heavy": "heavy tails",
+    "knn": "kNN",
+    "errors": "four terms",
+    "bias-variance": "bias and variance",
+    None: "exact",
+}
 
 
 @dataclass(frozen=True)
@@ -88,19 +94,15 @@ _START: State = {
 }
 
 
-def _setting() -> Any:
-    return traitlets.Any().tag(setting=True)
-
-
 class WorldExplorer(Explorer):
     """An explorer whose traits are the arguments of the functions in ``erm_magic.theory``.
 
     ``view`` picks the function. A trait that the view does not take is None.
     """
 
-    view, world, family, against, split = (_setting() for _ in range(5))
-    capacity, n, noise, tails, penalty, steps, seed, draws = (_setting() for _ in range(8))
-    outliers, prior_scale, n_models, epsilon, losses = (_setting() for _ in range(5))
+    view, world, family, against, split = (setting() for _ in range(5))
+    capacity, n, noise, tails, penalty, steps, seed, draws = (setting() for _ in range(8))
+    outliers, prior_scale, n_models, epsilon, losses = (setting() for _ in range(5))
 
     def __init__(self, **settings: Any) -> None:
         self._simulator, self._turn = Simulator(), threading.Lock()
@@ -172,8 +174,7 @@ class WorldExplorer(Explorer):
 
         def refine(job: Job) -> None:
             def carry_on(done: int, total: int) -> bool:
-                self._advance(job, done, total, "settings")
-                return not job.cancelled.is_set()
+                return self._advance(job, done, total, "settings")
 
             # The pause lets a drag pass by, and the turn keeps abandoned jobs from piling up.
             job.cancelled.wait(_PAUSE_SECONDS)
@@ -184,13 +185,8 @@ class WorldExplorer(Explorer):
 
         self._refine(refine)
 
-    def _show(self, report: Report) -> None:
-        assert report.lesson is not None
-        self._screen.show(panels(report.lesson), caption(report.lesson))
-        self._report = report
-
     def _knobs(self) -> dict[str, Knob]:
-        view = {"view": Knob("", VIEWS)}
+        view = {"view": Knob("", VIEWS, str, menu=True)}
         if self.view in LESSONS:
             return view | dict(LESSONS[self.view].knobs)
         grids = self._setup.grids
@@ -200,17 +196,21 @@ class WorldExplorer(Explorer):
             name: name + " (2-D)" * (world.dimension == 2) for name, world in WORLDS.items()
         }
         if self._own_world:
-            worlds[self._own_world] = f"your {getattr(self._own_world, '__name__', 'function')}"
+            worlds[self._own_world] = "your function"
         if "steps" in grids:
             grids["steps"] = (*grids["steps"], None)
         return view | {
-            "world": Knob("", list(worlds), worlds),
-            "tails": Knob("", TAILS, {"gaussian": "Gaussian noise", "heavy": "heavy tails"}),
-            "family": Knob("", list(FAMILIES), {"knn": "kNN"}),
-            "split": Knob("", SPLITS, {"errors": "four terms", "bias-variance": "bias, variance"}),
-            "against": Knob("", list(grids), {k: f"against {v}" for k, v in labels.items()}),
-            **{name: Knob(labels[name], grid, {None: "exact"}) for name, grid in grids.items()},
+            "world": Knob("", list(worlds), lambda world: worlds[world], menu=True),
+            "tails": Knob("", TAILS, _name, menu=True),
+            "family": Knob("", list(FAMILIES), _name, menu=True),
+            "split": Knob("", SPLITS, _name, menu=True),
+            "against": Knob("", list(grids), lambda name: f"against {labels[name]}", menu=True),
+            **{name: Knob(labels[name], grid, _name) for name, grid in grids.items()},
         }
+
+
+def _name(value: Any) -> str:
+    return _NAMES.get(value) or (value if isinstance(value, str) else tick(value))
 
 
 def _follow_ons(before: State, after: State) -> State:

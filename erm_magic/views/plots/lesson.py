@@ -22,7 +22,7 @@ from erm_magic.views.panels import (
     tick,
     write,
 )
-from erm_magic.views.plots import lesson_world
+from erm_magic.views.plots import lesson_model, lesson_world
 
 Series = tuple[str, Sequence[Any], str, dict[str, Any]]
 _DOTTED: dict[str, Any] = {"marker": "o", "ms": 4.5, "mew": 0}
@@ -250,6 +250,7 @@ def _likelihood_and_prior(lesson: Lesson) -> list[Panel]:
 
 _PICTURES: dict[str, Callable[[Lesson], list[Panel]]] = {
     "decompose": lesson_world.panels,
+    "own_model": lesson_model.panels,
     "empirical_risk": _empirical_risk,
     "degree_gap": _degree_gap,
     "learning_curve": _learning_curve,

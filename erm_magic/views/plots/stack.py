@@ -32,6 +32,8 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
     frame = Frame(title, "", Scale(0, 1, ticks=()), rows, 245, (98, 62), bare=True)
 
     def marks(ax: Axes) -> None:
+        if np.isnan(risk):
+            return
         edges = np.cumsum([0, *(term.value for term in terms)])
         edges = (edges - edges.min()) / (np.ptp(edges) or 1)
         places = decimals(risk) + 1

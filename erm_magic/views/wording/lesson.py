@@ -1,37 +1,23 @@
 """What each lesson shows: a title, a sentence, its picture, and its table folded away."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
 from erm_magic.views.card import Block, Line, Picture, Row, Table, Title, Wording
 from erm_magic.views.numbers import confidence, count, nearest, up
+from erm_magic.views.wording.lesson_terms import Caption, Rows, Settings, known_world, own_model
 
 _MOST_ROWS = 20
-_TERMS = {
-    "bayes": "noise that no model can remove",
-    "approximation": "approximation error: the class cannot follow the target",
-    "estimation": "estimation error: the sample misleads the fit",
-    "optimization": "optimization error: the optimizer has not arrived",
-    "bias_squared": "bias²: the mean fit misses the target",
-    "variance": "variance: the fit changes from sample to sample",
-}
 
 
-@dataclass(frozen=True)
-class Caption:
-    """A lesson in words. ``columns`` are the table's, in order; ``caution`` is a second line."""
-
-    title: Title
-    sentence: str
-    columns: str
-    caution: str = ""
-
-
-def caption(lesson: Lesson) -> Caption:
-    """Return what the lesson shows."""
+def caption(report: Report) -> Caption:
+    """Return what the report's lesson shows."""
+    lesson = report.lesson
+    assert lesson is not None
+    if lesson.topic == "own_model":
+        return own_model(report, lesson)
     return _CAPTIONS[lesson.topic](lesson, lesson.settings, lesson.to_rows())
 
 
@@ -39,7 +25,7 @@ def word(report: Report) -> Wording:
     """Return the lesson's card."""
     lesson = report.lesson
     assert lesson is not None
-    said, rows = caption(lesson), lesson.to_rows()
+    said, rows = caption(report), lesson.to_rows()
     columns = said.columns.split()
     cells = (Row(tuple(_cell(row[name]) for name in columns)) for row in rows[:_MOST_ROWS])
     details: list[Block] = [Table(tuple(name.replace("_", " ") for name in columns), tuple(cells))]
@@ -65,55 +51,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
-
-
-Settings = dict[str, Any]
-Rows = list[dict[str, Any]]
-
-
-def _decompose(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
-    v, errors = lesson.values, s["split"] == "errors"
-    terms = (
-        ("approximation", "estimation", "optimization") if errors else ("bias_squared", "variance")
-    )
-    parts = [f"{s['capacity_name']} {s['capacity']}", f"n = {s['n']:,}"]
-    parts.append(f"noise {s['noise']:g}" + ", heavy-tailed" * (s["tails"] == "heavy"))
-    parts += [f"penalty {s['penalty']:g}"] if s["penalty"] else []
-    parts += [] if s["steps"] is None else [count(s["steps"], "step")]
-    largest, excess = max(terms, key=v.__getitem__), v["risk"] - v["bayes"]
-    sentence = f"Mean risk is {nearest(v['risk'])}"
-    if excess <= 0.1 * v["risk"]:
-        sentence += f", nearly all of it {_TERMS['bayes']}."
-    else:
-        sentence += (
-            f", against a Bayes risk of {nearest(v['bayes'])}. "
-            f"The largest excess is {_TERMS[largest]}."
-        )
-    if errors and v["optimization"] < -0.02 * v["risk"]:
-        sentence += f" Stopping early saves {nearest(-v['optimization'])}."
-    if "error_rate" in v:
-        sentence += f" It misclassifies {v['error_rate']:.1%}, where {v['bayes_error_rate']:.1%} is possible."
-    loss = "Brier score" if "error_rate" in v else "Squared error"
-    caution = f"{loss}, over {count(s['draws'], 'sample')} (seed {s['seed']})."
-    if v["risk_error"] > 0.2 * v["risk"]:
-        caution += (
-            f" A few wild fits decide this mean; the median risk is {nearest(v['median_risk'])}."
-        )
-    elif errors and v["estimation_error"] > 0.2 * (v["risk"] - v["optimization"]):
-        caution += " A few wild exact fits decide the estimation error and what stopping saves."
-    else:
-        caution += (
-            f" Standard error {nearest(v['risk_error'])}; median {nearest(v['median_risk'])}."
-        )
-    return Caption(
-        Title(
-            f"{s['family'][0].upper()}{s['family'][1:]} on {s['world']}".replace("Knn", "kNN"),
-            ", ".join(parts),
-        ),
-        sentence,
-        f"{s['against']} bayes {' '.join(terms)} risk median_risk empirical_risk",
-        caution,
-    )
 
 
 def _empirical_risk(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
@@ -264,7 +201,7 @@ def _double_descent(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
 
 
 _CAPTIONS: dict[str, Callable[[Lesson, Settings, Rows], Caption]] = {
-    "decompose": _decompose,
+    "decompose": known_world,
     "empirical_risk": _empirical_risk,
     "degree_gap": _degree_gap,
     "learning_curve": _learning_curve,

@@ -18,7 +18,8 @@ def lesson_report(
     curves: Mapping[str, Any] | None = None,
 ) -> Report:
     """Return the report of a lesson, with NumPy's numbers turned into Python's."""
-    table = {name: tuple(np.array([row[name] for row in rows]).tolist()) for name in rows[0]}
+    names = rows[0] if rows else ()
+    table = {name: tuple(np.array([row[name] for row in rows]).tolist()) for name in names}
     figures = {name: float(value) for name, value in (values or {}).items()}
     drawn = {name: tuple(np.ravel(c).astype(float).tolist()) for name, c in (curves or {}).items()}
     return Report(lesson=Lesson(topic, dict(settings), table, figures, drawn))

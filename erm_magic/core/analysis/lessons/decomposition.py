@@ -4,13 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from erm_magic.core.analysis.lessons import lesson_report
+from erm_magic.core.results.diagnosis import Advice, BiasVariance, Decomposition
 from erm_magic.core.results.report import Report
 from erm_magic.core.theory.families import FAMILIES
 from erm_magic.core.theory.limits import one_of
 from erm_magic.core.theory.simulation import DRAWS, Setup, Simulator, set_up
 
 SPLITS = ("errors", "bias-variance")
+_REMEDIES: dict[str, Advice] = {
+    "approximation": "model",
+    "estimation": "data",
+    "optimization": "train",
+}
 
 
 def decompose(
@@ -116,6 +124,26 @@ def survey(
     span = setup.grids[against]
     unused = "others" if split == "errors" else "exact"
     curves = {name: curve for name, curve in outcome.curves.items() if name != unused}
-    return lesson_report(
-        "decompose", settings, rows, values=outcome.terms, curves=curves | {"span": span}
-    )
+    curves["span"] = np.array([span[0], span[-1]])
+    report = lesson_report("decompose", settings, rows, values=outcome.terms, curves=curves)
+    return replace(report, **_standard_parts(setup, outcome.terms))
+
+
+def _standard_parts(setup: Setup, terms: dict[str, float]) -> dict[str, Any]:
+    """Return the terms as a diagnosis reports them, so that one reader serves both."""
+    risk, variance = terms["risk"], terms["variance"]
+    shared: dict[str, Any] = {"model": setup.family, "risk": risk}
+    shared["metric"] = "mse" if setup.world.dimension == 1 else "brier"
+    errors: dict[str, Any] = {name: terms[name] for name in _REMEDIES}
+    largest = max(errors, key=errors.__getitem__)
+    return {
+        "decomposition": Decomposition(
+            **shared | errors,
+            n=setup.n,
+            floor=terms["bayes"],
+            excess_risk=risk - terms["bayes"],
+            advice=_REMEDIES[largest] if errors[largest] > 0.1 * risk else "none",
+            forecast={},
+        ),
+        "bias_variance": BiasVariance(**shared, variance=variance, rest=risk - variance),
+    }

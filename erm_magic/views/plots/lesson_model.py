@@ -1,0 +1,81 @@
+"""The user's model in three panels: its learning curve, the terms, and the terms along a range."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from erm_magic.core.results.lesson import Lesson
+from erm_magic.views.palette import GREY, INK, TERMS, VERMILION
+from erm_magic.views.panels import DASHED, Frame, Panel, Scale, band, line, name_ends, write
+from erm_magic.views.plots.stack import RISK, Term, pin, stack, waterfall
+
+
+def panels(lesson: Lesson) -> list[Panel]:
+    """Return the three panels, the main one last."""
+    settings, rows = lesson.settings, lesson.settings["rows"]
+    usual, highest = lesson.curves["scale"]
+    y = Scale(0, float(f"{max(2 * usual, 1.15 * highest):.2g}") or 0.1)
+    ticks = ((rows / 4, "n/4"), (rows, "n"), (4 * rows, "4n"), (16 * rows, "16n"))
+    sizes = Scale(rows / 10, 16 * rows, True, ticks)
+    label = f"training rows (n = {rows:,})"
+    single = len(settings["names"]) == 1
+    terms = [
+        Term(
+            name,
+            color,
+            lesson.values.get(name, np.nan),
+            lesson.curves.get(f"path_{name}", ()) if single else lesson.table.get(name, ()),
+        )
+        for name, color in TERMS.items()
+    ]
+    return [
+        Panel(
+            Frame("Learning curve", label, sizes, y, 330, (48, 62)), lambda ax: _curve(ax, lesson)
+        ),
+        waterfall(terms, lesson.values.get("risk", np.nan), f"Estimated {settings['metric']:.12}"),
+        _along(lesson, terms, Frame("Risk against rows", label, sizes, y) if single else None, y),
+    ]
+
+
+def _yours(ax: Axes, x: float, lesson: Lesson) -> None:
+    if (risk := lesson.settings["own_risk"]) is not None:
+        pin(ax, x, risk, INK, marker="D", ms=10, mfc="none", mec=INK, mew=1.4)
+        top = ax.get_ylim()[1]
+        write(ax, x, min(risk + 0.11 * top, 0.9 * top), "yours", ha="center")
+
+
+def _curve(ax: Axes, lesson: Lesson) -> None:
+    curves: dict[str, Any] = {name: np.array(curve) for name, curve in lesson.curves.items()}
+    if "own_n" in curves:
+        line(ax, curves["own_n"], curves["own_risk"], GREY, lw=1)
+    _yours(ax, lesson.settings["rows"], lesson)
+    if "path_n" not in curves:
+        return
+    n, risk, seen = curves["path_n"], curves["path_risk"], int(curves["path_measured"].sum())
+    band(ax, n, curves["path_low"], curves["path_high"], RISK, alpha=0.15)
+    line(ax, n[:seen], risk[:seen], RISK, lw=2)
+    line(ax, n[seen - 1 :], risk[seen - 1 :], RISK, lw=2, ls=(0, (1, 1.2)))
+    line(ax, curves["sizes"], curves["train"], VERMILION, ls=DASHED, lw=1.3, clip_on=False)
+    name_ends(ax, [("forecast", risk[-1], RISK), ("training", curves["train"][-1], VERMILION)])
+    if lesson.values:
+        pin(ax, lesson.settings["n"], lesson.values["risk"], RISK)
+
+
+def _along(lesson: Lesson, terms: list[Term], by_rows: Frame | None, y: Scale) -> Panel:
+    settings, names = lesson.settings, lesson.settings["names"]
+    if by_rows:
+        frame, x = by_rows, lesson.curves["path_n"]
+        at, own = settings["n"], settings["rows"]
+    else:
+        step = 1 + len(names) * (1 + max(map(len, names))) // 42
+        param, ticks = settings["param"].rpartition("__")[2], tuple(enumerate(names))[::step]
+        frame = Frame(f"Risk against {param}", param, Scale(0, len(names) - 1, ticks=ticks), y)
+        x, at, own = lesson.table.get("place", ()), settings["place"], settings["own"]
+
+    def marks(ax: Axes) -> None:
+        if x:
+            name_ends(ax, stack(ax, x, terms, at=at if lesson.values else None))
+        _yours(ax, own, lesson)
+
+    return Panel(frame, marks)

@@ -1,0 +1,100 @@
+"""The explorer's two decompositions in words: of a known world, and of the user's model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from erm_magic.core.results.lesson import Lesson
+from erm_magic.core.results.report import Report
+from erm_magic.views.card import Title
+from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.wording.decomposition import advice
+
+Settings = dict[str, Any]
+Rows = list[dict[str, Any]]
+
+_TERMS = {
+    "bayes": "noise that no model can remove",
+    "approximation": "approximation error: the class cannot follow the target",
+    "estimation": "estimation error: the sample misleads the fit",
+    "optimization": "optimization error: the optimizer has not arrived",
+    "bias_squared": "bias²: the mean fit misses the target",
+    "variance": "variance: the fit changes from sample to sample",
+}
+
+
+@dataclass(frozen=True)
+class Caption:
+    """A lesson in words. ``columns`` are the table's, in order; ``caution`` is a second line."""
+
+    title: Title
+    sentence: str
+    columns: str
+    caution: str = ""
+
+
+def known_world(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
+    """Name the largest term, and say how far the means can be trusted."""
+    v, errors = lesson.values, s["split"] == "errors"
+    terms = list(_TERMS)[1:4] if errors else list(_TERMS)[4:]
+    sentence = f"Mean risk is {nearest(v['risk'])}"
+    if v["bayes"] >= 0.9 * v["risk"]:
+        sentence += f", nearly all of it {_TERMS['bayes']}."
+    else:
+        largest = _TERMS[max(terms, key=v.__getitem__)]
+        sentence += f", where {nearest(v['bayes'])} is possible. The largest excess is {largest}."
+    if errors and v["optimization"] < -0.02 * v["risk"]:
+        sentence += f" Stopping early saves {nearest(-v['optimization'])}."
+    loss = "Squared error"
+    if "error_rate" in v:
+        loss = "Brier score"
+        sentence += (
+            f" The error rate is {v['error_rate']:.1%}, at best {v['bayes_error_rate']:.1%}."
+        )
+    caution = f"{loss}, over {count(s['draws'], 'sample')} (seed {s['seed']}). "
+    if v["risk_error"] > 0.2 * v["risk"]:
+        caution += f"A few wild fits decide this mean; the median is {nearest(v['median_risk'])}."
+    elif errors and v["estimation_error"] > 0.2 * (v["risk"] - v["optimization"]):
+        caution += "A few wild exact fits decide the estimation error, and what stopping saves."
+    else:
+        caution += f"Standard error {nearest(v['risk_error'])}; median {nearest(v['median_risk'])}."
+    columns = f"{s['against']} bayes {' '.join(terms)} risk median_risk empirical_risk"
+    return Caption(_world_title(s), sentence, columns, caution)
+
+
+def _world_title(s: Settings) -> Title:
+    parts = [f"{s['capacity_name']} {s['capacity']}", f"n = {s['n']:,}", f"noise {s['noise']:g}"]
+    parts += ["heavy tails"] if s["tails"] == "heavy" else []
+    parts += [f"penalty {s['penalty']:g}"] if s["penalty"] else []
+    parts += [] if s["steps"] is None else [count(s["steps"], "step")]
+    family = s["family"].capitalize().replace("Knn", "kNN")
+    return Title(f"{family} on {s['world']}", ", ".join(parts))
+
+
+def own_model(report: Report, lesson: Lesson) -> Caption:
+    """Give the risk at the chosen setting and size, and the advice for that setting."""
+    s, v, found = lesson.settings, lesson.values, report.decomposition
+    setting = s["param"] and f"{s['param'].rpartition('__')[2]}={s['names'][s['place']]}"
+    where = " and ".join(filter(None, [setting, count(s["n"], "row")]))
+    if v and found:
+        kind = "forecast" if s["n"] > s["rows"] else "estimated"
+        places = decimals(v["high"] - v["low"])
+        sentence = (
+            f"With {where}, {s['metric']} is {kind} at {nearest(v['risk'], places)} "
+            f"(roughly {span(v['low'], v['high'], places)})."
+        )
+        # One small split is enough for a first picture, but not for advice.
+        if not s["basis"].startswith("one split"):
+            sentence += f" At the {s['rows']:,} rows you have: {advice(found)}"
+    elif s["basis"] and not found and not report.findings:
+        sentence = f"{setting} has not been fitted yet."
+    else:
+        sentence = f"Nothing could be measured with {where}."
+    caution = [f"Provisional, from {s['basis']}."] if s["basis"] else []
+    caution += [
+        f.message for f in report.findings if not s["basis"] and (not v or f.severity != "note")
+    ]
+    caution.append(
+        "All are estimates. The floor is noise, or structure that no reference learner found."
+    )
+    columns = "value floor approximation estimation optimization risk low high"
+    return Caption(Title(s["model"], where), sentence, columns, " ".join(caution))

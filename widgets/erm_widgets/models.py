@@ -1,0 +1,115 @@
+"""The explorer of the user's own model. Refits run in the background; sliders only look up."""
+
+import threading
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from erm_magic.core.analysis.lessons.own_model import Surface, refinements, value_name, view
+from erm_magic.core.diagnosis.capacity import capacity_range
+from erm_magic.core.diagnosis.data import read_data
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import describe
+from erm_magic.core.refit import Runner
+from erm_magic.core.theory.limits import whole
+from erm_widgets.background import Job
+from erm_widgets.controls import Knob
+from erm_widgets.explorer import Explorer, State, setting
+
+_FIRST_PICTURE_SECONDS = 1.6
+_GROWTH = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1, 1.5, 2, 3, 4, 6, 8, 12, 16)
+
+
+class ModelExplorer(Explorer):
+    """An explorer whose ``capacity`` is one of the ``values`` of ``param``, at ``n`` rows."""
+
+    capacity, n = setting(), setting()
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        *,
+        param: str | None = None,
+        values: Any = None,
+        metric: Any = None,
+        cv: Any = None,
+        groups: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        time_budget: float | None = None,
+    ) -> None:
+        model = getattr(model, "best_estimator_", model)
+        rows = read_data(model, X, y, groups).n
+        columns = (np.shape(X[:1] if isinstance(X, list) else X) + (1,))[1]  # noqa: RUF005
+        self.param, self.values = capacity_range(model, columns=columns, param=param, values=values)
+        own = model.get_params()[self.param] if self.param else None
+        self._surface = blank = Surface(self.param, self.values, self.values.index(own), rows)
+        # Copies, since the user's next cell may change the originals while refits still run.
+        problem, options = (clone(model), *deepcopy((X, y))), deepcopy({"groups": groups, "cv": cv})
+        options |= {"metric": metric, "random_state": random_state}
+        first = threading.Event()
+
+        def refine(job: Job) -> None:
+            def progress(done: int, total: int) -> None:
+                self._advance(job, done, total, "refits")
+
+            try:
+                limits: Any = {"n_jobs": n_jobs, "time_budget": time_budget}
+                runner = Runner(**limits, progress=progress, cancel=job.cancelled)
+                for surface in refinements(*problem, blank, runner, **options):
+                    job.post(partial(self._take, surface))
+                    first.set()
+                    if not job.pause():
+                        return
+            except Exception as error:
+                job.error = error
+                raise
+            finally:
+                first.set()
+
+        super().__init__()
+        self._screen.text = describe(model)
+        self._screen.say("Fitting the first copies of the model…")
+        self._change({"capacity": own, "n": rows})
+        job = self._refine(refine)
+        first.wait(_FIRST_PICTURE_SECONDS)
+        job.deliver()
+        if job.error and not self._surface.reports:
+            self.close()
+            raise job.error
+
+    def _take(self, surface: Surface) -> None:
+        self._surface = surface
+        self._change({})
+        self._settle()
+
+    def _apply(self, changes: State) -> State:
+        state, surface = self._state | changes, self._surface
+        for name in state.keys() - {"capacity", "n"}:
+            raise InputError(f"This explorer has no setting {name}. Use capacity or n.")
+        if state["capacity"] not in self.values:
+            raise InputError(
+                f"capacity must be one of {self.values}; got {state['capacity']!r}. "
+                "Pass values=[...] to explore for others."
+            )
+        n = whole("n", state["n"], 1, 16 * surface.n)
+        if surface.reports:
+            self._report = report = view(surface, self.values.index(state["capacity"]), n)
+            if report.lesson:
+                self._show(report)
+            else:
+                reasons = " ".join(finding.message for finding in report.findings)
+                self._screen.say("Still fitting…" if surface.basis else reasons)
+        return state
+
+    def _knobs(self) -> dict[str, Knob]:
+        sizes = sorted({max(1, round(self._surface.n * growth)) for growth in _GROWTH})
+        knobs = {"n": Knob("training rows", sizes, lambda n: f"{n:,}")}
+        if self.param is None:
+            return knobs
+        return {"capacity": Knob(self.param.rpartition("__")[2], self.values, value_name)} | knobs
