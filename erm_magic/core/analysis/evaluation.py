@@ -137,12 +137,12 @@ def _assumptions(scored: Scored, units: Units, candidates: int) -> tuple[str, ..
 
 def _notes(scored: Scored, units: Units, limits: Limits) -> tuple[str, ...]:
     metric, coded, notes = scored.metric, scored.coded, []
-    count = scored.n if units.codes is None else int(units.codes.max()) + 1
     if units.codes is not None:
-        notes.append(f"Each of {count:,} blocks or groups of rows counts as one observation.")
+        kind = "blocks of neighbouring rows" if units.ordered else "groups"
+        notes.append(f"Each of {units.codes.max() + 1:,} {kind} counts as one observation.")
     if limits.method == "none":
         return tuple(notes)
-    if limits.guarantee == "approximate" and count < _FEWEST_AUDITED and not units.ordered:
+    if limits.guarantee == "approximate" and units.size(scored.n) < _FEWEST_AUDITED:
         notes.append(f"With fewer than {_FEWEST_AUDITED} observations the approximation is rough.")
     if coded and metric.family in ("ratio", "ranking") and len(coded.focus) == 1:
         notes.append(f"The positive class is {coded.classes.tolist()[coded.focus[0]]!r:.40}.")

@@ -80,7 +80,8 @@ def bound_search(
     if not hasattr(search, "cv_results_"):
         raise InputError(f"{describe(search)} is not a fitted search. Pass one after its fit.")
     results, (key, resolved) = search.cv_results_, _scoring(search, metric)
-    count = max(check_count(n_models, "n_models"), len(results["params"]))
+    tried = int(sum(getattr(search, "n_candidates_", [len(results["params"])])))
+    count = max(check_count(n_models, "n_models"), tried)
     scores, best = _fold_scores(search, "test", key, resolved), _winner(search, key)
     n = count_rows(X) if X is not None else None if n is None else check_count(n, "n", least=2)
     n, sizes, ratio = _folds(search, scores, resolved, n, y, groups)
@@ -109,7 +110,9 @@ def bound_search(
     ]
     settings.sort(key=lambda setting: (setting.standing != "best", setting.behind))
     fold_bound = _fold_bound(search, evaluation.value, resolved, sizes, delta, count)
-    if fold_bound and (findings or count > len(scores)):
+    # Weighted accuracies, or the wrong rows, show as fractions of a row.
+    errors = scores[best] * sizes if sizes and resolved.needs == "labels" else np.zeros(1)
+    if fold_bound and (findings or count > tried or np.abs(errors - errors.round()).max() > 1e-6):
         fold_bound = replace(fold_bound, guarantee="approximate")
     selection = Selection(
         settings[0].label,
@@ -219,7 +222,7 @@ def _folds(
     """Return the rows (0 if not known), the test sizes, and the ratio of test to training rows."""
     split = _split_sizes(search, n or _STAND_IN_ROWS, y, groups)
     ratio = split[:, 1].sum() / split[:, 0].sum() if len(split) else 1 / max(scores.shape[1] - 1, 1)
-    if "n_resources" in search.cv_results_ and search.resource == "n_samples":
+    if hasattr(search, "n_resources_") and search.resource == "n_samples":
         return n or 0, [], float(ratio)
     if n or metric.base not in ("accuracy", "error_rate"):
         return n or 0, split[:, 1].tolist() if n else [], float(ratio)

@@ -39,10 +39,10 @@ def time_blocks(times: Array) -> Array:
 
 
 def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bool) -> Linear:
-    """Return the influence of whole units. A group can fail as a whole; a block does not."""
+    """Return the influence of whole units. A group can fail as a whole; a block, in bursts."""
     if units is None:
         return linear
-    size = 1.0 if ordered else heavy_weight(np.bincount(units))
+    size = heavy_weight(np.bincount(units)) ** (0.5 if ordered else 1)
     rooms = linear.value - metric.limits[0], metric.limits[1] - linear.value
     down, up = (
         reach * size / (1 + (size - 1) * reach / room) if room > 0 else 0.0
@@ -51,10 +51,11 @@ def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bo
     return replace(linear, influence=np.bincount(units, linear.influence), reach=(down, up))
 
 
-def margin(influence: Array, reach: float, *, bounded: bool) -> End:
+def margin(influence: Array, reach: float, *, bounded: bool, size: int) -> End:
     """Return how far above its estimate the truth may lie.
 
     ``bounded`` says that no unit can move the estimate by much more than ``reach``.
+    Otherwise the largest unit is repeated, less and less as the sample's ``size`` grows.
     """
     units, largest = len(influence), float(influence.max())
     if not (scale := max(largest, -float(influence.min()), reach)):
@@ -67,7 +68,7 @@ def margin(influence: Array, reach: float, *, bounded: bool) -> End:
         pads = [(0.5 + 0.5 * reach / (reach + scale * math.sqrt(second)), reach / scale)]
     else:
         pads = [
-            (min(1.25, 40 / units), largest / scale * units / (units + 1)),
+            (min(3, 50 / size), largest / scale * units / (units + 1)),
             (0.5, reach / scale),
         ]
     shift, extra_second, extra_third = (sum(m * x**power for m, x in pads) for power in (1, 2, 3))
@@ -106,7 +107,7 @@ def _scale(
     return float, 1.0, float
 
 
-def linear_limits(linear: Linear, metric: Metric, *, bounded: bool) -> Limits:
+def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -> Limits:
     """Return limits for a statistic whose ``influence`` is that of independent units."""
     value, (least, most) = linear.value, metric.limits
     left_out, zeroed = linear.unseen
@@ -119,8 +120,8 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool) -> Limits:
         return no_limits("the rows show no spread, and the range of the loss is not known.")
     forth, slope, back = _scale(metric, value)
     centre, influence = forth(value), slope * linear.influence
-    below = margin(-influence, centre - forth(value - linear.reach[0]), bounded=bounded)
-    above = margin(influence, forth(value + linear.reach[1]) - centre, bounded=bounded)
+    below = margin(-influence, centre - forth(value - linear.reach[0]), bounded=bounded, size=size)
+    above = margin(influence, forth(value + linear.reach[1]) - centre, bounded=bounded, size=size)
 
     def lower(log_delta: float) -> float:
         low = min(value, max(least, back(centre - below(log_delta))))

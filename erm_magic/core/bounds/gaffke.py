@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy import optimize, special
 
-from erm_magic.core.bounds.tails import SMALLEST_LOG_DELTA, clopper_pearson
+from erm_magic.core.bounds.tails import clopper_pearson
 from erm_magic.core.metrics.arrays import Array
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(16)
@@ -86,7 +86,7 @@ def _first_guess(values: Array, counts: Array, log_delta: float) -> tuple[float,
     mean = counts @ scaled / total
     variance = counts @ (scaled - mean) ** 2 / total / (total + 1)
     size = mean * (1 - mean) / variance - 1
-    tail = math.exp(max(log_delta, SMALLEST_LOG_DELTA))
+    tail = math.exp(max(log_delta, _NEGLIGIBLE))
     quantile = special.betainccinv(mean * size, (1 - mean) * size, tail)
     return float(least + (1 - least) * quantile), float((1 - least) * math.sqrt(variance) / 20)
 

@@ -25,6 +25,10 @@ class Units:
     codes: Array | None = None
     ordered: bool = False
 
+    def size(self, n: int) -> int:
+        """Return the number of observations among ``n`` rows: the groups, or else the rows."""
+        return n if self.codes is None or self.ordered else int(self.codes.max()) + 1
+
 
 ROWS = Units()
 
@@ -52,7 +56,8 @@ def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None)
     if scored.linear is None:
         return _function_limits([scored], scored.metric, units)
     linear = gathered(scored.linear, units.codes, scored.metric, ordered=units.ordered)
-    return linear_limits(linear, scored.metric, bounded=_is_bounded(scored.metric))
+    size = units.size(scored.n)
+    return linear_limits(linear, scored.metric, bounded=_is_bounded(scored.metric), size=size)
 
 
 def _is_bounded(metric: Metric) -> bool:
@@ -75,9 +80,7 @@ def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limit
         return no_limits("a sample cannot bound the largest error. Choose mae or rmse.")
     if (linear := resampled(sides, units.codes)) is None:
         return no_limits("the function fails on resamples of these rows.")
-    value = sides[0].value - sum(side.value for side in sides[1:])
-    bounded = any(linear.reach) and not len(set(sides[0].y_pred.flat[:1000])) > 100
-    found = linear_limits(replace(linear, value=value), metric, bounded=bounded)
+    found = linear_limits(linear, metric, bounded=False, size=units.size(sides[0].n))
     return found if found.method == "none" else replace(found, method="bootstrap", note=_RESAMPLED)
 
 
@@ -101,7 +104,7 @@ def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
     x, y = (gathered(s, units.codes, a.metric, ordered=units.ordered) for s in (a.linear, b.linear))
     reach = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
     linear = Linear(a.value - b.value, x.influence - y.influence, reach)
-    found = linear_limits(linear, metric, bounded=_is_bounded(metric))
+    found = linear_limits(linear, metric, bounded=_is_bounded(metric), size=units.size(a.n))
     # Either model may be right or wrong on all of a class that the rows lack.
     blind = min(1.0, max(sum(x.unseen), sum(y.unseen))) * span if any(x.unseen + y.unseen) else 0
     if not blind:

@@ -23,6 +23,7 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linear | None:
     spread. Returns None when the function fails on many resamples.
     """
     rng, first = np.random.default_rng(0), sides[0]
+    value = first.value - sum(side.value for side in sides[1:])
     # Sorting first makes the result independent of the order of the rows.
     arrays = [first.weights, *(side.y_pred for side in sides), first.y_true]
     keys = [factorize(a)[1].reshape(first.n, -1) for a in arrays if a is not None]
@@ -32,7 +33,6 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linear | None:
     parts = (rng.permutation(count) % _ROUNDS)[units]
     with kept_random_state(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        value = _statistic(sides, order, order)
         kept = (order[parts != part] for part in range(min(count, _ROUNDS)))
         jackknife = np.array([_statistic(sides, rows, rows) for rows in kept])
         rounds = _ROUNDS if first.n < _ROUNDS * _LARGE_PART else 0

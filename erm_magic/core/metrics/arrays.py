@@ -108,13 +108,17 @@ def fractions(values: Array) -> Array:
     return values[values != np.round(values)] if values.dtype.kind == "f" else np.empty(0)
 
 
-def check_labels(y_true: Array, y_pred: Array, metric: str) -> None:
-    """Refuse probabilities and measurements where labels are needed."""
-    true, predicted = np.unique(fractions(y_true)), np.unique(fractions(y_pred))
-    shared = len(predicted) and np.isin(predicted, true).any()
+def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
+    """Refuse probabilities and measurements where labels are needed.
+
+    A few fractions pass as labels if both arrays use them, or if ``y_pred`` is not given.
+    """
+    true = np.unique(fractions(y_true))
+    predicted = true[:0] if y_pred is None else np.unique(fractions(y_pred))
+    shared = y_pred is None or np.isin(predicted, true).any()
     if shared and len(np.union1d(true, predicted)) <= _MOST_FRACTIONAL_LABELS:
         return
-    if len(predicted) or y_pred.ndim > y_true.ndim:
+    if len(predicted) or (y_pred is not None and y_pred.ndim > y_true.ndim):
         raise InputError(
             f"{metric} needs labels, but y_pred holds probabilities or scores. "
             "Threshold them or take their argmax, or choose roc_auc, brier, log_loss or rmse."

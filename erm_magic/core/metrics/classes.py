@@ -23,7 +23,7 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
     elif y_true.shape == y_pred.shape and y_true.ndim == 2 and (y_true.sum(axis=1) == 1).all():
         arrays["y_true"], known = y_true.argmax(axis=1), np.arange(y_true.shape[1])
     else:
-        check_labels(y_true, y_true, metric.name)
+        check_labels(y_true, None, metric.name)
     if any(array.ndim > 1 for array in arrays.values()):
         raise InputError(
             f"{metric.name} needs one label per row; got shape {y_true.shape}. "

@@ -47,7 +47,7 @@ def cost_range(costs: Any) -> tuple[float, float]:
 
 
 def probability_losses(base: str, coded: Coded) -> tuple[Array, float]:
-    """Return the Brier or log losses, and the loss that a typical row would have if wrong."""
+    """Return the Brier or log losses, and the loss of an error made with the usual confidence."""
     given = coded.guess[np.arange(len(coded.truth)), coded.truth]
     if base == "brier":
         if len(coded.classes) == 2:
@@ -55,7 +55,7 @@ def probability_losses(base: str, coded: Coded) -> tuple[Array, float]:
         squares = np.einsum("ij,ij->i", coded.guess, coded.guess, dtype=float)
         return np.clip(squares - 2.0 * given + 1, 0, 2), 2.0
     epsilon = np.finfo(given.dtype).eps
-    doubt = max(float(np.median(1 - coded.guess.max(axis=1))), float(epsilon))
+    doubt = max(1 - float(coded.guess.max(axis=1).mean(dtype=float)), float(epsilon))
     return -np.log(np.clip(given, epsilon, 1 - epsilon), dtype=float), -float(np.log(doubt))
 
 
@@ -94,6 +94,8 @@ def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) ->
     influence = weights / total * ((losses - means) @ slopes) / len(means)
     value = float(np.mean([metric.from_loss(loss) for loss in means]))
     loss = float(means.mean())
+    if heavy > 1 + 1e-9 and np.ptp(losses):  # A heavy weight may yet meet a large loss.
+        miss = max(miss, losses.min() + heavy_weight(losses - losses.min()))
     ends = metric.loss_range or (loss, max(loss, miss) if miss else loss)
     moved = [metric.from_loss(loss + (end - loss) * heavy / (total + heavy)) for end in ends]
     centre = metric.from_loss(loss)
@@ -110,6 +112,10 @@ def r2(y_true: Array, y_pred: Array, weights: Array) -> Linear:
     unexplained = np.where(varies, error / spread, error > 0)
     influence = -weights * ((errors - unexplained * spreads) / spread).mean(axis=1)
     # After a perfect fit, allow for one row that is predicted no better than by the mean.
-    down = 0.0 if error.any() else heavy_weight(weights) / weights.sum()
+    heavy, value = heavy_weight(weights), 1 - float(unexplained.mean())
+    down, up = 0.0 if error.any() else heavy / weights.sum(), 0.0
+    if heavy > 1 + 1e-9 and (errors / spread).any():  # A heavy weight may meet a far-out row.
+        down = heavy * heavy_weight(errors / spread)
+        up = (1 - value) * (1 - 1 / (1 + heavy * heavy_weight(spreads / spread)))
     unseen = (0.0 if varies.all() else 1.0, 0.0)
-    return Linear(1 - float(unexplained.mean()), influence, (down, 0.0), unseen)
+    return Linear(value, influence, (down, up), unseen)

@@ -141,7 +141,8 @@ class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Array) -> Array:
         return X
 
-    predict_proba = predict
+    def predict_proba(self, X: Array) -> Array:
+        return X if X.ndim > 1 else np.c_[1 - X, X]
 
     def decision_function(self, X: Array) -> Array:
         return X[:, 1] if X.shape[1:] == (2,) else X

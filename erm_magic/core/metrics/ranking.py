@@ -43,7 +43,9 @@ def _one_class(base: str, positive: Array, scores: Array, weights: Array) -> Lin
     step = 1 / (1 + weights[rare].sum() / heavy_weight(weights[rare]))
     value = min(float(value), 1.0)
     influence = weights * np.column_stack(slopes).ravel()[cell]
-    return Linear(value, influence, (value * step, (1 - value) * step))
+    # Average precision leans high on few positives, so it must allow for more on the low side.
+    down = min(1.0, step if base == "roc_auc" else 1.5 * step)
+    return Linear(value, influence, (value * down, (1 - value) * step))
 
 
 def _auc(negatives: Array, positives: Array) -> tuple[float, tuple[Array, Array]]:

@@ -21,7 +21,7 @@ from erm_magic.core.metrics.arrays import (
 from erm_magic.core.metrics.classes import code_rows
 from erm_magic.core.metrics.counts import mcc, ratio
 from erm_magic.core.metrics.ranking import ranking
-from erm_magic.core.metrics.table import METRICS, UNIT, Coded, Metric, Scored
+from erm_magic.core.metrics.table import METRICS, POSITIVE, UNIT, Coded, Metric, Scored
 
 _STATISTICS = {"ratio": ratio, "mcc": mcc, "ranking": ranking}
 _LARGEST_LOSS = 1e100
@@ -168,15 +168,15 @@ def _score_function(rows: Scored) -> Scored:
 def _directed(rows: Scored, result: Array) -> Metric:
     """Tell a score from a loss by what it gives for perfect predictions; else trust its name."""
     metric, higher = rows.metric, rows.metric.higher_is_better and not result.ndim
-    if metric.base == "scorer":
-        return metric
     with suppress(Exception), np.errstate(all="ignore"):
         perfect = call(metric, rows.y_true, rows.y_true, None).mean()
         other = result.mean()
         if perfect == other:
             other = call(metric, rows.y_true, np.sort(rows.y_true, axis=0)[::-1], None).mean()
         higher = bool(perfect > other) if abs(perfect - other) > 0 else higher
-    return replace(metric, higher_is_better=higher)
+        if not result.ndim and perfect == higher:  # A perfect score of 1, or a perfect loss of 0.
+            metric = replace(metric, limits=(-np.inf, 1.0) if higher else POSITIVE)
+    return metric if metric.base == "scorer" else replace(metric, higher_is_better=higher)
 
 
 def score_constant(scored: Scored) -> tuple[str, Scored] | None:

@@ -104,8 +104,10 @@ class Scored:
 
 
 def heavy_weight(weights: Array) -> float:
-    """Return the weight of a row, or the size of a group, of the kind that drives the variance."""
-    return float(np.sum(weights**3.0) / np.sum(weights**2.0))
+    """Return the size of the weights (or groups, or losses) that drive the variance."""
+    scaled = (weights / weights.max()).ravel()
+    squares = scaled * scaled
+    return float(weights.max() * (squares @ scaled) / squares.sum())
 
 
 def _entry(name: str, *traits: Any, **options: Any) -> tuple[str, Metric]:

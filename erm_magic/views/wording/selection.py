@@ -44,7 +44,7 @@ def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
         others = count(selection.candidates - 1, "other setting")
         blocks.append(
             Line(
-                f"Picking the best flatters best_score_ by about "
+                f"Picking the best flatters best_score_ by roughly "
                 f"{nearest(selection.inflation, places + 1)}. "
                 f"{selection.tied:,} of the {others} cannot be told from the winner."
             )

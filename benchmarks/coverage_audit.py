@@ -1,0 +1,139 @@
+"""Print the coverage tables: python benchmarks/coverage_audit.py [TABLE ...]"""
+
+import sys
+from functools import partial
+
+import coverage_derived as derived
+import coverage_exact as exact
+import coverage_worlds as worlds
+import numpy as np
+
+SIZES = (30, 100, 1000, 10_000)
+
+
+def table(header, rows):
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def percent(*shares):
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def sizes(numbers=SIZES):
+    return [f"n = {n:,}" for n in numbers]
+
+
+def repeat(trial, n, samples):
+    rng = np.random.default_rng(n)
+    return np.mean([trial(rng, n) for _ in range(samples)], axis=0)
+
+
+def enumerated():
+    names = ["clopper-pearson", *exact.METHODS]
+    rows = ([m, *(f"{100 * exact.binomial(m, n):.2f}" for n in SIZES)] for m in names)
+    table(["0-1 loss", *sizes()], rows)
+    small = (5, 15, 30)
+    cases = {
+        f"{m}, middle value {v}": partial(exact.three_point, m, middle=v)
+        for m in exact.METHODS
+        for v in ((0.1, 0.5, 0.9) if m == "gaffke" else (0.1,))
+    } | {"F1": exact.f1}
+    rows = ([name, *(f"{100 * case(n):.2f}" for n in small)] for name, case in cases.items())
+    table(["Three outcomes", *sizes(small)], rows)
+
+
+def simulated(cases, samples, numbers=SIZES):
+    def row(world):
+        name = getattr(world.metric, "__name__", world.metric) + ", clipped" * (
+            "clip" in world.options
+        )
+        cells = (world.coverage(n, samples) for n in numbers)
+        return [name, world.name, *(percent(*cell[:2]) for cell in cells)]
+
+    table(["Metric", "Data", *sizes(numbers)], map(row, cases))
+
+
+def claims(cases, numbers):
+    def row(name, trial, samples):
+        return [name, f"{samples:,}", *(percent(repeat(trial, n, samples)) for n in numbers)]
+
+    table(["Case", "Samples", *sizes(numbers)], (row(*case) for case in cases))
+
+
+def widths():
+    def row(loss):
+        trial = partial(derived.widths, loss=loss)
+        slacks = (repeat(trial, n, 100) for n in SIZES[1:])
+        return [loss, *(f"{ours / a:.2f} / {ours / b:.2f}" for ours, a, b in slacks)]
+
+    table(["Loss", *sizes(SIZES[1:])], map(row, derived.BOUNDED_LOSSES))
+
+
+SELECTION = [
+    ("δ/M, 30 independent candidates (proved)", derived.bonferroni, 1000),
+    ("max-T, independent", partial(derived.max_t, likeness=0, risk=0.2), 500),
+    ("max-T, alike", partial(derived.max_t, likeness=0.95, risk=0.2), 500),
+    ("max-T, alike and near-perfect", partial(derived.max_t, likeness=0.95, risk=0.02), 500),
+    ("A truly best candidate is not called worse", derived.best_is_kept, 1000),
+    *(
+        (f"Difference in {metric}", partial(derived.paired, metric=metric), 1000)
+        for metric in ("accuracy", "f1", "roc_auc", "mse")
+    ),
+    ("Corrected t, 5 folds", derived.corrected_t, 1000),
+]
+DERIVED = [
+    ("Fold models", derived.fold_models, 2000),
+    ("Fold models, identical folds", derived.identical_folds, 2000),
+    ("Reused rows, a vote of 99 earlier models", derived.adaptive_reuse, 500),
+    ("Rademacher bound and excess risk", derived.rademacher, 200),
+    *(
+        (
+            f"Certificate: {kind}, {noise:.0%} noise",
+            partial(derived.certificate, kind=kind, noise=noise),
+            200,
+        )
+        for kind in ("linear", "stump", "tree", "forest")
+        for noise in (0, 0.5)
+    ),
+]
+FINDINGS = [
+    *(
+        (f"heavy-tail, {errors} errors", partial(derived.heavy_tail_fires, errors=errors), 2000)
+        for errors in ("Gaussian", "Laplace", "t₃")
+    ),
+    *(
+        (
+            f"overfit, {metric}, {errors} errors",
+            partial(derived.overfit_fires, metric=metric, errors=errors),
+            1000,
+        )
+        for metric in ("r2", "mse", "accuracy")
+        for errors in ("Gaussian", "Laplace")
+    ),
+    *(
+        (
+            f"Random guesses beat the baseline, {metric}",
+            partial(derived.baseline_beaten, metric=metric),
+            1000,
+        )
+        for metric in ("balanced_accuracy", "mcc", "roc_auc")
+    ),
+]
+TABLES = {
+    "enumerated": enumerated,
+    "proved": partial(simulated, worlds.PROVED, 1000),
+    "approximate": partial(simulated, worlds.APPROXIMATE, 3000),
+    "functions": partial(simulated, worlds.FUNCTIONS, 1000, SIZES[:3]),
+    "uncovered": partial(simulated, worlds.UNCOVERED, 3000),
+    "selection": partial(claims, SELECTION, SIZES[:3]),
+    "derived": partial(claims, DERIVED, SIZES[:3]),
+    "findings": partial(claims, FINDINGS, SIZES[:3]),
+    "widths": widths,
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or TABLES:
+        print(f"\n### {name}")
+        TABLES[name]()

@@ -1,0 +1,235 @@
+"""Synthetic test sets for the coverage audit, and the share of samples that a method covers."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import signal, special
+
+from erm_magic import InputError
+from erm_magic.core.bounds.heldout import find_units, score_limits
+from erm_magic.core.metrics import resolve_metric, score_rows
+
+DELTA = 0.05
+POPULATION = 3_000_000
+
+
+@dataclass
+class Rows:
+    y_true: np.ndarray
+    y_pred: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    classes: range | None = None
+    ordered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    name: str
+    metric: str | Callable
+    draw: Callable[[np.random.Generator, int], Rows]
+    options: dict = field(default_factory=dict)
+
+    def score(self, rows):
+        metric = resolve_metric(self.metric, **self.options)
+        return score_rows(
+            metric, rows.y_true, rows.y_pred, weights=rows.weights, classes=rows.classes
+        )
+
+    @functools.cached_property
+    def truth(self):
+        return self.score(self.draw(np.random.default_rng(1), POPULATION)).value
+
+    def coverage(self, n, samples):
+        """Return the coverage of the interval and of the bound, and the commonest label.
+
+        A withheld interval counts as a miss. Samples on which the metric is undefined (an AUC
+        with no positive row) are drawn again.
+        """
+        rng, hits, labels = np.random.default_rng(n), [], []
+        while len(hits) < samples:
+            rows = self.draw(rng, n)
+            try:
+                scored = self.score(rows)
+            except InputError:
+                continue
+            limits = score_limits(scored, find_units(n, rows.groups, ordered=rows.ordered))
+            interval, higher = limits.interval(DELTA), scored.metric.higher_is_better
+            bound = limits.pessimistic(math.log(DELTA), higher_is_better=higher)
+            holds = bound <= self.truth if higher else bound >= self.truth
+            hits.append(
+                (interval.low <= self.truth <= interval.high, holds) if interval else (0, 0)
+            )
+            labels.append(limits.guarantee)
+        return *np.mean(hits, axis=0), max(set(labels), key=labels.count)
+
+
+ERRORS = {
+    "Gaussian": lambda rng, size: rng.normal(size=size),
+    "Laplace": lambda rng, size: rng.laplace(size=size),
+    "t₃": lambda rng, size: rng.standard_t(3, size),
+    "outliers": lambda rng, size: rng.normal(size=size) * np.where(rng.random(size) < 0.005, 20, 1),
+}
+
+
+def regression(errors, outputs=1, spread=2):
+    def draw(rng, n):
+        prediction = spread * rng.normal(size=(n, outputs))
+        return Rows(prediction + ERRORS[errors](rng, (n, outputs)), prediction)
+
+    return draw
+
+
+def labels(shares, error):
+    """Each row's label is replaced by another with probability ``error``."""
+
+    def draw(rng, n):
+        y = rng.choice(len(shares), n, p=shares)
+        wrong = (rng.random(n) < error) * rng.integers(1, len(shares), n)
+        return Rows(y, (y + wrong) % len(shares), classes=range(len(shares)))
+
+    return draw
+
+
+def probabilities(sharpness, *, shift=0.0, boast=1.0, noise=0.0, sort=False):
+    """A calibrated model, whose logits are then multiplied by ``boast``."""
+
+    def draw(rng, n):
+        logits = sharpness * rng.normal(size=n) + shift
+        logits = np.sort(logits) if sort else logits
+        y = ((rng.random(n) < special.expit(logits)) ^ (rng.random(n) < noise)).astype(int)
+        return Rows(y, special.expit(boast * logits), classes=range(2))
+
+    return draw
+
+
+def scores(prevalence, separation, mislabelled=0.0):
+    def draw(rng, n):
+        y = rng.random(n) < prevalence
+        shown = y & (rng.random(n) >= mislabelled)
+        return Rows(y.astype(int), rng.normal(size=n) + separation * shown)
+
+    return draw
+
+
+def class_scores(rng, n):
+    y = rng.choice(3, n, p=[0.7, 0.25, 0.05])
+    return Rows(y, rng.normal(size=(n, 3)) + 1.5 * np.eye(3)[y], classes=range(3))
+
+
+def weighted(draw):
+    def redraw(rng, n):
+        rows = draw(rng, n)
+        rows.weights = rng.lognormal(size=n)
+        return rows
+
+    return redraw
+
+
+def rebalanced(rng, n):
+    """The rare class weighs ten times as much, and is also where the errors are."""
+    y = rng.random(n) < 0.1
+    return Rows(y, y ^ (rng.random(n) < np.where(y, 0.3, 0.02)), np.where(y, 10.0, 1.0))
+
+
+def grouped(rng, n, *, equal=False):
+    groups = np.arange(n) // 5 if equal else np.cumsum(rng.random(n) < 0.2)
+    wrong = rng.random(n) < rng.beta(0.3, 2, groups.max() + 1)[groups]
+    return Rows(np.zeros(n, int), wrong.astype(int), groups=groups)
+
+
+def grouped_errors(rng, n):
+    groups = np.cumsum(rng.random(n) < 0.2)
+    errors = rng.normal(size=n) + rng.normal(size=groups.max() + 1)[groups]
+    return Rows(errors, np.zeros(n), groups=groups)
+
+
+def serial(rng, n):
+    errors = signal.lfilter([1], [1, -0.7], rng.normal(size=n + 50))[50:]
+    return Rows(errors, np.zeros(n), ordered=True)
+
+
+def serial_labels(rng, n):
+    return Rows(serial(rng, n).y_true > 1.8, np.zeros(n, bool), ordered=True)
+
+
+def median_error(y_true, y_pred):
+    return np.median(np.abs(y_true - y_pred))
+
+
+def squared_error(y_true, y_pred):
+    return np.mean((y_true - y_pred) ** 2)
+
+
+def agreement(y_true, y_pred):
+    return np.mean(y_true == y_pred)
+
+
+RARE = [0.6, 0.3, 0.08, 0.02]
+PROVED = [
+    World("skewed, sorted", "brier", probabilities(3, sort=True)),
+    World("near-perfect", "brier", probabilities(30)),
+    World("t₃ errors", "mse", regression("t₃"), {"clip": 25}),
+    World("imbalanced", "cost", labels([0.9, 0.1], 0.1), {"costs": [[0, 1], [10, 0]]}),
+    World("imbalanced", "precision", labels([0.9, 0.1], 0.1)),
+    World("imbalanced", "recall", labels([0.9, 0.1], 0.1)),
+    World("near-perfect", "specificity", labels([0.5, 0.5], 0.01)),
+    World("imbalanced", "f1", labels([0.9, 0.1], 0.1)),
+    World("absent classes", "balanced_accuracy", labels(RARE, 0.2)),
+    World("equal groups", "accuracy", functools.partial(grouped, equal=True)),
+]
+APPROXIMATE = [
+    World("Gaussian errors", "mse", regression("Gaussian")),
+    World("Laplace errors", "mse", regression("Laplace")),
+    World("Laplace errors, 3 outputs", "rmse", regression("Laplace", 3)),
+    World("Gaussian errors", "mae", regression("Gaussian")),
+    World("Laplace errors", "mae", regression("Laplace")),
+    World("Gaussian errors", "r2", regression("Gaussian")),
+    World("Laplace errors", "r2", regression("Laplace")),
+    World("Gaussian errors, weak model", "r2", regression("Gaussian", spread=0.3)),
+    World("calibrated", "log_loss", probabilities(3)),
+    World("overconfident", "log_loss", probabilities(3, boast=3)),
+    World("imbalanced", "log_loss", probabilities(1, shift=-4)),
+    World("near-perfect", "log_loss", probabilities(30)),
+    World("near-perfect, 1% mislabelled", "log_loss", probabilities(8, noise=0.01)),
+    World("balanced", "roc_auc", scores(0.5, 1.5)),
+    World("imbalanced", "roc_auc", scores(0.05, 1.5)),
+    World("near-perfect", "roc_auc", scores(0.3, 5, mislabelled=0.04)),
+    World("absent classes", "roc_auc_macro", class_scores),
+    World("balanced", "average_precision", scores(0.5, 1.5)),
+    World("imbalanced", "average_precision", scores(0.05, 1.5)),
+    World("near-perfect", "average_precision", scores(0.3, 5, mislabelled=0.04)),
+    World("imbalanced", "mcc", labels([0.9, 0.1], 0.1)),
+    World("near-perfect", "mcc", labels([0.25] * 4, 0.02)),
+    World("absent classes", "f1_macro", labels(RARE, 0.2)),
+    World("10 classes", "f1_macro", labels([0.1] * 10, 0.2)),
+    World("near-perfect", "f1_macro", labels(RARE, 0.02)),
+    World("absent classes", "precision_macro", labels(RARE, 0.2)),
+    World("absent classes", "recall_macro", labels(RARE, 0.2)),
+    World("absent classes", "f1_weighted", labels(RARE, 0.2)),
+    World("10 classes", "precision_weighted", labels([0.1] * 10, 0.2)),
+    World("lognormal weights", "accuracy", weighted(labels([0.5, 0.5], 0.1))),
+    World("class weights", "accuracy", rebalanced),
+    World("lognormal weights", "f1", weighted(labels([0.8, 0.2], 0.1))),
+    World("lognormal weights", "roc_auc", weighted(scores(0.5, 1.5))),
+    World("lognormal weights", "mse", weighted(regression("Gaussian"))),
+    World("lognormal weights, Laplace", "mse", weighted(regression("Laplace"))),
+    World("lognormal weights", "r2", weighted(regression("Gaussian"))),
+    World("lognormal weights", "log_loss", weighted(probabilities(3))),
+    World("unequal groups", "accuracy", grouped),
+    World("unequal groups", "mse", grouped_errors),
+    World("ordered in time", "mae", serial),
+    World("ordered in time", "accuracy", serial_labels),
+]
+FUNCTIONS = [
+    World("Gaussian errors", median_error, regression("Gaussian")),
+    World("Laplace errors", squared_error, regression("Laplace")),
+    World("near-perfect", agreement, labels([0.5, 0.5], 0.02)),
+]
+UNCOVERED = [
+    World("t₃ errors", "mse", regression("t₃")),
+    World("0.5% outliers, 20 times as large", "mse", regression("outliers")),
+]

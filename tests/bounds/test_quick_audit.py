@@ -1,0 +1,86 @@
+"""A seeded part of the coverage audit in benchmarks/."""
+
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    audit = import_module("coverage_audit")
+worlds, exact, derived = audit.worlds, audit.exact, audit.derived
+
+
+def floor(samples, coverage):
+    """The share below which a method with that coverage falls once in a thousand audits."""
+    return stats.binom.ppf(0.001, samples, coverage) / samples
+
+
+def name(world):
+    return f"{getattr(world.metric, '__name__', world.metric)}: {world.name}"
+
+
+@pytest.fixture(autouse=True)
+def small_population(monkeypatch):
+    monkeypatch.setattr(worlds, "POPULATION", 100_000)
+
+
+@pytest.mark.parametrize("method", ["clopper-pearson", *exact.METHODS])
+def test_proved_methods_cover_every_error_rate(method):
+    assert exact.binomial(method, 30) >= 0.95 - 1e-9
+
+
+@pytest.mark.parametrize("method", exact.METHODS)
+def test_proved_methods_cover_three_point_laws(method):
+    assert exact.three_point(method, 15, 0.1) >= 0.95
+
+
+def test_f1_covers_every_law():
+    assert exact.f1(30) >= 0.95
+
+
+@pytest.mark.parametrize("world", worlds.PROVED, ids=name)
+def test_proved_intervals_cover(world):
+    *coverage, label = world.coverage(30, 60)
+    assert label == "proved"
+    assert min(coverage) >= floor(60, 0.95)
+
+
+@pytest.mark.parametrize("world", worlds.APPROXIMATE, ids=name)
+def test_approximate_intervals_cover(world):
+    *coverage, label = world.coverage(200, 300)
+    assert label == "approximate"
+    assert min(coverage) >= floor(300, 0.94)
+
+
+@pytest.mark.parametrize("world", worlds.FUNCTIONS, ids=name)
+def test_intervals_on_functions_cover(world):
+    assert min(world.coverage(40, 60)[:2]) >= floor(60, 0.94)
+
+
+@pytest.mark.parametrize(
+    "trial", [pytest.param(trial, id=name) for name, trial, _ in audit.SELECTION + audit.DERIVED]
+)
+def test_claims_hold(trial):
+    assert audit.repeat(trial, 100, 25) >= floor(25, 0.95)
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+def test_heavy_tail_tells_t3_from_gaussian_errors(n):
+    assert audit.repeat(partial(derived.heavy_tail_fires, errors="Gaussian"), n, 400) <= 0.1
+    assert audit.repeat(partial(derived.heavy_tail_fires, errors="t₃"), n, 400) >= 0.8
+
+
+@pytest.mark.parametrize("metric", ["r2", "mse"])
+def test_overfit_is_quiet_on_a_correct_model_and_fires_on_a_starved_one(metric):
+    fires = partial(derived.overfit_fires, metric=metric)
+    assert audit.repeat(fires, 30, 200) <= 0.05
+    assert audit.repeat(partial(fires, trained=14), 300, 50) >= 0.8
+
+
+@pytest.mark.parametrize("loss", derived.BOUNDED_LOSSES)
+def test_bounded_losses_get_far_tighter_bounds_than_the_textbooks(loss):
+    ours, hoeffding, bentkus = audit.repeat(partial(derived.widths, loss=loss), 1000, 5)
+    assert ours <= min(0.45 * hoeffding, 0.82 * bentkus)

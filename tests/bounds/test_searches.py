@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.datasets import make_classification
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    KFold,
+    RepeatedKFold,
+    ShuffleSplit,
+    cross_validate,
+)
+from sklearn.tree import DecisionTreeClassifier
+
+import erm_magic as erm
+
+X, Y = make_classification(403, n_informative=5, flip_y=0.1, random_state=0)
+TREE = DecisionTreeClassifier(random_state=0)
+GRID = {"max_depth": [1, 3, 5, 8], "min_samples_leaf": [1, 5, 300]}
+
+
+def search(kind=GridSearchCV, **options):
+    return kind(TREE, GRID, **options).fit(X, Y)
+
+
+def test_fold_scores_get_nadeau_and_bengios_interval_with_the_sign_undone():
+    results = cross_validate(
+        Ridge(), X, Y, scoring=["neg_mean_squared_error"], return_train_score=True
+    )
+    losses = -results["test_neg_mean_squared_error"]
+    (e,) = erm.bound_cv(results).evaluations
+    expected = stats.t.interval(0.95, 4, losses.mean(), losses.std(ddof=1) * (1 / 5 + 1 / 4) ** 0.5)
+    assert (e.metric, e.kind, e.interval.guarantee) == ("mse", "cv", "approximate")
+    assert (e.interval.low, e.interval.high) == pytest.approx(expected)
+    assert e.train_value == pytest.approx(-results["train_neg_mean_squared_error"].mean())
+
+
+def test_perfect_folds_never_get_zero_width():
+    assert erm.bound_cv([1.0] * 5, metric="accuracy").evaluations[0].interval is None
+    interval = erm.bound_cv([1.0] * 5, metric="accuracy", n=100).evaluations[0].interval
+    assert interval.low == pytest.approx(stats.binomtest(100, 100).proportion_ci().low)
+
+
+def test_a_search_is_read_without_its_rows_or_any_refit(monkeypatch):
+    fitted = search(return_train_score=True)
+    monkeypatch.delattr(DecisionTreeClassifier, "fit")
+    report = erm.bound(fitted)
+    (e,) = report.evaluations
+    assert (e.kind, e.n, e.candidates, e.value) == ("search", 403, 12, fitted.best_score_)
+    assert report.to_dict() == erm.bound_search(fitted, X, Y).to_dict()
+    standings = {s.label: s.standing for s in report.selection.settings}
+    assert standings["max_depth=3, min_samples_leaf=300"] == "worse"
+    assert list(standings.values()).count("tied") == report.selection.tied > 0
+
+
+@pytest.mark.parametrize(
+    ("cv", "label"),
+    [
+        (KFold(5), "proved"),
+        (RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), "proved"),
+        (ShuffleSplit(3, test_size=0.3, random_state=0), "proved"),
+        (5, "approximate"),
+        (list(KFold(5).split(X)), "approximate"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_fold_bound_is_proved_only_for_folds_that_ignore_the_labels(cv, label):
+    report = erm.bound_search(search(cv=cv), X, Y)
+    assert report.selection.fold_bound.guarantee == label
+    assert report.evaluations[0].interval.guarantee == "approximate"
+
+
+def test_weighted_or_unbounded_scores_get_no_proof():
+    fitted = search(cv=KFold(5))
+    for fold in range(5):
+        fitted.cv_results_[f"split{fold}_test_score"] *= 0.9991234567
+    assert erm.bound_search(fitted).selection.fold_bound is None
+    assert erm.bound_search(fitted, X, Y).selection.fold_bound.guarantee == "approximate"
+    assert erm.bound_search(search(cv=KFold(5), scoring="f1"), X, Y).selection.fold_bound is None
+
+
+def test_a_halving_search_counts_every_round_and_compares_the_last():
+    fitted = search(HalvingGridSearchCV, cv=KFold(3), random_state=0)
+    report = erm.bound_search(fitted, X, Y)
+    assert report.selection.candidates == sum(fitted.n_candidates_)
+    assert len(report.selection.settings) == fitted.n_candidates_[-1]
+    assert report.selection.fold_bound is None
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_several_scorings_and_failed_settings():
+    scoring = {"a": "neg_mean_absolute_error", "b": "r2"}
+    fitted = GridSearchCV(Ridge(), {"alpha": [-1, 1, 100]}, scoring=scoring, refit="a").fit(X, Y)
+    (e,) = erm.bound(fitted).evaluations
+    assert (e.metric, e.value, e.candidates) == ("mae", -fitted.best_score_, 3)
+    assert erm.bound(fitted, metric="r2").evaluations[0].metric == "r2"
+    with pytest.raises(erm.InputError, match="scored mae, r2"):
+        erm.bound(fitted, metric="mse")
+
+
+def test_inflation_is_the_whole_lead_when_every_setting_is_noise():
+    fitted, rng, misses = search(), np.random.default_rng(0), []
+    del fitted.best_index_
+    for _ in range(60):
+        scores = rng.binomial(80, 0.5, (5, 12)) / 80
+        fitted.cv_results_ |= {f"split{i}_test_score": fold for i, fold in enumerate(scores)}
+        fitted.cv_results_["rank_test_score"] = stats.rankdata(-scores.mean(axis=0))
+        report = erm.bound_search(fitted, n=400)
+        misses.append(report.evaluations[0].value - report.selection.inflation - 0.5)
+    # The best of 12 leads by 0.04 on average.
+    assert np.mean(misses) == pytest.approx(0, abs=0.01)
+
+
+def test_the_splitters_random_state_does_not_move():
+    state = np.random.RandomState(0)
+    fitted = search(cv=KFold(3, shuffle=True, random_state=state))
+    before = state.get_state()
+    erm.bound(fitted)
+    np.testing.assert_equal(state.get_state(), before)

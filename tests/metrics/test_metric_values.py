@@ -1,0 +1,174 @@
+"""Values against scikit-learn, and influences against finite differences."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from erm_magic.core.metrics import (
+    METRICS,
+    default_metric,
+    describe,
+    predict_for,
+    resolve_metric,
+    score_rows,
+)
+
+rng = np.random.default_rng(0)
+N = 60
+WEIGHTS = rng.lognormal(size=N)
+BINARY, CLASSES = rng.integers(2, size=(2, N)), rng.integers(4, size=(2, N))
+CHANCES = BINARY[0], rng.integers(1, 20, N) / 20
+SPREAD = CLASSES[0], rng.dirichlet(np.ones(4), N)
+NUMBERS, OUTPUTS = rng.normal(size=(2, N)), rng.normal(size=(2, N, 3))
+RATIOS = {
+    "precision": sk.precision_score,
+    "recall": sk.recall_score,
+    "f1": sk.f1_score,
+    "jaccard": sk.jaccard_score,
+}
+ERRORS = {
+    "mse": sk.mean_squared_error,
+    "rmse": sk.root_mean_squared_error,
+    "mae": sk.mean_absolute_error,
+    "mape": sk.mean_absolute_percentage_error,
+    "r2": sk.r2_score,
+}
+CASES = [
+    ("accuracy", sk.accuracy_score, CLASSES),
+    ("accuracy", sk.accuracy_score, OUTPUTS > 0),
+    ("error_rate", sk.zero_one_loss, CLASSES),
+    ("balanced_accuracy", sk.balanced_accuracy_score, CLASSES),
+    ("specificity", partial(sk.recall_score, pos_label=0), BINARY),
+    ("mcc", sk.matthews_corrcoef, BINARY),
+    ("mcc", sk.matthews_corrcoef, CLASSES),
+    ("roc_auc", sk.roc_auc_score, CHANCES),
+    ("roc_auc", partial(sk.roc_auc_score, multi_class="ovr"), SPREAD),
+    ("roc_auc_weighted", partial(sk.roc_auc_score, multi_class="ovr", average="weighted"), SPREAD),
+    ("average_precision", sk.average_precision_score, CHANCES),
+    ("average_precision", sk.average_precision_score, SPREAD),
+    ("brier", sk.brier_score_loss, CHANCES),
+    ("log_loss", sk.log_loss, CHANCES),
+    ("log_loss", sk.log_loss, SPREAD),
+    *((name, f, rows) for name, f in RATIOS.items() for rows in (BINARY, BINARY + 1)),
+    *(
+        (f"{name}_{average}", partial(f, average=average), CLASSES)
+        for name, f in RATIOS.items()
+        for average in ("macro", "micro", "weighted")
+    ),
+    *((name, f, rows) for name, f in ERRORS.items() for rows in (NUMBERS, OUTPUTS)),
+]
+each_case = pytest.mark.parametrize(("name", "peer", "rows"), CASES, ids=[c[0] for c in CASES])
+
+
+def test_every_metric_has_a_case():
+    assert set(METRICS) - {"cost"} <= {name for name, _, _ in CASES}
+
+
+@each_case
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+def test_the_value_is_scikit_learns(name, peer, rows, weights):
+    scored = score_rows(resolve_metric(name), *rows, weights=weights)
+    assert scored.value == pytest.approx(peer(*rows, sample_weight=weights), rel=1e-12)
+
+
+@each_case
+def test_influence_is_the_slope_along_a_rows_weight(name, peer, rows):
+    influence = score_rows(resolve_metric(name), *rows, weights=WEIGHTS).linear.influence
+    direction = np.random.default_rng(1).normal(size=N)
+    up, down = (peer(*rows, sample_weight=WEIGHTS * (1 + h * direction)) for h in (1e-5, -1e-5))
+    assert influence @ direction == pytest.approx((up - down) / 2e-5, rel=1e-5)
+
+
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
+@pytest.mark.parametrize("labels", [None, [1, 3], [0, 1, 2, 3, 7]])
+@pytest.mark.parametrize("name", RATIOS)
+def test_averages_treat_absent_and_chosen_classes_as_scikit_learn_does(name, labels, average):
+    rows = np.where(CLASSES[0] == 2, 0, CLASSES[0]), np.where(CLASSES[1] == 3, 0, CLASSES[1])
+    metric = resolve_metric(name, average=average, labels=labels)
+    expected = RATIOS[name](*rows, average=average, labels=labels, zero_division=0)
+    assert score_rows(metric, *rows, classes=range(6)).value == pytest.approx(expected)
+
+
+def test_multiclass_brier_ranges_to_two():
+    scored = score_rows(METRICS["brier"], [0, 1, 2], np.eye(3)[[1, 2, 0]])
+    assert (scored.value, scored.metric.loss_range) == (2, (0, 2))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        *("f1", "roc_auc", "neg_log_loss", "neg_brier_score", "average_precision"),
+        *("adjusted_rand_score", "positive_likelihood_ratio", "roc_auc_ovo"),
+        sk.get_scorer("neg_log_loss"),
+        sk.make_scorer(sk.fbeta_score, beta=2),
+        sk.make_scorer(sk.hinge_loss, greater_is_better=False, response_method="decision_function"),
+        lambda model, X, y: np.mean(model.predict(X) == y),
+    ],
+    ids=str,
+)
+def test_scorers_give_scikit_learns_value_with_the_sign_undone(scoring):
+    X, y = make_classification(random_state=0, flip_y=0.3)
+    model, metric = LogisticRegression().fit(X, y), resolve_metric(scoring)
+    scored = score_rows(metric, y, predict_for(model, X, metric), classes=model.classes_)
+    signed = scored.value if scored.metric.higher_is_better else -scored.value
+    assert signed == pytest.approx(sk.get_scorer(scoring)(model, X, y))
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_a_decision_function_serves_either_positive_class(pos_label):
+    X, y = make_classification(random_state=0, flip_y=0.3)
+    model, metric = LinearSVC().fit(X, y), resolve_metric("average_precision", pos_label=pos_label)
+    scores = model.decision_function(X) * (2 * pos_label - 1)
+    scored = score_rows(metric, y, predict_for(model, X, metric), classes=model.classes_)
+    assert scored.value == pytest.approx(sk.average_precision_score(y, scores, pos_label=pos_label))
+
+
+def test_recall_of_the_negative_class_is_specificity():
+    assert (
+        score_rows(resolve_metric(sk.recall_score, pos_label=0), *BINARY).metric.name
+        == "specificity"
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "higher"),
+    [
+        (lambda y, p: np.max(np.abs(y - p)), False),
+        (lambda y, p: np.corrcoef(y, p)[0, 1], True),
+        (lambda y, p: np.abs(y - p), False),
+        (sk.median_absolute_error, False),
+    ],
+)
+def test_a_functions_direction_is_found_from_perfect_predictions(function, higher):
+    assert score_rows(resolve_metric(function), *NUMBERS).metric.higher_is_better == higher
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Ridge(),
+        LogisticRegression(),
+        make_pipeline(StandardScaler(), PoissonRegressor()),
+        GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="f1"),
+    ],
+    ids=describe,
+)
+def test_the_default_metric_is_what_score_gives(model):
+    X, y = make_classification(random_state=0, flip_y=0.3)
+    metric = default_metric(model.fit(X, y))
+    assert score_rows(metric, y, predict_for(model, X, metric)).value == pytest.approx(
+        model.score(X, y)
+    )
+
+
+def test_a_long_pipeline_keeps_its_last_steps():
+    name = describe(make_pipeline(*(StandardScaler() for _ in range(9)), Ridge(alpha=0.1 + 0.2)))
+    assert name == "… → " + "StandardScaler → " * 3 + "Ridge(alpha=0.3)"
