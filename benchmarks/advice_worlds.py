@@ -1,6 +1,7 @@
 """Worlds and learners whose true decomposition can be computed by brute force.
 
-The rule of the diagnosis was tuned with ``DEVELOPMENT`` in view.
+The rule of the diagnosis was tuned with ``DEVELOPMENT`` in view. ``HELD_OUT`` was written after
+the rule was fixed; whoever tunes the rule on it must write a new set.
 """
 
 import tempfile
@@ -18,9 +19,18 @@ from sklearn import ensemble as en
 from sklearn import linear_model as lm
 from sklearn import naive_bayes, neighbors, neural_network, svm, tree
 from sklearn.base import clone
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
+from sklearn.preprocessing import (
+    KBinsDiscretizer,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
 
 TEST_ROWS = 4000
 DRAWS = 16
@@ -200,4 +210,102 @@ DEVELOPMENT = [
     Scenario("many, logistic", MANY, 150, lm.LogisticRegression()),
     Scenario("many, QDA", MANY, 500, da.QuadraticDiscriminantAnalysis(reg_param=0.1)),
     Scenario("many, naive Bayes", MANY, 200, naive_bayes.GaussianNB()),
+]
+
+
+def skewed(d):
+    return lambda rng, n: rng.lognormal(0, 0.6, (n, d))
+
+
+def mixed(rng, n):
+    """Return four flags and three measurements."""
+    return np.c_[rng.random((n, 4)) < [0.5, 0.3, 0.2, 0.6], rng.normal(size=(n, 3))]
+
+
+def _rules(X):
+    return np.where(X[:, 0] > 0, 2 * X[:, 4], -X[:, 5]) + 1.5 * X[:, 1] * X[:, 3]
+
+
+def _spiral(X):
+    return expit(5 * np.sin(np.arctan2(X[:, 1], X[:, 0]) + 5 * np.hypot(X[:, 0], X[:, 1])))
+
+
+RATIO = World(skewed(5), lambda X: 3 * X[:, 0] / (1 + X[:, 1]) + np.log(X[:, 2]), 0.4)
+RULES = World(mixed, _rules, 0.6)
+PEAK = World(uniform(4), lambda X: 3 * np.exp(-3 * ((X[:, :3] - 0.2) ** 2).sum(1)), 0.25)
+CHIRP = World(uniform(1), lambda X: np.sin(5 * (X[:, 0] + 1) ** 2), 0.35)
+DECAY = World(normal(30, 0.5), lambda X: X @ (2 * (-0.8) ** np.arange(30)), 1.2)
+SUM = World(skewed(12), lambda X: X.sum(1) / 2, 0.7)
+SPIRAL = World(uniform(2), _spiral)
+CORNER = World(uniform(8), lambda X: 0.08 + 0.84 * ((X[:, 0] > -0.3) & (X[:, 1] < 0.4)))
+FLAGS = World(mixed, lambda X: expit(X @ [1.5, -2, 1, 0, 2, -1, 0]))
+SADDLE = World(normal(10), lambda X: expit(2.5 * (X[:, 0] ** 2 - X[:, 1] ** 2) + X[:, 2]))
+FACTOR = World(normal(35, 0.3), lambda X: expit(X @ np.cos(np.arange(35))))
+
+
+def adam(kind, epochs):
+    return kind(hidden_layer_sizes=(16,), learning_rate_init=0.01, max_iter=epochs)
+
+
+def bins(count, model):
+    return make_pipeline(KBinsDiscretizer(count, strategy="uniform", encode="onehot-dense"), model)
+
+
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+_SLOW_TREES = en.HistGradientBoostingClassifier(max_iter=5, max_depth=3)
+_SLOW_SGD = lm.SGDClassifier("log_loss", learning_rate="constant", eta0=0.001, max_iter=2, tol=None)
+HELD_OUT = [
+    Scenario("ratio, Bayesian ridge", RATIO, 450, lm.BayesianRidge()),
+    Scenario("ratio, bagged trees", RATIO, 200, en.BaggingRegressor(n_estimators=8)),
+    Scenario("ratio, neighbours", RATIO, 250, scaled(neighbors.KNeighborsRegressor(12))),
+    Scenario("ratio, Adam", RATIO, 400, adam(neural_network.MLPRegressor, 3), {"max_iter": 300}),
+    Scenario("rules, PLS", RULES, 350, PLSRegression(3)),
+    Scenario("rules, quadratic", RULES, 600, poly(2, lm.Ridge())),
+    Scenario("rules, depth 2", RULES, 500, tree.DecisionTreeRegressor(max_depth=2)),
+    Scenario("rules, kernel", RULES, 150, KernelRidge(0.3, kernel="rbf", gamma=0.2), limit=4000),
+    Scenario("peak, splines", PEAK, 500, make_pipeline(SplineTransformer(), lm.Ridge())),
+    Scenario(
+        "peak, features", PEAK, 200, make_pipeline(RBFSampler(n_components=150), lm.Ridge(0.01))
+    ),
+    Scenario("peak, random tree", PEAK, 350, tree.ExtraTreeRegressor(min_samples_leaf=4)),
+    Scenario("chirp, 5 bins", CHIRP, 300, bins(5, lm.Ridge())),
+    Scenario("chirp, 60 bins", CHIRP, 200, bins(60, lm.Ridge())),
+    Scenario("chirp, splines", CHIRP, 600, make_pipeline(SplineTransformer(25), lm.Ridge(0.01))),
+    Scenario("chirp, forest", CHIRP, 500, en.RandomForestRegressor(10)),
+    Scenario(
+        "chirp, boosting",
+        CHIRP,
+        400,
+        en.GradientBoostingRegressor(n_estimators=9),
+        {"n_estimators": 90},
+    ),
+    Scenario("decay, least squares", DECAY, 80, lm.LinearRegression()),
+    Scenario(
+        "decay, two features", DECAY, 400, make_pipeline(SelectKBest(f_regression, k=2), lm.Ridge())
+    ),
+    Scenario("decay, pursuit", DECAY, 600, lm.OrthogonalMatchingPursuit(n_nonzero_coefs=15)),
+    Scenario("decay, neighbours", DECAY, 300, neighbors.KNeighborsRegressor(2)),
+    Scenario("sum, Huber", SUM, 600, scaled(lm.HuberRegressor())),
+    Scenario("sum, lasso", SUM, 500, lm.Lasso(0.15)),
+    Scenario("sum, quadratic", SUM, 250, poly(2, lm.Ridge())),
+    Scenario("sum, SGD", SUM, 300, scaled(sgd(2, 0.005)), {"sgdregressor__max_iter": 200}),
+    Scenario("spiral, QDA", SPIRAL, 400, da.QuadraticDiscriminantAnalysis()),
+    Scenario("spiral, neighbours", SPIRAL, 200, neighbors.KNeighborsClassifier(30)),
+    Scenario("spiral, Adam", SPIRAL, 500, adam(neural_network.MLPClassifier, 4), {"max_iter": 400}),
+    Scenario("corner, logistic", CORNER, 500, lm.LogisticRegression()),
+    Scenario("corner, depth 2", CORNER, 600, tree.DecisionTreeClassifier(max_depth=2)),
+    Scenario("corner, full tree", CORNER, 500, tree.DecisionTreeClassifier()),
+    Scenario("corner, boosting", CORNER, 500, _SLOW_TREES, {"max_iter": 50}),
+    Scenario("flags, logistic", FLAGS, 550, scaled(lm.LogisticRegression())),
+    Scenario("flags, Bernoulli", FLAGS, 550, naive_bayes.BernoulliNB()),
+    Scenario("flags, SGD", FLAGS, 400, _SLOW_SGD, {"max_iter": 200}),
+    Scenario("saddle, LDA", SADDLE, 450, da.LinearDiscriminantAnalysis()),
+    Scenario("saddle, quadratic", SADDLE, 250, poly(2, lm.LogisticRegression(max_iter=1000))),
+    Scenario("saddle, extra trees", SADDLE, 250, en.ExtraTreesClassifier(15)),
+    Scenario("factor, LDA", FACTOR, 120, da.LinearDiscriminantAnalysis()),
+    Scenario("factor, depth 2", FACTOR, 500, tree.DecisionTreeClassifier(max_depth=2)),
+    Scenario("factor, heavy penalty", FACTOR, 300, lm.LogisticRegression(C=0.01)),
 ]

@@ -53,7 +53,9 @@ def cases():
             f"Ridge, 30 alphas, {size}", Ridge(), "alpha", np.logspace(-3, 3, 30), data, fastest
         )
         yield from bias_variance(f"Ridge, 200 resamples, {size}", Ridge(), data, fastest, 200)
-        yield from curve(f"Ridge, learning curve, {size}", "learning_curve", Ridge(), data, fast)
+        yield from curve(
+            f"Ridge, learning curve, {size}", "learning_curve", Ridge(), data, fast, shuffle=True
+        )
         ks = range(1, 31, 1 if small else 2)
         yield from over(
             f"kNN, {len(ks)} values of k, {size}",

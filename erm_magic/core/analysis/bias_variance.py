@@ -15,7 +15,7 @@ from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import as_numbers, describe, factorize
-from erm_magic.core.refit import Job, Progress, Reader, Rows, Runner, refit
+from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
 from erm_magic.core.results.report import Report
 
@@ -133,9 +133,9 @@ def _check_rounds(rounds: int, scheme: str, n: int, predictions: int) -> None:
         )
 
 
-def _resamples(n: int, rounds: int, scheme: str, rng: np.random.Generator) -> list[Rows]:
+def _resamples(n: int, rounds: int, scheme: str, rng: np.random.Generator) -> list[Any]:
     if scheme == "bootstrap":
-        return list(rng.integers(n, size=(rounds, n)))
+        return list(rng.integers(n, size=(rounds, n), dtype=np.int32))
     orders = rng.permuted(np.tile(np.arange(n), ((rounds + 1) // 2, 1)), axis=1)
     return [half for order in orders for half in (order[: n // 2], order[-(n // 2) :])]
 

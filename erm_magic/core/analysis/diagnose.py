@@ -15,6 +15,7 @@ from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, r
 from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import as_numbers, describe
+from erm_magic.core.records.rows import fingerprint
 from erm_magic.core.refit import Progress, Runner, Split, settings_for
 from erm_magic.core.results.diagnosis import Curve
 from erm_magic.core.results.evaluation import Finding
@@ -27,6 +28,12 @@ _MOST_SPLITS = 50
 # Up to this many rows the folds are drawn twice, since one draw is noisy and a second is cheap.
 _REPEATED_ROWS = 2000
 _UNSTABLE = 0.25
+_SHUFFLED_TIME = Finding(
+    "non-iid-time",
+    "warning",
+    "The rows carry times, and shuffled folds train on the future. That flatters flexible learners "
+    "most, so the floor may be too low. Pass cv=TimeSeriesSplit().",
+)
 
 
 def diagnose(
@@ -80,6 +87,8 @@ def diagnose(
     report = _report(study, 0, runner)
     if report.curve is None:
         raise nothing_fitted(model, usable(study.own[..., 0], study.sizes)[2])
+    if fold_count(cv) is not None and groups is None and fingerprint(X).times is not None:
+        return replace(report, findings=(*report.findings, _SHUFFLED_TIME))
     return report
 
 

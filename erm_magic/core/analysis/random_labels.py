@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.core.analysis.evaluation import evaluate
+from erm_magic.core.analysis.holdout import bound
 from erm_magic.core.diagnosis.curves import nothing_fitted, run_findings
-from erm_magic.core.diagnosis.data import read_data, stack_rows, stack_targets
-from erm_magic.core.diagnosis.readers import scored_reader
+from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.diagnosis.splits import as_splits, generators
-from erm_magic.core.findings.overlap import check_overlap
-from erm_magic.core.metrics import default_metric, describe, resolve_metric
-from erm_magic.core.refit import Job, Progress, Runner, refit
+from erm_magic.core.errors import InputError
+from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
 from erm_magic.core.results.diagnosis import Skipped
-from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
 
@@ -53,38 +50,29 @@ def random_labels(
     >>> [(e.label, e.train_value, e.value > 0.8) for e in report.evaluations]
     [('real labels', 1.0, True), ('shuffled labels', 1.0, False)]
     """
-    runner, rng = (
-        Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress),
-        generators(random_state)[1],
-    )
-    train = read_data(model, X_train, y_train, part="_train")
-    test = read_data(model, X_test, y_test, part="_test")
-    reader = scored_reader(
-        model, default_metric(model) if metric is None else resolve_metric(metric)
-    )
-    X, y, n = stack_rows(train.X, test.X), stack_targets(train, test), train.n
-    splits = as_splits([(np.arange(n), np.arange(n, len(y)))], rng)
-    labels = {"real labels": y, "shuffled labels": np.concatenate([rng.permutation(y[:n]), y[n:]])}
+    runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
+    rng, data = generators(random_state)[1], read_data(model, X_train, y_train, part="_train")
+    if data.y is None:
+        raise InputError("y_train is missing. Pass the training labels.")
+    labels = {"real labels": data.y, "shuffled labels": rng.permutation(data.y)}
+    splits = as_splits([(np.arange(data.n), np.arange(1))], rng)
     with runner:
-        jobs = [Job(model, X, targets, reader, on_train=True) for targets in labels.values()]
+        jobs = [Job(model, X_train, y, Reader(None, _itself)) for y in labels.values()]
         outcomes = np.concatenate([refit(job, splits, runner).ravel() for job in jobs])
     if (real := outcomes[0]) is None or real.error:
         raise nothing_fitted(model, [Skipped(None, real.error)] if real else [])
-    overlap = check_overlap(
-        train=(X_train, y_train), test=(X_test, y_test), losses=real.test.losses
-    )
-    evaluations: list[Evaluation] = []
-    findings: list[tuple[Finding, ...]] = []
-    for label, outcome in zip(labels, outcomes, strict=True):
-        if outcome and not outcome.error:
-            evaluation, found = evaluate(
-                outcome.test,
-                model=describe(model),
-                train=outcome.train,
-                delta=delta,
-                findings=(overlap,) if overlap else (),
-            )
-            evaluations.append(replace(evaluation, label=label))
-            findings.append(found)
+    reports = {
+        label: bound(fit.test, X_test, y_test, train=(X_train, y), metric=metric, delta=delta)
+        for (label, y), fit in zip(labels.items(), outcomes, strict=True)
+        if fit and not fit.error
+    }
+    evaluations = [replace(report.evaluations[0], label=label) for label, report in reports.items()]
     # That shuffled labels overfit and lose to a baseline is the point, not a finding.
-    return Report(tuple(evaluations), findings=findings[0] + run_findings(train, runner, outcomes))
+    findings = reports["real labels"].findings
+    if any(finding.severity == "invalid" for finding in findings):
+        evaluations = [replace(e, interval=None, bound=None) for e in evaluations]
+    return Report(tuple(evaluations), findings=findings + run_findings(data, runner, outcomes))
+
+
+def _itself(fitted: Any, *_: Any) -> Any:
+    return fitted

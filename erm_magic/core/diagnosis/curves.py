@@ -95,7 +95,7 @@ def run_findings(
 ) -> tuple[Finding, ...]:
     """Return notes on a subsample, an early stop, failed refits and unfinished optimizers."""
     done = [outcome for outcome in outcomes.flat if outcome]
-    errors, short = [o.error for o in done if o.error], sum(o.exhausted for o in done)
+    errors, short = [o.error for o in done if o.error], sum(o.warned for o in done)
     notes = []
     if data.kept is not None:
         text = (

@@ -178,7 +178,7 @@ def _polynomial(problem: _Problem) -> Array:
 def _kernel(problem: _Problem) -> Array:
     """Try three widths, with all columns alike and with each weighted by its relevance."""
     n, width = problem.X.shape
-    landmarks, tried = min(n, int(np.clip(n / 8, 160, 400))), []
+    landmarks, tried = min(n, int(np.clip(n / 8, 160, 300))), []
     for weights in (np.full(width, 1 / width), problem.relevance):
         train, new = problem.X * np.sqrt(weights), problem.new * np.sqrt(weights)
         distances = euclidean_distances(train, train[:landmarks], squared=True)
@@ -201,7 +201,7 @@ def _boosting(problem: _Problem) -> Array:
         return np.tile(problem.Y.mean(axis=0), (len(problem.new), 1))
     options = {
         "learning_rate": 0.15,
-        "max_iter": int(np.clip(2 * root, 40, 120)),
+        "max_iter": int(np.clip(2 * root, 40, 80)),
         "max_leaf_nodes": int(np.clip(root / 4, 6, 20)),
         "min_samples_leaf": 8,
         "l2_regularization": 1,

@@ -1,5 +1,6 @@
 """How a refit is read: as a score, as per-row losses, or as its predictions."""
 
+import math
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -80,12 +81,7 @@ def row_losses(metric: Metric, y: Array, output: Array, classes: Any) -> Array:
 
 def loss_reader(model: Any, metric: Metric) -> Reader:
     """Return a reader of each row's loss."""
-    return Reader(method_for(model, metric), partial(_each, partial(row_losses, metric)))
-
-
-def scored_reader(model: Any, metric: Metric) -> Reader:
-    """Return a reader of scored rows."""
-    return Reader(method_for(model, metric), partial(_each, partial(_scored, metric)))
+    return Reader(method_for(model, metric), partial(_losses, metric))
 
 
 def outputs(_: Any, stack: Array, classes: Any) -> Array:
@@ -108,24 +104,23 @@ def _own_score(fitted: Any, X: Any, y: Any) -> float:
     return float(fitted.score(X) if y is None else fitted.score(X, y))
 
 
-def _each(read: Any, y: Array, stack: Array, classes: Any) -> list[Any]:
-    return [read(y, output, classes) for output in stack]
+def _losses(metric: Metric, y: Array, stack: Array, classes: Any) -> list[Any]:
+    return [row_losses(metric, y, output, classes) for output in stack]
 
 
 def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
     """Return the score of each refit. The commonest metrics score a whole stack at once."""
-    plain = metric == METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
+    plain = metric is METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
     if plain and metric.base in ("accuracy", "error_rate") and classes is not None:
         right = (stack == y).mean(axis=1)
         return (right if metric.higher_is_better else 1 - right).tolist()
     if plain and metric.base in ("mse", "rmse", "r2") and y.dtype.kind in "fiu":
-        errors = np.subtract(stack, y, dtype=float)
-        mse = np.einsum("ij,ij->i", errors, errors) / len(y)
-        centred = y - y.mean(dtype=float)
-        spread = centred @ centred / len(y)
-        if np.isfinite(mse).all() and spread > 1e-20 * float(y[0]) ** 2:
-            values = {"mse": mse, "rmse": np.sqrt(mse), "r2": 1 - mse / spread}
-            return values[metric.base].tolist()
+        errors, centred = np.subtract(stack, y, dtype=float), y - y.sum(dtype=float) / len(y)
+        squares, spread = np.vecdot(errors, errors).tolist(), float(centred @ centred)
+        if math.isfinite(sum(squares)) and spread > 1e-20 * len(y) * float(y[0]) ** 2:
+            if metric.base == "r2":
+                return [1 - total / spread for total in squares]
+            return [metric.from_loss(total / len(y)) for total in squares]
     return [_scored(metric, y, output, classes).value for output in stack]
 
 

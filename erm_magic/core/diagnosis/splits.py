@@ -50,7 +50,7 @@ def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Rows:
     by_stratum = order[np.argsort(strata[order], kind="stable")]
     rank = np.arange(n) - np.repeat(np.cumsum(counts) - counts, counts)
     jitter = np.where(rank == 0, 0, rng.random(n))
-    return np.take(by_stratum, np.argsort((rank + jitter) / np.repeat(counts, counts)))
+    return np.asarray(by_stratum[np.argsort((rank + jitter) / np.repeat(counts, counts))])
 
 
 def folds(
@@ -64,6 +64,12 @@ def folds(
             f"{'rows' if groups is None else 'groups'}; got {k}. Use fewer folds or more data."
         )
     order, fold = mixed(n, strata, groups, rng), np.empty(n, np.intp)
+    if mix and strata is None and groups is None:
+        # Each fold trains on the rows that follow it, so small subsets hardly overlap.
+        parts = np.array_split(order, k)
+        return as_splits(
+            [(np.concatenate(parts[i + 1 :] + parts[:i]), parts[i]) for i in range(k)], rng
+        )
     if groups is not None:
         fold[order] = np.cumsum(np.diff(groups[order], prepend=-1) != 0) % k
     else:

@@ -84,7 +84,7 @@ class Study:
 
     def lift(self, j: int) -> dict[str, int]:
         """Return what lifts the training budget at a setting."""
-        exhausted = any(o.exhausted for o in self.own[: self._first, :, j].flat if o)
+        exhausted = any(o.exhausted or o.warned for o in self.own[: self._first, :, j].flat if o)
         return longer_training(self.models[j], exhausted=exhausted)
 
     def evidence(self, j: int) -> Evidence | None:

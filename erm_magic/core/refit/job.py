@@ -18,6 +18,8 @@ _MOST_VALUES = 2000
 
 Rows = NDArray[np.intp]
 Setting = Mapping[str, Any]
+# A refit's split, size and setting.
+Place = tuple[int, int, int]
 # The settings that a shortcut has answered, and per scored part their outputs, stacked.
 Answers = tuple[Sequence[int], Sequence[NDArray[Any]]]
 
@@ -44,12 +46,14 @@ class Sample(NamedTuple):
 class Outcome(NamedTuple):
     """What was read from one refit, or the ``error`` that it raised.
 
-    ``exhausted`` says that the optimizer used up its budget.
+    ``exhausted`` says that the optimizer used up its budget, and ``warned`` that it complained of
+    not converging.
     """
 
     test: Any = None
     train: Any = None
     exhausted: bool = False
+    warned: bool = False
     error: str | None = None
 
 
@@ -83,6 +87,11 @@ class Job:
         """Look large, which makes joblib send a job to a Dask cluster once, not with each task."""
         return 2**20
 
+    @property
+    def shortens(self) -> bool:
+        """Whether outputs are all that is needed, so that shortcuts may stand in for fits."""
+        return self.reader.method is not None and not self.params
+
     def scored(self, split: Split, size: int | None) -> list[Rows]:
         """Return the rows that a refit predicts."""
         return [split.test, split.train[:size]] if self.on_train else [split.test]
@@ -90,7 +99,13 @@ class Job:
 
 def configured(model: Any, setting: Setting) -> Any:
     """Return an unfitted copy with the setting applied. Estimators among its values are copied."""
-    copy = clone(model)
+    try:
+        copy = clone(model)
+    except (TypeError, RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"{type(model).__name__} cannot be cloned, so it cannot be refitted. Pass an estimator "
+            "whose get_params returns its constructor's arguments, which must be copyable."
+        ) from error
     return copy.set_params(**clone(dict(setting), safe=False)) if setting else copy
 
 

@@ -1,6 +1,7 @@
 """Least squares and ridge from sums of products: any rows, any size, any alpha or degree."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -8,14 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.refit.job import Answers, Job, Sample, Setting, Split, as_matrix, configured
+from erm_magic.core.refit.job import (
+    Answers,
+    Job,
+    Place,
+    Sample,
+    Setting,
+    Split,
+    as_matrix,
+    configured,
+)
 
 Array = NDArray[np.float64]
 
 # Rounding error is about 1e-16 times the condition number, so this keeps it well under 1e-9.
 _WORST_CONDITION = 1e5
 _WIDEST = 500
-_CHUNK_CELLS = 100_000
+_CHUNK_CELLS = 250_000
 
 
 def penalties(model: Any, settings: Sequence[Setting]) -> Array | None:
@@ -26,28 +36,31 @@ def penalties(model: Any, settings: Sequence[Setting]) -> Array | None:
     return np.array(alphas, float) if direct and valid else None
 
 
-def many_samples(job: Job, splits: Sequence[Split]) -> Iterator[tuple[int, int, Answers]]:
-    """Answer every split and size at once; yield their places and answers."""
+def many_samples(job: Job, splits: Sequence[Split]) -> Iterator[tuple[list[Place], Answers]]:
+    """Answer every split and size at once; yield places in the grid, and their answers.
+
+    The places of one yield predict the same rows.
+    """
     alphas, system = penalties(job.model, job.settings), _System.of(job.model, job.X, job.y)
     if alphas is None or system is None:
         return
-    Z = system.table
-    if len(splits) > Z.shape[1] and tuple(job.sizes) == (None,) and not job.on_train:
+    Z, resampled = system.table, all(split.test is splits[0].test for split in splits)
+    if resampled and tuple(job.sizes) == (None,) and not job.on_train and len(splits) > Z.shape[1]:
         coefficients, exact = system.solve(_weighted_grams(Z, splits), alphas)
-        tested, rows = None, Z
-        for i, split in enumerate(splits):
-            if split.test is not tested:
-                tested, rows = split.test, Z.take(split.test, axis=0)
-            yield i, 0, system.answer(coefficients[i], exact[i], [rows])
+        places = [(i, 0, j) for i, j in np.argwhere(exact).tolist()]
+        yield places, system.answer(coefficients, exact, [Z.take(splits[0].test, axis=0)])
         return
     for i, split in enumerate(splits):
         train, test = Z.take(split.train, axis=0), Z.take(split.test, axis=0)
         ends = [len(train[:size]) for size in job.sizes]
-        blocks = np.split(train, ends)[:-1]
+        blocks = [train[start:end] for start, end in pairwise([0, *ends])]
         coefficients, exact = system.solve(np.cumsum([b.T @ b for b in blocks], axis=0), alphas)
+        _, outputs = system.answer(coefficients, exact, [test, train][: 1 + job.on_train])
+        starts = np.append(0, exact.sum(axis=1).cumsum()).tolist()
         for k, end in enumerate(ends):
-            parts = [test, train[:end]] if job.on_train else [test]
-            yield i, k, system.answer(coefficients[k], exact[k], parts)
+            kept, own = exact[k].nonzero()[0].tolist(), slice(starts[k], starts[k + 1])
+            stacks = [stack[own, :rows] for stack, rows in zip(outputs, (None, end), strict=False)]
+            yield [(i, k, j) for j in kept], (kept, stacks)
 
 
 def alphas(model: Any, sample: Sample, settings: Sequence[Setting], _: str) -> Answers | None:
@@ -146,22 +159,25 @@ class _System:
     def answer(
         self, coefficients: Array, exact: NDArray[np.bool_], parts: Sequence[Array]
     ) -> Answers:
-        (kept,) = exact.nonzero()
-        if self._flat:
-            return kept.tolist(), [coefficients[kept, :, 0] @ p.T + self._y_shift for p in parts]
-        return kept.tolist(), [p @ coefficients[kept] + self._y_shift for p in parts]
+        kept, coefficients = np.flatnonzero(exact).tolist(), coefficients[exact]
+        coefficients[:, -1] += self._y_shift
+        return kept, [coefficients[..., 0] @ p.T if self._flat else p @ coefficients for p in parts]
 
 
 def _weighted_grams(Z: Array, splits: Sequence[Split]) -> Array:
     """Return each split's Gram matrix as its row counts times the rows' products."""
-    counts = np.empty((len(splits), len(Z)))
+    Z, width = Z[: max(split.train.max() for split in splits) + 1], Z.shape[1]
+    counts = np.empty((len(splits), len(Z)), np.float32)
     for row, split in zip(counts, splits, strict=True):
         row[:] = np.bincount(split.train, minlength=len(Z))
-    first, second = np.triu_indices(Z.shape[1])
-    sums, step = np.zeros((len(splits), len(first))), max(64, _CHUNK_CELLS // len(first))
-    for start in range(0, max(split.train.max() for split in splits) + 1, step):
+    first, second = np.triu_indices(width)
+    sums, step = np.zeros((len(first), len(splits))), max(64, _CHUNK_CELLS // len(first))
+    for start in range(0, len(Z), step):
         block = np.ascontiguousarray(Z[start : start + step].T)
-        sums += counts[:, start : start + step] @ (block[first] * block[second]).T
-    grams = np.empty((len(splits), Z.shape[1], Z.shape[1]))
-    grams[:, first, second] = grams[:, second, first] = sums
+        products = np.empty((len(first), block.shape[1]))
+        for i, place in enumerate(np.searchsorted(first, range(width))):
+            np.multiply(block[i], block[i:], out=products[place : place + width - i])
+        sums += products @ counts[:, start : start + step].astype(float).T
+    grams = np.empty((len(splits), width, width))
+    grams[:, first, second] = grams[:, second, first] = sums.T
     return grams

@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
+from erm_magic.core.refit.job import Job
 
 Progress = bool | Callable[[int, int], object]
 Stop = Literal["interrupt", "time budget"]
@@ -101,6 +102,7 @@ class Runner:
         self._start = time.monotonic()
         self._deadline = self._start + (time_budget or math.inf)
         self._bar: Any = None
+        self._rates: dict[type, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -138,43 +140,50 @@ class Runner:
                 self.stopped = "interrupt"
         return cells
 
-    def _results(self, work: Any, job: Any, tasks: list[Task], here: bool) -> Any:
+    def _results(self, work: Any, job: Job, tasks: list[Task], here: bool) -> Any:
         backend, configured = get_active_backend()
-        chosen = self._n_jobs or configured
-        automatic = chosen is None and isinstance(backend, LokyBackend)
-        n_jobs = -1 if automatic else chosen
-        workers = 1 if here else effective_n_jobs(n_jobs)
-        if not (here or automatic) and (workers > 1 or not isinstance(backend, LokyBackend)):
-            yield from self._share(work, job, tasks, n_jobs, batch=1)
-            return
-        if automatic and workers > 1:
+        n_jobs, local = self._n_jobs or configured, isinstance(backend, LokyBackend)
+        if here or (local and effective_n_jobs(n_jobs or -1) == 1):
+            yield from (work(job, task) for task in takewhile(self._going, tasks))
+        elif local and n_jobs is None:
+            yield from self._share_if_it_pays(work, job, tasks)
+        else:
+            yield from self._share(work, job, tasks, n_jobs)
+
+    def _share_if_it_pays(self, work: Any, job: Job, tasks: list[Task]) -> Iterator[Any]:
+        """Run tasks here, the cheapest first, until their pace shows that workers would pay."""
+        kind, portable = type(job.model), True
+        if kind not in self._rates:
             tasks.insert(0, tasks.pop(min(range(len(tasks)), key=lambda i: tasks[i].cost)))
-        rate = math.inf
         while tasks and self._going():
-            task, start = tasks.pop(0), time.perf_counter()
-            yield work(job, task)
-            seconds = time.perf_counter() - start
-            if workers == 1 or len(tasks) < 2:
-                continue
-            _Pool.forgone += seconds
-            rate = min(rate, seconds / task.cost)
-            left = rate * sum(task.cost for task in tasks)
-            if _Pool.pays(left):
-                batch = min(_SHORTEST_BATCH / left, 0.25 / workers) * len(tasks)
+            left = self._rates.get(kind, 0) * sum(task.cost for task in tasks)
+            if portable and len(tasks) > 1 and _Pool.pays(left):
                 try:
-                    yield from self._share(work, job, tasks, n_jobs, batch=math.ceil(batch))
+                    yield from self._share(work, job, tasks, -1, seconds=left)
                 except InputError:
-                    workers = 1
+                    portable = False
+                continue
+            task, start = tasks.pop(0), time.perf_counter()
+            cells, seconds = work(job, task), time.perf_counter() - start
+            self._rates[kind] = seconds / task.cost
+            _Pool.forgone += seconds
+            yield cells
 
     def _share(
-        self, work: Any, job: Any, tasks: list[Task], n_jobs: Any, batch: int
+        self, work: Any, job: Job, tasks: list[Task], n_jobs: Any, seconds: float | None = None
     ) -> Iterator[Any]:
         """Run tasks on workers and take them off the list; those of a lost worker run again."""
         if len(tasks) < 8 * (workers := effective_n_jobs(n_jobs)):
             tasks[:] = [part for task in tasks for part in task.divided(workers)]
+        # A batch must be long enough to repay its posting, and short enough to share out evenly.
+        batch = (
+            "auto"
+            if seconds is None
+            else math.ceil(min(_SHORTEST_BATCH / seconds, 0.25 / workers) * len(tasks))
+        )
         left = dict(enumerate(tasks))
         for _ in range(_ATTEMPTS):
-            feed = takewhile(lambda _: self._going(), list(left.items()))
+            feed = takewhile(self._going, list(left.items()))
             pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
             try:
                 with warnings.catch_warnings(action="ignore"):
@@ -190,7 +199,7 @@ class Runner:
             f"The workers could not refit this model ({type(trouble).__name__}). Pass n_jobs=1."
         ) from trouble
 
-    def _going(self) -> bool:
+    def _going(self, _: object = None) -> bool:
         if self._cancel is not None and self._cancel.is_set():
             self.stopped = "interrupt"
         elif self.done and not self.stopped and time.monotonic() > self._deadline:

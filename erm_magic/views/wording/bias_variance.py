@@ -25,7 +25,7 @@ def word(report: Report) -> Wording:
     """Word the two terms."""
     found = report.bias_variance
     assert found is not None
-    if report.lesson is not None:
+    if found.scheme is None or report.lesson is not None:
         return Wording(())
     places = decimals(4 * found.errors["risk"] or found.risk)
     names = {"variance": "variance", "rest": rest_name(found), "risk": found.metric}

@@ -24,7 +24,8 @@ _METHOD = (
     "extended by weighing many curves that level off against its test and training losses. The "
     "floor is what the reference learners reach on the same folds, or this model's limit if lower: "
     "the true floor may be lower still. They see every column of X, even one that the model drops.",
-    "Every number is an estimate, and assumes that new rows resemble these. The ranges are not "
+    "Every number is an estimate, and assumes independent rows (or groups) that resemble new ones. "
+    "The ranges are not "
     "confidence intervals: on simulated worlds they held the truth about 9 times in 10. The advice "
     "names the largest term above the floor, if that is at least a tenth of the risk.",
 )
@@ -66,7 +67,9 @@ def _reason(found: Decomposition) -> str:
         "train": _gain(found),
         "none": "more rows, longer training and the reference learners each gain under 10%",
     }[found.advice]
-    return reason + (" (a close call)." if found.support < _CLOSE_CALL else ".")
+    return reason + (
+        " (a close call)." if found.advice != "none" and found.support < _CLOSE_CALL else "."
+    )
 
 
 def _other_evidence(found: Decomposition) -> list[str]:

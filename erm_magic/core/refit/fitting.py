@@ -1,0 +1,143 @@
+"""Refit on one training set: a pipeline's first steps once, then a shortcut or plain fits."""
+
+import random
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+
+from erm_magic.core.inputs import count_rows, take_rows
+from erm_magic.core.records.learners import last_step
+from erm_magic.core.refit.job import (
+    Answers,
+    Job,
+    Outcome,
+    Rows,
+    Sample,
+    Setting,
+    Split,
+    configured,
+    params_for,
+)
+from erm_magic.core.refit.runner import in_main_thread
+from erm_magic.core.refit.shortcuts import find_shortcut, split_pipeline
+
+_LONGEST_ERROR = 200
+
+
+def refit_sample(job: Job, split: Split, size: int | None) -> list[Outcome]:
+    """Return the outcome of each of the job's settings. No warning or error escapes."""
+    train, scored = split.train[:size], job.scored(split, size)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            model, sample, settings = _prepared(job, train, scored, split.seed)
+        except Exception as error:
+            return [_failure(error)] * len(job.settings)
+        outcomes = _by_shortcut(job, model, sample, settings, scored, split.seed)
+        left = [j for j in range(len(settings)) if j not in outcomes]
+        for j in left:
+            caught.clear()
+            try:
+                # An estimator may work in place, and must not spoil the sample for the next.
+                own = sample if j == left[-1] else deepcopy(sample)
+                fitted = _seeded(model, settings[j], split.seed)
+                fitted.fit(own.X, own.y, **params_for(job.params, train, count_rows(job.X)))
+                outcomes[j] = _outcome(job, fitted, own, scored, caught)
+            except Exception as error:
+                outcomes[j] = _failure(error)
+    return [outcomes[j] for j in range(len(settings))]
+
+
+def read(job: Job, scored: list[Rows], answers: Answers, classes: Any) -> dict[int, Outcome]:
+    """Return the outcomes of stacked outputs, by setting."""
+    settings, outputs = answers
+    results = [
+        job.reader.reduce(_targets(job, rows), stack, classes)
+        for rows, stack in zip(scored, outputs, strict=True)
+    ]
+    return dict(zip(settings, map(Outcome, *results), strict=True))
+
+
+def _prepared(
+    job: Job, train: Rows, scored: list[Rows], seed: int
+) -> tuple[Any, Sample, Sequence[Setting]]:
+    """Fit the steps that no setting touches; return the rest, its sample and its settings."""
+    X, y = _inputs(job, train, train), _targets(job, train)
+    parts = [_inputs(job, rows, train) for rows in scored]
+    prefix, rest, settings = split_pipeline(job.model, job.settings)
+    if prefix is None or not job.shortens:
+        return job.model, Sample(X, y, parts), job.settings
+    prefix = _seeded(prefix, {}, seed)
+    X = prefix.fit_transform(X, y)
+    # Step by step, since a pipeline that ends in a stateless step can take itself for unfitted.
+    for _, step in prefix.steps:
+        if step not in (None, "passthrough"):
+            parts = [step.transform(part) for part in parts]
+    return rest, Sample(X, y, parts), settings
+
+
+def _by_shortcut(
+    job: Job, model: Any, sample: Sample, settings: Sequence[Setting], scored: list[Rows], seed: int
+) -> dict[int, Outcome]:
+    if job.shortens and (shortcut := find_shortcut(model, settings)):
+        # Whatever a shortcut trips over, plain refitting meets again and reports.
+        with suppress(Exception):
+            if answers := shortcut(
+                _seeded(model, {}, seed), sample, settings, str(job.reader.method)
+            ):
+                return read(job, scored, answers, np.unique(sample.y))
+    return {}
+
+
+def _outcome(
+    job: Job, fitted: Any, sample: Sample, scored: list[Rows], caught: list[Any]
+) -> Outcome:
+    # scikit-learn's networks swallow an interrupt, and keep the half-trained model.
+    if any("interrupted by user" in str(warning.message) for warning in caught):
+        raise KeyboardInterrupt
+    if job.reader.method is None:
+        pairs = zip(sample.scored, scored, strict=True)
+        outcome = Outcome(*(job.reader.reduce(fitted, X, _targets(job, rows)) for X, rows in pairs))
+    else:
+        outputs = [np.asarray(getattr(fitted, job.reader.method)(X))[None] for X in sample.scored]
+        outcome = read(job, scored, ([0], outputs), getattr(fitted, "classes_", None))[0]
+    last = last_step(fitted)
+    steps, budget = getattr(last, "n_iter_", None), getattr(last, "max_iter", None)
+    return outcome._replace(
+        exhausted=bool(steps is not None and budget and 0 < budget <= np.max(steps)),
+        warned=any(issubclass(warning.category, ConvergenceWarning) for warning in caught),
+    )
+
+
+def _inputs(job: Job, rows: Rows, train: Rows) -> Any:
+    """Return rows of X; of a precomputed kernel, only their columns for the training rows."""
+    taken = job.X.take(rows, axis=0) if type(job.X) is np.ndarray else take_rows(job.X, rows)
+    shape = getattr(job.X, "shape", ())
+    square = shape[:1] == shape[1:] != () and hasattr(job.model, "__sklearn_tags__")
+    return taken[:, train] if square and get_tags(job.model).input_tags.pairwise else taken
+
+
+def _targets(job: Job, rows: Rows) -> Any:
+    return None if job.y is None else job.y.take(rows, axis=0)
+
+
+def _seeded(model: Any, setting: Setting, seed: int) -> Any:
+    """Return a copy with the setting applied, and seed whatever the user left unseeded."""
+    copy = configured(model, setting)
+    params = copy.get_params()
+    if unseeded := [k for k in params if k.endswith("random_state") and params[k] is None]:
+        copy.set_params(**dict.fromkeys(unseeded, seed))
+    if in_main_thread():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+    return copy
+
+
+def _failure(error: Exception) -> Outcome:
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    return Outcome(error=text if len(text) <= _LONGEST_ERROR else text[:_LONGEST_ERROR] + "…")
