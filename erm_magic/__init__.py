@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from erm_magic.core.analysis.curves import validation_curve as validation_curve
     from erm_magic.core.analysis.diagnose import diagnose as diagnose
     from erm_magic.core.analysis.folds import bound_cv as bound_cv
-    from erm_magic.core.analysis.folds import bound_search as bound_search
     from erm_magic.core.analysis.holdout import bound as bound
     from erm_magic.core.analysis.holdout import bound_losses as bound_losses
     from erm_magic.core.analysis.holdout import bound_predictions as bound_predictions
     from erm_magic.core.analysis.planning import plan as plan
     from erm_magic.core.analysis.random_labels import random_labels as random_labels
+    from erm_magic.core.analysis.search import bound_search as bound_search
     from erm_magic.core.analysis.uniform import bound_class as bound_class
     from erm_magic.core.analysis.uniform import bound_rademacher as bound_rademacher
     from erm_magic.core.errors import InputError as InputError
@@ -39,7 +39,7 @@ _HOMES = {
     "bound_losses": "erm_magic.core.analysis.holdout",
     "bound_predictions": "erm_magic.core.analysis.holdout",
     "bound_rademacher": "erm_magic.core.analysis.uniform",
-    "bound_search": "erm_magic.core.analysis.folds",
+    "bound_search": "erm_magic.core.analysis.search",
     "certify": "erm_magic.core.analysis.certificate",
     "compare": "erm_magic.core.analysis.comparison",
     "compare_predictions": "erm_magic.core.analysis.comparison",

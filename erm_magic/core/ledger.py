@@ -11,6 +11,7 @@ import numpy as np
 from erm_magic.core.records.events import Candidate, Learner, Place
 from erm_magic.core.records.fingerprints import Hashes, pair, set_digest
 from erm_magic.core.records.rows import Sample
+from erm_magic.core.results.evaluation import Evaluation
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -68,6 +69,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._accounts: OrderedDict[Hashable, Account] = OrderedDict()
+        self._tested: OrderedDict[int | None, None] = OrderedDict()
         self._searches: OrderedDict[tuple[str, Settings, int], Tuning] = OrderedDict()
         self._trials: OrderedDict[Hashable, tuple[Tuning, dict[int, float]]] = OrderedDict()
 
@@ -76,24 +78,32 @@ class Ledger:
         found = (self._accounts.get((folded, name)) for name in _names(sample))
         return next((account for account in found if account), None)
 
-    def open(self, sample: Sample, *, folded: bool = False) -> Account:
-        """Return the account of these rows, new if need be, and learn their other names."""
+    def count(
+        self, sample: Sample, candidate: Candidate, place: Place, *, folded: bool = False
+    ) -> Account:
+        """Count a look at these rows, and return their account."""
         account = self.find(sample, folded=folded) or Account()
         for name in (*_names(sample), ("bare labels", sample.labels.in_order)):
             _put(self._accounts, (folded, name), account, _MOST_NAMES)
+        account.add(candidate, place)
+        _put(self._tested, candidate.fit, None, _MOST_NAMES)
         return account
+
+    def is_tested(self, candidate: Candidate) -> bool:
+        """Whether this fit has been scored on held-out rows."""
+        return candidate.fit in self._tested
 
     def add_search(self, winner: Learner, tuned: frozenset[str], tuning: Tuning) -> None:
         """Remember which values a search chose for the ``tuned`` parameters."""
         key = winner.family, _chosen(winner, tuned), set_digest(tuning.rows)
         _put(self._searches, key, tuning, _MOST_TUNINGS)
 
-    def add_trial(self, learner: Learner, merit: float, metric: str, tuning: Tuning) -> None:
-        """Remember a cross-validated score, of which higher is better."""
-        key = learner.family, metric, set_digest(tuning.rows)
+    def add_trial(self, learner: Learner, result: Evaluation, tuning: Tuning) -> None:
+        """Remember a learner's cross-validated score."""
+        key = learner.family, result.metric, set_digest(tuning.rows)
         _, merits = series = self._trials.get(key, (tuning, {}))
-        if len(merits) < _MOST_TRIALS:
-            merits[learner.key] = merit
+        if len(merits) < _MOST_TRIALS and np.isfinite(result.value):
+            merits[learner.key] = result.merit
         _put(self._trials, key, series, _MOST_TUNINGS)
 
     def tunings(self, learner: Learner) -> Iterator[Tuning]:

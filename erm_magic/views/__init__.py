@@ -19,6 +19,7 @@ _PLOTTED = (
     "plan",
     "theory",
     "comparison",
+    "selection",
     "evaluations",
 )
 

@@ -14,7 +14,7 @@ from erm_magic.views import palette
 from erm_magic.views.card import Block
 
 
-def _text(value: object) -> Markup:
+def safe_text(value: object) -> Markup:
     """Escape text, and isolate dollar signs so that no pair is typeset as mathematics."""
     return escape(value).replace("$", Markup("<span>$</span>"))
 
@@ -31,7 +31,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"text": _text, "data_uri": _data_uri, "kind": lambda b: type(b).__name__}
+_templates.filters |= {"text": safe_text, "data_uri": _data_uri, "kind": lambda b: type(b).__name__}
 _templates.globals["palette"] = palette
 
 

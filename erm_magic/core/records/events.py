@@ -86,15 +86,15 @@ class Place:
     ----------
     site
         The user's frames, which are the same on every turn of a loop.
-    folding
-        Whether a cross-validation splitter was running.
+    splitting
+        The latest splitter that the cell started: its number, and the rows that it was given.
     steered
         Whether a tuning library chose the model, in the light of earlier scores.
     """
 
     cell: int
     site: tuple[tuple[str, int, int], ...] = ()
-    folding: bool = False
+    splitting: tuple[int, int] | None = None
     steered: bool = False
 
 
@@ -121,9 +121,11 @@ class Score:
     """
 
     place: Place
-    model: str
+    learner: Learner
     candidate: Candidate
     sample: Sample
+    metric: Metric
+    value: float
     scored: Scored | None
     label: str | None = None
     fit: Fit | None = None

@@ -46,7 +46,9 @@ def _text(value: Any) -> str:
     if isinstance(value, numbers.Real):
         return repr(float(value))
     if isinstance(value, list | tuple | np.ndarray):
-        return ",".join(map(_text, np.atleast_1d(value) if isinstance(value, np.ndarray) else value))
+        return ",".join(
+            map(_text, np.atleast_1d(value) if isinstance(value, np.ndarray) else value)
+        )
     if isinstance(value, dict):
         return _text(list(value.items()))
     if isinstance(value, str | None):

@@ -79,6 +79,8 @@ class Evaluation:
         The user's own name for the model, such as its key in a dict.
     standing
         Among models shown together: the best, one that cannot be told from it, or a worse one.
+    test_set
+        The same number for the evaluations in one report that are on the same rows.
     fit_known
         False when nothing shows that the model never saw these rows.
     assumptions, unchecked, notes
@@ -101,7 +103,13 @@ class Evaluation:
     label: str | None = None
     standing: Literal["best", "tied", "worse"] | None = None
     folds: int | None = None
+    test_set: int = 0
     fit_known: bool = True
     assumptions: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def merit(self) -> float:
+        """The value, with its sign set so that higher is better."""
+        return self.value if self.higher_is_better else -self.value

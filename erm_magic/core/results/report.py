@@ -49,14 +49,14 @@ class Report:
     def to_frame(self) -> Any:
         """Return the report's main table as a pandas DataFrame.
 
-        That is the table of the last part that has one (a sweep's runs, a curve's points),
+        That is the table of the first part that has one (a sweep's runs, a curve's points),
         or else one row per evaluation.
         """
         import pandas as pd
 
-        for name in reversed(self.parts):
-            if rows := getattr(getattr(self, name), "to_rows", None):
-                return pd.DataFrame(rows())
+        for name in self.parts:
+            if rows := getattr(getattr(self, name), "to_rows", list)():
+                return pd.DataFrame(rows)
         return pd.json_normalize([asdict(e) for e in self.evaluations], sep="_")
 
     def plot(self, ax: Any = None) -> Any:

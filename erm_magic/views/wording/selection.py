@@ -14,7 +14,7 @@ def word(report: Report) -> Wording:
     """Give a search's inflation and leading settings, or a list's tighter bound."""
     selection = report.selection
     assert selection is not None
-    winner = next((e for e in report.evaluations if e.standing == "best"), report.evaluations[0])
+    winner = min(report.evaluations, key=lambda e: (e.kind != "search", e.standing != "best"))
     if winner.interval is None:
         return Wording(())
     places = decimals(winner.interval.high - winner.interval.low)

@@ -1,0 +1,151 @@
+"""Read a cross-validation or a search: its folds, its metrics and its scores."""
+
+import copy
+import warnings
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import check_cv
+
+from erm_magic.capture.calls import Call, is_home_made
+from erm_magic.capture.fitting import rows_in, snapshot
+from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.predictions import Prediction
+from erm_magic.capture.surroundings import label_of
+from erm_magic.core.analysis.folds import unsigned
+from erm_magic.core.errors import InputError
+from erm_magic.core.inputs import kept_random_state
+from erm_magic.core.metrics import Metric, default_metric, resolve_metric
+from erm_magic.core.records.events import Folded, Place, Positions, Search, Validation
+from erm_magic.core.records.fingerprints import Hashes, hash_rows
+from erm_magic.core.records.learners import last_step, learner_of, parameters
+from erm_magic.core.records.rows import Sample
+
+Folds = list[tuple[Positions, Positions]]
+_MOST_FOLDS = 25
+
+
+@dataclass(frozen=True)
+class Run:
+    """A cross-validation that has started, with its first folds."""
+
+    call: Call
+    model: Any
+    place: Place
+    sample: Sample
+    folds: Folds
+    groups: Hashes | None
+
+    @classmethod
+    def start(cls, call: Call, model: Any, X: Any, y: Any, place: Place, lineage: Lineage) -> "Run":
+        """Read the rows and the folds of a ``cross_val_*`` call, or of a search's fit."""
+        sample = lineage.sample(X, y)
+        given = (call.arguments.get("params") or {}).get("groups", call.arguments.get("groups"))
+        if rows_in(given):
+            lineage.add_groups(sample.rows, given)
+        groups = hash_rows(given) if rows_in(given) else lineage.groups(sample.rows)
+        cv = call.arguments.get("cv") if call.role == "cv" else model.cv
+        return cls(call, model, place, sample, _folds(cv, model, X, y, given), groups)
+
+    def rows(self, count: int) -> Folded:
+        """Return the rows of ``count`` folds; unknown folds are taken to be equal ones."""
+        sizes = [len(test) for _, test in self.folds] or [len(self.sample) // max(count, 1)]
+        fold = self.folds[len(self.folds) // 2] if self.folds else None
+        return Folded(self.sample, tuple(np.resize(sizes, count).tolist()), fold, self.groups)
+
+    def scored(self, result: Any) -> Iterator[Validation]:
+        """Yield a record for each metric of ``cross_val_score`` or ``cross_validate``."""
+        results = result if isinstance(result, dict) else {"test_score": result}
+        learner = learner_of(self.model, parameters(self.model))
+        for key, metric in _metrics(self.call.arguments.get("scoring"), self.model).items():
+            test, train = (
+                _unsigned(results.get(f"{on}_{key}"), metric) for on in ("test", "train")
+            )
+            if test and np.isfinite(test).any():
+                label, rows = label_of(self.model, self.call.callers), self.rows(len(test))
+                yield Validation(self.place, learner, rows, metric, test, train, label)
+
+    def predicted(self, result: Any) -> Prediction | None:
+        """Return the result of ``cross_val_predict``, to be scored later."""
+        outputs = snapshot(result)
+        if outputs is None:
+            return None
+        all_folds = self.folds if len(self.folds) < _MOST_FOLDS else []
+        return Prediction(
+            self.place,
+            learner_of(self.model, parameters(self.model)),
+            self.call.arguments["method"],
+            self.sample.rows,
+            outputs,
+            original=weakref.ref(result) if isinstance(result, np.ndarray) else None,
+            label=label_of(self.model, self.call.callers),
+            folded=self.rows(len(all_folds)),
+            folds=[test for _, test in all_folds],
+        )
+
+
+def is_search(model: Any) -> bool:
+    """Whether the model is a ``*SearchCV``."""
+    return {"estimator", "refit", "cv"} <= getattr(model, "__dict__", {}).keys()
+
+
+def before_search(
+    call: Call, place: Place, lineage: Lineage
+) -> Callable[[], Iterator[Search]] | None:
+    """If the call fits a search, return what yields its record once it has finished."""
+    search = call.owner
+    if not is_search(search):
+        return None
+    run = Run.start(call, search, call.positional(0), call.positional(1), place, lineage)
+
+    def after() -> Iterator[Search]:
+        best = getattr(search, "best_params_", None)
+        if best is None or not hasattr(search, "cv_results_"):
+            return
+        winner = getattr(search, "best_estimator_", None)
+        if winner is None:
+            winner = clone(search.estimator).set_params(**clone(best, safe=False))
+        learner, tried = learner_of(winner, parameters(winner)), len(search.cv_results_["params"])
+        rows = run.rows(search.n_splits_)
+        yield Search(place, copy.copy(search), rows, learner, frozenset(best), tried)
+
+    return after
+
+
+def _folds(cv: Any, model: Any, X: Any, y: Any, groups: Any) -> Folds:
+    """Return the first folds that ``cv`` is about to give, leaving it as it is.
+
+    A generator cannot be read twice, and a home-made splitter may do anything: they give none.
+    """
+    if isinstance(cv, Iterator) or is_home_made(cv):
+        return []
+    # The call itself will tell the user what is wrong with its arguments, and warn as it likes.
+    with kept_random_state(), warnings.catch_warnings(action="ignore"), suppress(Exception):
+        splitter = check_cv(copy.deepcopy(cv), y, classifier=is_classifier(model))
+        folds = islice(splitter.split(X, y, groups), _MOST_FOLDS)
+        return [(np.asarray(train), np.asarray(test)) for train, test in folds]
+    return []
+
+
+def _metrics(scoring: Any, model: Any) -> dict[str, Metric]:
+    """Return the metric behind each name in ``cross_validate``'s result."""
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    found = {}
+    for key, scorer in (scoring if isinstance(scoring, dict) else {"score": scoring}).items():
+        # What a home-made score method returns is anybody's guess.
+        if scorer is None and is_home_made(getattr(type(last_step(model)), "score", None)):
+            continue
+        with suppress(InputError):
+            found[key] = default_metric(model) if scorer is None else resolve_metric(scorer)
+    return found
+
+
+def _unsigned(scores: Any, metric: Metric) -> tuple[float, ...] | None:
+    return None if scores is None else tuple(unsigned(scores, metric).tolist())

@@ -1,0 +1,71 @@
+"""Remember things about objects without attaching anything to them or keeping them alive."""
+
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from erm_magic.core.records.learners import last_step
+
+Fact = TypeVar("Fact")
+_State = dict[tuple[int, str], tuple[int, bytes]]
+
+
+class PerFit(Generic[Fact]):
+    """A fact per estimator, void once the estimator dies or is fitted again unobserved."""
+
+    def __init__(self) -> None:
+        self._facts: dict[int, tuple[weakref.ref[Any], _State, Fact]] = {}
+
+    def put(self, estimator: Any, fact: Fact) -> None:
+        """Remember a fact about the estimator as it is now."""
+        if hasattr(type(estimator), "__weakref__"):
+            facts, key = self._facts, id(estimator)
+            reference = weakref.ref(estimator, lambda _: facts.pop(key, None))
+            facts[key] = reference, _state(estimator), fact
+
+    def get(self, estimator: Any) -> Fact | None:
+        """Return the fact, if it still holds."""
+        _, state, fact = self._facts.get(id(estimator), (None, {}, None))
+        return fact if fact is not None and state.items() <= _state(estimator).items() else None
+
+    def drop(self, estimator: Any) -> None:
+        """Forget the estimator."""
+        self._facts.pop(id(estimator), None)
+
+    def __iter__(self) -> Iterator[Fact]:
+        return iter([fact for _, _, fact in list(self._facts.values())])
+
+
+def _state(estimator: Any) -> _State:
+    """Return what a fit replaces: the identity of each attribute, and the start of each array."""
+    return {
+        (id(owner), name): (id(value), _head(value))
+        for owner in (estimator, last_step(estimator))
+        for name, value in getattr(owner, "__dict__", {}).items()
+        if not isinstance(value, str | int | float | None)
+    }
+
+
+def _head(value: Any) -> bytes:
+    return value.flat[:16].tobytes() if type(value) is np.ndarray else b""
+
+
+class Recent(Generic[Fact]):
+    """The latest items, newest first, within a count and a number of bytes."""
+
+    def __init__(self, *, most: int, most_bytes: int) -> None:
+        self._items: deque[tuple[Fact, int]] = deque()
+        self._most, self._room = most, most_bytes
+
+    def add(self, item: Fact, size: int) -> None:
+        """Add an item of ``size`` bytes, and drop the oldest ones that no longer fit."""
+        self._items.appendleft((item, size))
+        self._room -= size
+        while len(self._items) > self._most or (self._room < 0 and len(self._items) > 1):
+            self._room += self._items.pop()[1]
+
+    def __iter__(self) -> Iterator[Fact]:
+        return (item for item, _ in self._items)

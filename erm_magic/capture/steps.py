@@ -1,0 +1,56 @@
+"""What a transformer learns from the rows that it is fitted on."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
+from erm_magic.core.records.learners import parameters
+from erm_magic.core.records.rows import Rows, Step
+
+# These learn nothing from rows, or only which categories exist.
+_HARMLESS = frozenset(
+    {
+        "Binarizer",
+        "DictVectorizer",
+        "FeatureHasher",
+        "FunctionTransformer",
+        "GaussianRandomProjection",
+        "HashingVectorizer",
+        "LabelBinarizer",
+        "LabelEncoder",
+        "MissingIndicator",
+        "MultiLabelBinarizer",
+        "Normalizer",
+        "OneHotEncoder",
+        "OrdinalEncoder",
+        "PolynomialFeatures",
+        "SparseRandomProjection",
+    }
+)
+_CONTAINERS = frozenset({"ColumnTransformer", "FeatureUnion", "Pipeline"})
+
+
+def step_of(transformer: Any, rows: Rows, *, given_labels: bool, cell: int) -> Step | None:
+    """Return the step, named for its gravest part, or None if it can leak nothing."""
+    inside = (
+        value for value in parameters(transformer).values() if isinstance(value, BaseEstimator)
+    )
+    parts = [p for p in (transformer, *inside) if type(p).__name__ not in _HARMLESS | _CONTAINERS]
+    # A home-made step that stores nothing in fit has learned nothing.
+    parts = [p for p in parts if p is not transformer or _has_learned(p)]
+    if not parts:
+        return None
+    supervised = [part for part in parts if given_labels and _uses_labels(part)]
+    name = type((supervised or parts)[0]).__name__
+    after_split = rows.part is not None and not rows.part.held_out
+    return Step(name, "labels" if supervised else "inputs", len(rows), cell, after_split)
+
+
+def _has_learned(transformer: Any) -> bool:
+    return bool(vars(transformer).keys() - transformer.get_params(deep=False).keys())
+
+
+def _uses_labels(part: Any) -> bool:
+    selects = hasattr(part, "get_support") and type(part).__name__ != "VarianceThreshold"
+    return selects or bool(get_tags(part).target_tags.required)

@@ -1,0 +1,147 @@
+"""The words and the interval picture for one evaluation, shared by headlines and tables."""
+
+import math
+from collections.abc import Iterable
+
+from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.views.card import Strip
+from erm_magic.views.numbers import confidence, count, decimals, down, nearest, span, up
+
+_METRIC_NAMES = {
+    "mae": "MAE",
+    "mape": "MAPE",
+    "mcc": "MCC",
+    "mse": "MSE",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "roc_auc": "ROC AUC",
+    "f1": "F1",
+    "brier": "Brier score",
+}
+_AVERAGES = ("macro", "weighted", "micro")
+# A mark further from the interval than this many widths would squash it.
+_FARTHEST_MARK = 6
+
+
+def metric_name(metric: str) -> str:
+    """Return a metric as people write it.
+
+    >>> metric_name("f1_macro"), metric_name("log_loss")
+    ('macro F1', 'log loss')
+    """
+    base, _, average = metric.rpartition("_")
+    if average in _AVERAGES:
+        return f"{average} {metric_name(base)}"
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def name_of(evaluation: Evaluation) -> str:
+    """Return the user's name for a model, or else its description."""
+    return evaluation.label or evaluation.model
+
+
+def rows_of(evaluation: Evaluation) -> str:
+    """Return which rows a score is on, to follow the metric's name."""
+    rows = count(evaluation.n, "row") if evaluation.n else "rows"
+    if evaluation.kind in ("cv", "search"):
+        return f"over {count(evaluation.folds or 0, 'fold')}" + f" of {rows}" * bool(evaluation.n)
+    kind = {"holdout": "held-out", "train": "training", "class": ""}[evaluation.kind]
+    if evaluation.kind == "holdout" and evaluation.interval is None:
+        kind = ""
+    return f"on {count(evaluation.n, f'{kind} row'.strip())}"
+
+
+def places_of(evaluation: Evaluation) -> int | None:
+    """Return the decimal places that the evaluation's uncertainty warrants."""
+    interval = evaluation.alone or evaluation.interval
+    if interval is not None:
+        return decimals(interval.high - interval.low)
+    return decimals(abs(evaluation.bound.value - evaluation.value)) if evaluation.bound else None
+
+
+def guarantee_of(evaluation: Evaluation) -> str:
+    """Return ``proved`` or ``approximate``, with the condition that could not be checked."""
+    limits = evaluation.interval or evaluation.bound
+    if limits is None:
+        return ""
+    if limits.guarantee == "proved" and not evaluation.fit_known:
+        return "proved if the model never saw these rows"
+    return limits.guarantee
+
+
+def allowing_for(evaluation: Evaluation) -> str:
+    """Return the clause that names the number of candidates, if there are several."""
+    noun = "setting" if evaluation.kind == "search" else "model"
+    return f", allowing for {count(evaluation.candidates, noun)}" * (evaluation.candidates > 1)
+
+
+def interval_of(evaluation: Evaluation, places: int | None = None) -> str:
+    """Return the interval's ends, rounded outward."""
+    interval = evaluation.interval
+    if interval is None:
+        return "withheld"
+    return span(interval.low, interval.high, places_of(evaluation) if places is None else places)
+
+
+def claim_of(evaluation: Evaluation) -> str | None:
+    """Return the one-sided bound as a sentence."""
+    bound, places = evaluation.bound, places_of(evaluation)
+    if bound is None:
+        return None
+    limit = f"at least {down(bound.value, places)}"
+    if bound.side == "upper":
+        limit = f"at most {up(bound.value, places)}"
+    whose = "this learner's mean" if evaluation.kind in ("cv", "search") else "the true"
+    claim = f"{whose} {metric_name(evaluation.metric)} is {limit}"
+    if bound.vacuous:
+        return f"The bound is vacuous: that {claim} says no more than a guess."
+    return f"With {confidence(bound.delta)} confidence {claim}."
+
+
+def context_of(evaluation: Evaluation) -> str:
+    """Return the training score, the gap and the baseline."""
+    places, parts = places_of(evaluation), []
+    if evaluation.train_value is not None:
+        parts.append(f"train {nearest(evaluation.train_value, places)}")
+    if gap := evaluation.gap:
+        verdicts = {None: "", True: ", beyond sampling error", False: ", within sampling error"}
+        verdict = verdicts[gap.significant] if gap.value >= 0 else ""
+        parts.append(f"gap {nearest(gap.value, places)}{verdict}")
+    if baseline := evaluation.baseline:
+        parts.append(f"{baseline.name} {nearest(baseline.value, places)}")
+    return " · ".join([*parts, *(text.partition(",")[0] for text in evaluation.unchecked)])
+
+
+def axis_of(evaluations: Iterable[Evaluation]) -> tuple[float, float]:
+    """Return an axis that holds the intervals, and the marks that are near enough to them."""
+    ends: list[float] = []
+    marks: list[float] = []
+    for e in evaluations:
+        ends += [e.value, *((e.interval.low, e.interval.high) if e.interval else ())]
+        marks += [m for m in (e.train_value, e.baseline and e.baseline.value) if m is not None]
+    ends = [end for end in ends if math.isfinite(end)] or [0.0]
+    low, high = min(ends), max(ends)
+    reach = _FARTHEST_MARK * (high - low)
+    near = [mark for mark in marks if low - reach <= mark <= high + reach]
+    return min([low, *near]), max([high, *near])
+
+
+def strip_of(evaluation: Evaluation, axis: tuple[float, float], *, labelled: bool) -> Strip | None:
+    """Return the picture of the interval, with the marks that lie on the axis."""
+    interval, places = evaluation.interval, places_of(evaluation)
+    if interval is None:
+        return None
+
+    def on_axis(mark: float | None) -> float | None:
+        return mark if mark is not None and axis[0] <= mark <= axis[1] else None
+
+    labels = down(interval.low, places), up(interval.high, places), "train", "baseline"
+    return Strip(
+        evaluation.value,
+        interval.low,
+        interval.high,
+        axis,
+        train=on_axis(evaluation.train_value),
+        reference=on_axis(evaluation.baseline and evaluation.baseline.value),
+        labels=labels if labelled else None,
+    )

@@ -1,0 +1,216 @@
+"""Scores: one model as a headline, and several as one table with a forest plot."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.report import Report
+from erm_magic.views import phrases as say
+from erm_magic.views.card import Block, Fold, Headline, Line, Row, Table, Title, Wording
+from erm_magic.views.numbers import confidence, count, nearest, span
+
+Group = Sequence[Evaluation]
+
+# These keep a card short, and under 30 kB. The saved report holds every row.
+_MOST_GROUPS = 3
+_MOST_SHOWN = 8
+_MOST_FOLDED = 20
+_STANDINGS = {"best": "best", "tied": "tied", "worse": "worse", None: ""}
+
+
+def word(report: Report) -> Wording:
+    """Word each set of rows in turn, leaving out training scores that show beside a test score."""
+    beside = {(e.model, e.metric) for e in report.evaluations if e.train_value is not None}
+    shown = [
+        e for e in report.evaluations if e.kind != "train" or (e.model, e.metric) not in beside
+    ]
+    by_rows: dict[tuple[int, bool, int], list[Evaluation]] = defaultdict(list)
+    for evaluation in shown:
+        by_rows[evaluation.test_set, evaluation.kind == "train", evaluation.n].append(evaluation)
+    groups = sorted(by_rows.values(), key=lambda group: group[0].kind == "train")
+    if report.selection and report.selection.settings:  # The search's own table comes next.
+        groups.sort(key=lambda group: group[0].kind == "search")
+    several = [group for group in groups if len(_by_metric(group)[0]) > 1]
+    apart = groups if len(groups) <= _MOST_GROUPS else several[-_MOST_GROUPS:]
+    share = max(1, sum(any(group is other for other in several) for group in apart))
+    blocks = [block for group in apart for block in _group(group, share)]
+    if rest := [e for group in groups if not any(group is g for g in apart) for e in group]:
+        blocks += _miscellany(rest, _MOST_SHOWN if apart else _MOST_FOLDED)
+    return Wording(blocks, list(_details([e for group in groups for e in _leaders(group)])))
+
+
+def _by_metric(group: Group) -> list[list[Evaluation]]:
+    """Split by metric, with the one that most models have first."""
+    tables: dict[str, list[Evaluation]] = defaultdict(list)
+    for evaluation in group:
+        tables[evaluation.metric].append(evaluation)
+    return sorted(tables.values(), key=len, reverse=True)
+
+
+def _ranked(table: Group) -> list[Evaluation]:
+    return sorted(table, key=lambda e: (e.interval is None, e.standing != "best", -e.merit))
+
+
+def _leaders(group: Group) -> list[Evaluation]:
+    return [_ranked(table)[0] for table in _by_metric(group)]
+
+
+def _group(group: Group, share: int) -> Iterator[Block]:
+    main, *others = _by_metric(group)
+    if len(main) > 1:
+        yield from _several(main, _MOST_SHOWN // share + share // 2, _MOST_FOLDED // share**2)
+        if others:
+            rows = [e for table in others for e in _ranked(table)[: _MOST_SHOWN // share]]
+            yield Fold("Other metrics", tuple(_miscellany(rows, _MOST_FOLDED // share**2)[1:]))
+        return
+    yield from _single(main[0])
+    if others:
+        yield _other_metrics(main[0], [table[0] for table in others[:_MOST_SHOWN]])
+
+
+def _single(e: Evaluation) -> Iterator[Block]:
+    name = f"{e.label}: {e.model}" if e.label and e.model not in e.label else say.name_of(e)
+    yield Title(name, f"{say.metric_name(e.metric)} {say.rows_of(e)}")
+    places, claim = say.places_of(e), say.claim_of(e)
+    if e.interval is not None:
+        label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
+        text = f"{confidence(e.interval.delta)} interval {say.interval_of(e)} {label}"
+        strip = say.strip_of(e, say.axis_of([e]), labelled=True)
+        yield Headline(nearest(e.value, places), text, strip)
+        if e.alone is not None:
+            alone = span(e.alone.low, e.alone.high, places)
+            claim = f"{claim or ''} For one model alone the interval would be {alone}.".strip()
+        if claim:
+            yield Line(claim)
+    elif e.bound is not None and not e.bound.vacuous:
+        label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
+        yield Headline(nearest(e.value, places), f"{str(claim).removesuffix('.')} {label}.")
+    else:
+        reason = "No interval: a training score." if e.kind == "train" else "No interval."
+        reason = next((note for note in e.notes if note.startswith("No interval")), reason)
+        yield Headline(nearest(e.value), claim or reason)
+    if context := say.context_of(e):
+        yield Line(context, quiet=True)
+
+
+def _other_metrics(main: Evaluation, others: Group) -> Table:
+    rows = (
+        (
+            say.metric_name(e.metric) + f" of {say.name_of(e)}" * (e.model != main.model),
+            nearest(e.value, say.places_of(e)),
+            _interval(e),
+            _train(e, say.places_of(e)),
+        )
+        for e in others
+    )
+    return _table(("also", "value", _interval_header(others), "train"), [Row(row) for row in rows])
+
+
+def _several(table: Group, most: int, most_folded: int) -> Iterator[Block]:
+    ranked = _ranked(table)
+    best, metric, names = ranked[0], say.metric_name(table[0].metric), _names(table)
+    yield Title(count(len(table), "model"), f"{metric} {say.rows_of(best)}")
+    places, axis = say.places_of(best), say.axis_of(ranked[:most])
+    uniform = len({say.guarantee_of(e) for e in table if e.interval}) == 1
+    header = "model", metric, _interval_header(table), "train", ""
+
+    def row(e: Evaluation, *, drawn: bool) -> Row:
+        interval = say.interval_of(e, places) if uniform else _interval(e, places)
+        cells = names[id(e)], nearest(e.value, places), interval, _train(e, places)
+        strip = say.strip_of(e, axis, labelled=False) if drawn else None
+        return Row((*cells, _STANDINGS[e.standing]), strip, strong=e.standing == "best")
+
+    yield _table(header, [row(e, drawn=True) for e in ranked[:most]])
+    if verdict := _verdict(ranked, names[id(best)]):
+        yield Line(verdict)
+    if best.interval is not None:
+        label = (
+            f"Intervals are {say.guarantee_of(best)}" if uniform else "Each interval is labelled"
+        )
+        legend = ["▲ train"] * any(e.train_value is not None for e in table)
+        if best.baseline is not None:
+            legend.append(f"┆ {best.baseline.name} {nearest(best.baseline.value, places)}")
+        yield Line(" · ".join([label + say.allowing_for(best), *legend]), quiet=True)
+    if rest := ranked[most:]:
+        folded = _table(header, [row(e, drawn=False) for e in rest[:most_folded]])
+        yield Fold(count(len(rest), "more model"), (folded, *_omitted(len(rest) - most_folded)))
+
+
+def _names(table: Group) -> dict[int, str]:
+    """Name each model, numbering those of one name in the order that they were scored."""
+    totals, seen, names = Counter(map(say.name_of, table)), Counter[str](), {}
+    for evaluation in table:
+        name = say.name_of(evaluation)
+        seen[name] += 1
+        names[id(evaluation)] = name if totals[name] == 1 else f"{name} #{seen[name]}"
+    return names
+
+
+def _verdict(ranked: Group, winner: str) -> str | None:
+    if ranked[0].standing != "best":
+        return None
+    others = [e.standing for e in ranked[1:] if e.standing]
+    tied = others.count("tied")
+    rest = "the other" if len(others) == 1 else f"the other {len(others):,}"
+    if not tied:
+        return f"Compared row by row, {winner} is better than {rest}."
+    which = rest if tied == len(others) else f"{tied:,} of {rest}"
+    return f"{winner} leads, but these rows cannot tell it from {which}."
+
+
+def _miscellany(evaluations: Group, most: int) -> list[Block]:
+    """Return scores that are not on the same rows, or not in the same metric, as a plain table."""
+    rows = (
+        (
+            say.name_of(e),
+            f"{say.metric_name(e.metric)} {say.rows_of(e)}",
+            nearest(e.value, say.places_of(e)),
+            _interval(e) + say.allowing_for(e).replace("allowing for ", ""),
+        )
+        for e in evaluations[:most]
+    )
+    table = _table(("model", "score", "value", _interval_header(evaluations)), list(map(Row, rows)))
+    return [Title(count(len(evaluations), "score")), table, *_omitted(len(evaluations) - most)]
+
+
+def _omitted(number: int) -> list[Block]:
+    return [Line(f"{number:,} more are in the saved report.", quiet=True)] if number > 0 else []
+
+
+def _table(header: tuple[str, ...], rows: Sequence[Row]) -> Table:
+    """Return a table without its empty columns."""
+    kept = [i for i in range(len(header)) if any(row.cells[i] for row in rows)]
+    rows = [Row(tuple(row.cells[i] for i in kept), row.strip, row.strong) for row in rows]
+    return Table(tuple(header[i] for i in kept), tuple(rows))
+
+
+def _interval_header(evaluations: Group) -> str:
+    delta = next((e.interval.delta for e in evaluations if e.interval), None)
+    return "interval" if delta is None else f"{confidence(delta)} interval"
+
+
+def _interval(e: Evaluation, places: int | None = None) -> str:
+    if e.interval is None:
+        return "" if e.kind == "train" else "withheld"
+    condition = "*" if e.interval.guarantee == "proved" and not e.fit_known else ""
+    return f"{say.interval_of(e, places)} ({e.interval.guarantee}{condition})"
+
+
+def _train(e: Evaluation, places: int | None) -> str:
+    return "" if e.train_value is None else nearest(e.train_value, places)
+
+
+def _details(leaders: Group) -> Iterator[Block]:
+    metrics: dict[str, dict[str, None]] = defaultdict(dict)
+    for e in leaders:
+        for note in e.notes:
+            metrics[note][say.metric_name(e.metric)] = None
+    everything = {e.metric for e in leaders}
+    for note, names in list(metrics.items())[: 2 * _MOST_SHOWN]:
+        yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
+    if assumptions := dict.fromkeys(a for e in leaders for a in e.assumptions):
+        yield Line(f"Assumes: {'; '.join(assumptions)}.")
+    if unchecked := dict.fromkeys(text for e in leaders for text in e.unchecked):
+        yield Line(f"Not checked: {'; '.join(unchecked)}.")
+    if len(leaders) > 1 and any(say.guarantee_of(e).startswith("proved if") for e in leaders):
+        yield Line("proved*: proved if the model never saw these rows.")
