@@ -83,10 +83,6 @@ class Job:
     on_train: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)
 
-    def __sizeof__(self) -> int:
-        """Look large, which makes joblib send a job to a Dask cluster once, not with each task."""
-        return 2**20
-
     @property
     def shortens(self) -> bool:
         """Whether outputs are all that is needed, so that shortcuts may stand in for fits."""

@@ -6,8 +6,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, nullcontext
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from numbers import Integral, Real
 from pickle import PicklingError
@@ -181,16 +183,16 @@ class Runner:
             if seconds is None
             else math.ceil(min(_SHORTEST_BATCH / seconds, 0.25 / workers) * len(tasks))
         )
-        left = dict(enumerate(tasks))
+        left, sent = dict(enumerate(tasks)), _sent_once(job)
         for _ in range(_ATTEMPTS):
             feed = takewhile(self._going, list(left.items()))
             pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    for key, cells in pool(delayed(_keyed)(work, job, *item) for item in feed):
+                    for key, cells in pool(delayed(_keyed)(work, sent, *item) for item in feed):
                         tasks.remove(left.pop(key))
                         yield cells
-            except (PicklingError, BrokenExecutor, CancelledError) as error:
+            except (PicklingError, BrokenExecutor) as error:
                 trouble = error
             else:
                 _Pool.used_at, _Pool.forgone = time.monotonic(), 0.0
@@ -230,6 +232,16 @@ class Runner:
 def in_main_thread() -> bool:
     """Say whether this thread may borrow the global random state."""
     return threading.current_thread() is threading.main_thread()
+
+
+def _sent_once(job: Job) -> Any:
+    """Return what tasks take for the job: under Dask, a handle to the cluster's one copy.
+
+    Data that is scattered dies with its worker, and joblib then waits for ever. The result of a
+    task is made again by the scheduler.
+    """
+    client = getattr(get_active_backend()[0], "client", None)
+    return job if client is None else client.submit(partial(replace, job), pure=False)
 
 
 def _keyed(work: Any, job: Any, key: int, task: Task) -> tuple[int, Any]:

@@ -102,7 +102,7 @@ def find_shortcut(model: Any, settings: Sequence[Setting]) -> Answerer | None:
 
 def is_plain_pipeline(model: Any) -> bool:
     """Say whether the model is a pipeline whose first steps can be fitted on their own."""
-    return type(model) is Pipeline and len(model) > 1 and model.transform_input is None
+    return type(model) is Pipeline and len(model) > 1
 
 
 def split_pipeline(model: Any, settings: Sequence[Setting]) -> tuple[Any, Any, Sequence[Setting]]:
