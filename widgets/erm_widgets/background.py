@@ -34,12 +34,13 @@ class Job:
         self.error: Exception | None = None
         self._posted: deque[Callable[[], object]] = deque()
         self._lock, self._loop = lock, running_loop()
-        self._shell: Any = get_ipython()
+        shell: Any = get_ipython()
+        self._events = shell and shell.events
         self._hooks = (
-            {"pre_run_cell": self._hold, "post_run_cell": self.resume} if self._shell else {}
+            {"pre_run_cell": self._hold, "post_run_cell": self.resume} if self._events else {}
         )
         for event, hook in self._hooks.items():
-            self._shell.events.register(event, hook)
+            self._events.register(event, hook)
         self.resume()
         self.thread = threading.Thread(target=work, args=[self], name="erm-explorer", daemon=True)
 
@@ -60,7 +61,7 @@ class Job:
         """Ask the work to end, and drop whatever it posts."""
         self.cancelled.set()
         while self._hooks:
-            self._shell.events.unregister(*self._hooks.popitem())
+            self._events.unregister(*self._hooks.popitem())
         self._posted.clear()
         self.resume()
 

@@ -96,7 +96,8 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def cancel(self) -> None:
         """Stop refining, and keep the picture as it is."""
         with self._lock:
-            self._catch_up()
+            if self.busy and not self._screen.panels:
+                self._screen.say("Cancelled before the first picture.")
             self._stop()
 
     def close(self) -> None:

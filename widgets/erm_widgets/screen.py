@@ -2,13 +2,13 @@
 
 import base64
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import DisplayHandle
 from PIL.Image import Image
 
+from erm_magic.views.html import safe_text
 from erm_magic.views.panels import Canvas, Frame, Panel, as_png
 from erm_magic.views.wording.lesson_terms import Caption
 
@@ -62,7 +62,7 @@ class Screen:
 
     def say(self, sentence: str, caution: str = "") -> None:
         """Put words under the picture."""
-        self.words.value = _WORDS.format(_text(sentence), _text(caution))
+        self.words.value = _WORDS.format(safe_text(sentence), safe_text(caution))
 
     def png(self) -> str:
         """Return the panels as one picture, encoded for an output."""
@@ -82,10 +82,5 @@ class Screen:
         if not self._painted:
             return {"text/plain": ""}
         summary, width = f"Saved picture: {self.text}", sum(p.frame.width for p in self.panels)
-        html = _COPY.format(_text(summary), width, self.png(), self.words.value)
+        html = _COPY.format(safe_text(summary), width, self.png(), self.words.value)
         return {"text/html": html, "text/plain": f"{summary}\n{self._sentence}"}
-
-
-def _text(text: str) -> str:
-    """Escape text, and isolate dollar signs so that no pair is typeset as mathematics."""
-    return escape(text).replace("$", "<span>$</span>")

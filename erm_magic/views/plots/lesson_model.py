@@ -14,10 +14,10 @@ from erm_magic.views.plots.stack import RISK, Term, pin, stack, waterfall
 def panels(lesson: Lesson) -> list[Panel]:
     """Return the three panels, the main one last."""
     settings, rows = lesson.settings, lesson.settings["rows"]
-    usual, highest = lesson.curves["scale"]
-    y = Scale(0, float(f"{max(2 * usual, 1.15 * highest):.2g}") or 0.1)
+    usual, highest, _ = lesson.curves["scale"]
+    y = Scale(0, float(f"{max(1.5 * usual, 1.15 * highest):.2g}") or 0.1)
     ticks = ((rows / 4, "n/4"), (rows, "n"), (4 * rows, "4n"), (16 * rows, "16n"))
-    sizes = Scale(rows / 10, 16 * rows, True, ticks)
+    sizes = Scale(min(rows / 10, lesson.curves["scale"][2]), 16 * rows, True, ticks)
     label = f"training rows (n = {rows:,})"
     single = len(settings["names"]) == 1
     terms = [
@@ -33,7 +33,7 @@ def panels(lesson: Lesson) -> list[Panel]:
         Panel(
             Frame("Learning curve", label, sizes, y, 330, (48, 62)), lambda ax: _curve(ax, lesson)
         ),
-        waterfall(terms, lesson.values.get("risk", np.nan), f"Estimated {settings['metric']:.12}"),
+        waterfall(terms, lesson.values.get("risk", np.nan), "Estimated risk"),
         _along(lesson, terms, Frame("Risk against rows", label, sizes, y) if single else None, y),
     ]
 
@@ -50,13 +50,23 @@ def _curve(ax: Axes, lesson: Lesson) -> None:
     if "own_n" in curves:
         line(ax, curves["own_n"], curves["own_risk"], GREY, lw=1)
     _yours(ax, lesson.settings["rows"], lesson)
+    if "train" in curves:
+        line(ax, curves["sizes"], curves["train"], VERMILION, ls=DASHED, lw=1.3, zorder=3)
     if "path_n" not in curves:
+        if "test" in curves:
+            line(ax, curves["sizes"], curves["test"], RISK, marker="o", ms=4)
+            name_ends(
+                ax,
+                [
+                    ("held out", curves["test"][-1], RISK),
+                    ("training", curves["train"][-1], VERMILION),
+                ],
+            )
         return
     n, risk, seen = curves["path_n"], curves["path_risk"], int(curves["path_measured"].sum())
     band(ax, n, curves["path_low"], curves["path_high"], RISK, alpha=0.15)
     line(ax, n[:seen], risk[:seen], RISK, lw=2)
     line(ax, n[seen - 1 :], risk[seen - 1 :], RISK, lw=2, ls=(0, (1, 1.2)))
-    line(ax, curves["sizes"], curves["train"], VERMILION, ls=DASHED, lw=1.3, clip_on=False)
     name_ends(ax, [("forecast", risk[-1], RISK), ("training", curves["train"][-1], VERMILION)])
     if lesson.values:
         pin(ax, lesson.settings["n"], lesson.values["risk"], RISK)
@@ -65,7 +75,7 @@ def _curve(ax: Axes, lesson: Lesson) -> None:
 def _along(lesson: Lesson, terms: list[Term], by_rows: Frame | None, y: Scale) -> Panel:
     settings, names = lesson.settings, lesson.settings["names"]
     if by_rows:
-        frame, x = by_rows, lesson.curves["path_n"]
+        frame, x = by_rows, lesson.curves.get("path_n", ())
         at, own = settings["n"], settings["rows"]
     else:
         step = 1 + len(names) * (1 + max(map(len, names))) // 42

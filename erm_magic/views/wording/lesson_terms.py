@@ -85,8 +85,8 @@ def own_model(report: Report, lesson: Lesson) -> Caption:
         # One small split is enough for a first picture, but not for advice.
         if not s["basis"].startswith("one split"):
             sentence += f" At the {s['rows']:,} rows you have: {advice(found)}"
-    elif s["basis"] and not found and not report.findings:
-        sentence = f"{setting} has not been fitted yet."
+    elif s["basis"] and not found:
+        sentence = "Too few refits have finished so far to split the risk."
     else:
         sentence = f"Nothing could be measured with {where}."
     caution = [f"Provisional, from {s['basis']}."] if s["basis"] else []

@@ -42,10 +42,15 @@ def refinements(
     def stages(values: Sequence[Any], **more: Any) -> Iterator[tuple[Report, ...]]:
         return diagnose_stages(model, X, y, param=blank.param, values=values, **options | more)
 
-    few = {"max_rows": _FIRST_ROWS, "runner": Runner(n_jobs=1, time_budget=_FIRST_SECONDS)}
-    [first] = next(stages([blank.values[own]], **few))
-    reports = [first if place == own else Report() for place in range(len(blank.values))]
-    yield replace(blank, reports=reports, basis=f"one split of {min(n, _FIRST_ROWS):,} rows")
+    # A slow model may show only its curve in the first second, and then gets all the time it needs.
+    for limit in (Runner(n_jobs=1, time_budget=_FIRST_SECONDS), runner):
+        [first] = next(stages([blank.values[own]], max_rows=_FIRST_ROWS, runner=limit))
+        if runner.stopped:
+            return
+        reports = [first if place == own else Report() for place in range(len(blank.values))]
+        yield replace(blank, reports=reports, basis=f"one split of {min(n, _FIRST_ROWS):,} rows")
+        if first.decomposition or not limit.stopped:
+            break
     if n > 2 * _ROUGH_ROWS:
         rough = next(stages(blank.values, max_rows=_ROUGH_ROWS, runner=runner))
         if runner.stopped:
@@ -79,34 +84,30 @@ def value_name(value: Any) -> str:
 def view(surface: Surface, place: int, n: int) -> Report:
     """Return one value's diagnosis, with a lesson that holds every value's terms at n rows."""
     chosen, found = surface.reports[place], [report.decomposition for report in surface.reports]
-    known = [decomposition for decomposition in found if decomposition]
-    if not known:
+    anchor = next(
+        (r.curve for r in (surface.reports[surface.own], *surface.reports) if r.curve), None
+    )
+    if anchor is None:
         return chosen
-    names = [value_name(value) for value in surface.values]
+    names, own = [value_name(value) for value in surface.values], found[surface.own]
     rows = [
         {"value": name, "place": i, **terms}
         for i, name in enumerate(names)
         if (terms := _terms_at(found[i], n))
     ]
-    own = found[surface.own]
-    risks = [decomposition.risk for decomposition in known]
-    usual = own.risk if own else min(risks)
-    curves: dict[str, Any] = {"scale": [usual, min(max(risks), 3 * usual or np.inf)]}
+    # The axes follow these, which no slider changes.
+    usual = own.risk if own else max(anchor.test.mean)
+    highest = min(max((d.risk for d in found if d), default=0), 5 * usual or np.inf)
+    curves: dict[str, Any] = {"scale": [usual, highest, anchor.x[0]]}
     for key, decomposition in (("own", own), ("path", found[place])):
         if decomposition:
             for name in ("n", "measured", *_COLUMNS):
                 curves[f"{key}_{name}"] = [getattr(stack, name) for stack in decomposition.path]
-    if chosen.curve and found[place]:
-        curves |= {"sizes": chosen.curve.x, "train": chosen.curve.train.mean}
-    settings: dict[str, Any] = {
-        "model": (own or known[0]).model,
-        "metric": known[0].metric,
-        "basis": surface.basis,
-    }
+    if curve := chosen.curve:
+        curves |= {"sizes": curve.x, "train": curve.train.mean, "test": curve.test.mean}
+    settings: dict[str, Any] = {"model": anchor.model, "metric": anchor.metric, "n": n}
     settings |= {"param": surface.param, "names": names, "place": place, "own": surface.own}
-    settings |= {"n": n, "rows": surface.n, "own_risk": own.risk if own else None}
+    settings |= {"basis": surface.basis, "rows": surface.n, "own_risk": own.risk if own else None}
     values = _terms_at(found[place], n)
-    return replace(
-        chosen,
-        lesson=lesson_report("own_model", settings, rows, values=values, curves=curves).lesson,
-    )
+    report = lesson_report("own_model", settings, rows, values=values, curves=curves)
+    return replace(chosen, lesson=report.lesson)

@@ -1,0 +1,197 @@
+import pickle
+import threading
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris, make_friedman1
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
+
+import erm_magic as erm
+from erm_magic.core.diagnosis.capacity import capacity_range
+
+X, y = make_friedman1(120, n_features=5, noise=1, random_state=0)
+QUICK = {"cv": 3, "n_jobs": 1}
+TERMS = ("floor", "approximation", "estimation", "optimization")
+
+
+class Gated(DecisionTreeRegressor):
+    """A tree that counts its fits, and at any depth but 2 waits to be let through."""
+
+    gate, fits = threading.Event(), 0
+
+    def fit(self, X, y):
+        Gated.fits += 1
+        if self.max_depth != 2:
+            assert Gated.gate.wait(60)
+        return super().fit(X, y)
+
+
+@pytest.fixture
+def gated(explore):
+    """Return an explorer that has its first picture, and is stuck in a refit."""
+    Gated.gate.clear()
+    explorer = explore(Gated(max_depth=2), X, y, **QUICK)
+    while not explorer.report.decomposition:
+        explorer.wait(0.05)
+    yield explorer
+    Gated.gate.set()
+
+
+@pytest.mark.parametrize(
+    ("model", "param"),
+    [
+        (DecisionTreeRegressor(), "max_depth"),
+        (RandomForestClassifier(max_leaf_nodes=9), "max_leaf_nodes"),
+        (HistGradientBoostingRegressor(), "max_leaf_nodes"),
+        (KNeighborsClassifier(7), "n_neighbors"),
+        (MLPRegressor(hidden_layer_sizes=(30, 10)), "hidden_layer_sizes"),
+        (SVC(), "C"),
+        (SVC(kernel="poly"), "degree"),
+        (Ridge(alpha=np.float64(0.3)), "alpha"),
+        (make_pipeline(PolynomialFeatures(), Ridge()), "polynomialfeatures__degree"),
+        (make_pipeline(SplineTransformer(), Ridge()), "splinetransformer__n_knots"),
+        (make_pipeline(KNNImputer(), Ridge()), "ridge__alpha"),
+    ],
+)
+def test_the_capacity_parameter_suits_the_model(model, param):
+    found, values = capacity_range(model, columns=5)
+    assert found == param
+    assert model.get_params()[param] in values
+    assert 3 <= len(values) == len(set(values)) <= 8
+
+
+def test_logistic_regression_varies_its_penalty_under_either_name():
+    param, values = capacity_range(LogisticRegression(), columns=5)
+    assert param in ("C", "alpha")
+    assert values[:4] == [0.001, 0.01, 0.1, 1]
+
+
+def test_a_parameter_may_be_named_without_its_step():
+    model = make_pipeline(StandardScaler(), DecisionTreeRegressor())
+    param, values = capacity_range(model, columns=5, param="min_samples_leaf", values=[9, 3])
+    assert (param, values) == ("decisiontreeregressor__min_samples_leaf", [1, 3, 9])
+
+
+def test_the_final_numbers_are_those_of_a_diagnosis(explore):
+    explorer = explore(DecisionTreeRegressor(max_depth=4), X, y, values=[2], **QUICK).wait()
+    assert (explorer.param, explorer.capacity, explorer.n) == ("max_depth", 4, 120)
+    for depth in (4, 2):
+        explorer.capacity = depth
+        alone = erm.diagnose(DecisionTreeRegressor(max_depth=depth), X, y, **QUICK).decomposition
+        for n, risk in ((120, alone.risk), (480, alone.forecast["4n"])):
+            explorer.n = n
+            values = explorer.report.lesson.values
+            assert values["risk"] == pytest.approx(risk)
+            assert sum(values[term] for term in TERMS) == pytest.approx(risk, abs=1e-9)
+    text = " ".join(str(explorer.report).split())
+    assert "With max_depth=2 and 480 rows, mse is forecast" in text
+    assert "At the 120 rows you have" in text
+    assert "Provisional" not in text
+    assert str(erm.load_report(explorer.report.to_dict())) == str(explorer.report)
+    assert "yours" in [label.get_text() for label in explorer.figure.axes[-1].texts]
+
+
+def test_sliders_answer_while_a_refit_is_stuck(gated, pictures):
+    assert gated.busy
+    assert "Provisional" in str(gated.report)
+    for name in ("n", "capacity"):
+        before = pictures(gated)
+        gated.controls[name].index += 1
+        assert pictures(gated) != before
+
+
+def test_cancelling_stops_the_refits_and_keeps_the_picture(gated, pictures):
+    before = pictures(gated)
+    gated.children[-1].children[1].click()
+    fits = Gated.fits
+    Gated.gate.set()
+    assert not gated.wait().busy
+    assert Gated.fits <= fits + len(gated.values)
+    assert pictures(gated) == before
+    assert gated.children[-1].layout.display == "none"
+
+
+def test_refits_rest_while_a_cell_runs_and_leave_no_hooks(shell, run, gated):
+    def fits_during_a_cell():
+        fits = Gated.fits
+        Gated.gate.set()
+        time.sleep(1)
+        return Gated.fits - fits
+
+    hooks = len(shell.events.callbacks["pre_run_cell"])
+    shell.user_ns["count"] = fits_during_a_cell
+    assert run("count()").value <= len(gated.values)
+    assert gated.busy
+    assert "Provisional" not in str(gated.wait().report)
+    assert len(shell.events.callbacks["pre_run_cell"]) == hooks - 1
+
+
+def test_the_model_the_data_and_global_state_are_untouched(explore):
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    model = make_pipeline(StandardScaler(copy=False), KNeighborsRegressor()).fit(frame.copy(), y)
+
+    def state():
+        return pickle.dumps((model, frame, y, np.random.get_state())), list(warnings.filters)  # noqa: NPY002
+
+    before = state()
+    assert explore(model, frame, y, **QUICK).wait().report.decomposition
+    assert state() == before
+
+
+def test_every_slider_position_draws_with_string_labels_and_values_that_cannot_be_fitted(explore):
+    iris = load_iris()
+    rows, labels = iris.data.tolist(), iris.target_names[iris.target]
+    explorer = explore(KNeighborsClassifier(), rows, labels, values=[30, 500], **QUICK).wait()
+    for capacity in explorer.values:
+        for n in (1, 19, 150, 2400):
+            explorer.update(capacity=capacity, n=n)
+            measured = bool(explorer.report.lesson.values)
+            assert measured == (n >= {5: 19, 30: 150, 500: np.inf}[capacity])
+            assert ("Nothing could be measured" in str(explorer.report)) != measured
+
+
+def test_a_model_without_a_capacity_has_only_the_size_slider(explore):
+    explorer = explore(LinearRegression(), X, y, **QUICK).wait()
+    assert list(explorer.controls) == ["n"]
+    assert explorer.figure.axes[-1].get_title("left") == "Risk against rows"
+
+
+def test_a_fitted_search_stands_for_its_best_model(explore):
+    search = GridSearchCV(Ridge(), {"alpha": [0.5, 1e6]}).fit(X, y)
+    assert explore(search, X, y, **QUICK).wait().capacity == 0.5
+
+
+def test_a_model_that_always_fails_says_why(explore):
+    explorer = explore(Ridge(solver="guess"), X, y, **QUICK).wait()
+    assert "solver" in explorer.children[3].value
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        ((Ridge(), X), {}, "together with its X and y"),
+        ((Ridge(), X, y[1:]), {}, "119 rows"),
+        ((Ridge, X, y), {}, "estimator object"),
+        ((Ridge(), X, y), {"param": "alpah"}, "Did you mean 'alpha'"),
+        ((Ridge(), X, y), {"param": "solver"}, "Pass values="),
+        ((Ridge(), X, y), {"values": range(50)}, "at most 20"),
+        ((Ridge(), X, y), {"noise": 1}, "does not apply"),
+        ((Ridge(), X, y), {"metric": "nonsense"}, "nonsense"),
+        ((), {"param": "alpha"}, "no setting param"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line(arguments, settings, words):
+    with pytest.raises(erm.InputError, match=words):
+        erm.explore(*arguments, **settings)
