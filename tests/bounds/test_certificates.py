@@ -91,6 +91,20 @@ def test_frames_and_string_labels_give_the_same_certificate():
     assert bound(forest().fit(frame, words), frame, words) == bound(forest().fit(X, Y))
 
 
+def test_dated_rows_get_no_proof():
+    frame = pd.DataFrame(X, index=pd.date_range("2020", periods=569))
+    assert bound(RidgeClassifier().fit(frame, Y), frame).guarantee == "approximate"
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in forest().get_params(), reason="older scikit-learn"
+)
+def test_splits_on_sets_of_categories_are_refused():
+    codes = np.arange(569)[:, None] % 40
+    with pytest.raises(erm.InputError, match="categorical_features"):
+        erm.certify(DecisionTreeClassifier(categorical_features=[0]).fit(codes, Y), codes, Y)
+
+
 def test_the_report_says_when_holding_out_is_tighter():
     model = forest().fit(X, Y)
     theory = erm.bound(model, train=(X, Y)).theory

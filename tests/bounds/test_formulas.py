@@ -96,6 +96,12 @@ def test_the_quick_test_of_a_target_agrees_with_the_bound(k, spare, vc_dim, targ
     assert growth.certifies(*options, target) == (growth.hypergeometric(*options) <= target + 1e-12)
 
 
+def test_the_uniform_deviation_exceeds_the_slack_at_every_count():
+    tau = growth.vc_growth(3)
+    slacks = [growth.hypergeometric(k, 333, tau, math.log(0.025)) - k / 333 for k in range(334)]
+    assert max(slacks) <= growth.uniform_deviation(333, tau, LOG_DELTA) <= max(slacks) + 0.03
+
+
 def test_rademacher_complexity_is_the_mean_over_all_signs():
     losses = np.random.default_rng(0).random((10, 6))
     signs = np.array(list(itertools.product([-1, 1], repeat=10)))

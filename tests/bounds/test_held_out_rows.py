@@ -172,6 +172,8 @@ def test_rows_with_dates_are_taken_in_blocks():
     report = erm.bound(LINEAR, frame[400:], Y[400:], train=(frame[:400], Y[:400]))
     assert ends(report).expected == ends(erm.bound(LINEAR, *TEST, ordered=True))
     assert report.evaluations[0].interval.guarantee == "approximate"
+    dated = pd.Series(TEST[1], index=frame.index[400:])
+    assert ends(report).expected == ends(erm.bound_predictions(dated, LINEAR.predict(TEST[0])))
 
 
 def test_training_rows_get_no_interval():

@@ -110,7 +110,7 @@ def test_inflation_is_the_whole_lead_when_every_setting_is_noise():
         report = erm.bound_search(fitted, n=400)
         misses.append(report.evaluations[0].value - report.selection.inflation - 0.5)
     # The best of 12 leads by 0.04 on average.
-    assert np.mean(misses) == pytest.approx(0, abs=0.01)
+    assert np.mean(misses) == pytest.approx(0, abs=0.015)
 
 
 def test_the_splitters_random_state_does_not_move():

@@ -108,11 +108,12 @@ def test_multiclass_brier_ranges_to_two():
         *("f1", "roc_auc", "neg_log_loss", "neg_brier_score", "average_precision"),
         *("adjusted_rand_score", "positive_likelihood_ratio", "roc_auc_ovo"),
         sk.get_scorer("neg_log_loss"),
+        sk.make_scorer(sk.f1_score, average="macro"),
+        sk.make_scorer(sk.mean_squared_error),
         sk.make_scorer(sk.fbeta_score, beta=2),
         sk.make_scorer(sk.hinge_loss, greater_is_better=False, response_method="decision_function"),
         lambda model, X, y: np.mean(model.predict(X) == y),
     ],
-    ids=str,
 )
 def test_scorers_give_scikit_learns_value_with_the_sign_undone(scoring):
     X, y = make_classification(random_state=0, flip_y=0.3)

@@ -18,14 +18,18 @@ from erm_magic.core.bounds import forests, growth, tails
 from erm_magic.core.bounds.estimators import HOLD_OUT, take_apart
 from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
+from erm_magic.core.findings.dependence import check_order
 from erm_magic.core.metrics import describe, predict_for, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array, as_targets, encode
-from erm_magic.core.results.evaluation import Bound, Evaluation
+from erm_magic.core.records.rows import sample_of
+from erm_magic.core.results.bounds import Theory
+from erm_magic.core.results.evaluation import Bound, Evaluation, Guarantee
 from erm_magic.core.results.report import Report
 
 # The bounds with the chosen one first, a sentence on the method, and what it assumes.
 Certificate = tuple[dict[str, Upper], str, tuple[str, ...]]
 _COLUMNS = "the columns were chosen and encoded without looking at these rows"
+_DATED = "The rows are dated, so they may not be independent, and the theorem may not apply."
 _MOST_TREE_ROWS = 10**8
 _MOST_TREES = 5000
 
@@ -86,6 +90,8 @@ def certify(
         assumed = (*assumed, f"there are only {classes:,} classes (else pass labels)")
     method, log_delta = next(iter(uppers)), share(delta, n_models)
     value = uppers[method](scored.value, n, log_delta)
+    dated = check_order(None, sample_of(X_train, y_train))
+    guarantee: Guarantee = "approximate" if dated else "proved"
     evaluation = Evaluation(
         describe(model),
         "class",
@@ -93,18 +99,21 @@ def certify(
         scored.value,
         n,
         higher_is_better=False,
-        bound=Bound(value, "upper", delta, method, "proved", value >= 1 - 1 / classes),
+        bound=Bound(value, "upper", delta, method, guarantee, value >= 1 - 1 / classes),
         candidates=n_models,
         assumptions=(*ASSUMED, _COLUMNS, *assumed),
-        notes=(note,),
+        notes=(note, _DATED) if dated else (note,),
     )
-    theory, held = tabulate(uppers, method, scored.value, n, log_delta), n // 5
-    tighter = bisect.bisect_left(
-        range(held), value, key=lambda k: tails.clopper_pearson(k, held, log_delta)
+    theory = tabulate(uppers, method, scored.value, n, log_delta)
+    return Report(evaluations=(evaluation,), theory=_with_holdout(theory, value, n // 5, log_delta))
+
+
+def _with_holdout(theory: Theory, bound: float, rows: int, log_delta: float) -> Theory:
+    """Add the most errors on held-out rows that would give a tighter bound."""
+    looser = bisect.bisect_left(
+        range(rows), bound, key=lambda k: tails.clopper_pearson(k, rows, log_delta)
     )
-    if tighter:
-        theory = replace(theory, holdout_rows=held, holdout_errors=tighter - 1)
-    return Report(evaluations=(evaluation,), theory=theory)
+    return replace(theory, holdout_rows=rows, holdout_errors=looser - 1) if looser else theory
 
 
 def _linear(model: Any, features: Any, classes: int) -> Certificate:

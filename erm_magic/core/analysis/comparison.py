@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.core.analysis.evaluation import discounted, is_invalid
-from erm_magic.core.analysis.trials import Trial, choose_metric, score_predictions, try_model
+from erm_magic.core.analysis.trials import Trial, choose_metric, try_model, try_predictions
 from erm_magic.core.bounds.exact import is_zero_one
 from erm_magic.core.bounds.heldout import difference_limits, lone_errors
 from erm_magic.core.bounds.limits import check_count
-from erm_magic.core.results.bounds import Comparison, Standing
+from erm_magic.core.results.bounds import Comparison
 from erm_magic.core.results.report import Report
 
 _NAMES = ("A", "B")
@@ -86,10 +86,9 @@ def compare_predictions(
     (0.0039, 0.0365)
     """
     shape = {"pos_label": pos_label, "average": average, "labels": labels, "costs": costs}
-    scored = score_predictions(
+    a, b = try_predictions(
         y_true, [y_pred_a, y_pred_b], metric, weights, clip=clip, loss_range=loss_range, **shape
     )
-    a, b = (Trial("Predictions", one) for one in scored)
     return _report(a, b, delta, n_models, adaptive=adaptive, groups=groups, ordered=ordered)
 
 
@@ -113,11 +112,8 @@ def _report(a: Trial, b: Trial, delta: float, n_models: int, **options: Any) -> 
         limits.note,
         lone_errors(a.test, b.test) if is_zero_one(a.test) else None,
     )
-    behind: Standing = "worse" if decided else "tied"
-    evaluations = [replace(e, label=name) for name, (e, _) in zip(_NAMES, results, strict=True)]
-    if interval:
-        evaluations = [
-            replace(e, standing="best" if i == ahead else behind) for i, e in enumerate(evaluations)
-        ]
+    evaluations = (
+        replace(e, label=f"{name}: {e.model}") for name, (e, _) in zip(_NAMES, results, strict=True)
+    )
     findings = {f.code: f for f in given}.values() if is_invalid(given) else results[ahead][1]
     return Report(evaluations=tuple(evaluations), comparison=comparison, findings=tuple(findings))

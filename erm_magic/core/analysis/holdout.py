@@ -10,7 +10,13 @@ from erm_magic.core.analysis.certificate import certify
 from erm_magic.core.analysis.evaluation import is_invalid
 from erm_magic.core.analysis.search import bound_search
 from erm_magic.core.analysis.selection import max_t_bound, standings
-from erm_magic.core.analysis.trials import Trial, choose_metric, score_predictions, try_model
+from erm_magic.core.analysis.trials import (
+    Trial,
+    choose_metric,
+    try_model,
+    try_predictions,
+    try_scores,
+)
 from erm_magic.core.bounds.limits import check_count
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import (
@@ -189,12 +195,17 @@ def bound_predictions(
     (0.788, 0.9289, 'proved')
     """
     shape = {"pos_label": pos_label, "average": average, "labels": labels, "costs": costs}
-    (scored,) = score_predictions(
+    (trial,) = try_predictions(
         y_true, [y_pred], metric, weights, clip=clip, loss_range=loss_range, **shape
     )
-    trials: dict[str | None, Trial] = {None: Trial("Predictions", scored)}
     return _report(
-        trials, delta, n_models, adaptive=adaptive, method=method, groups=groups, ordered=ordered
+        {None: trial},
+        delta,
+        n_models,
+        adaptive=adaptive,
+        method=method,
+        groups=groups,
+        ordered=ordered,
     )
 
 
@@ -233,9 +244,13 @@ def bound_losses(
         metric = METRICS["error_rate"]
     elif loss_range is not None or clip is not None:
         metric = resolve_metric(LOSS, clip=clip, loss_range=loss_range)
-    trials: dict[str | None, Trial] = {
-        None: Trial("Losses", score_losses(metric, values, weights=weights))
-    }
+    trial = try_scores("Losses", score_losses(metric, values, weights=weights), losses)
     return _report(
-        trials, delta, n_models, adaptive=adaptive, method=method, groups=groups, ordered=ordered
+        {None: trial},
+        delta,
+        n_models,
+        adaptive=adaptive,
+        method=method,
+        groups=groups,
+        ordered=ordered,
     )

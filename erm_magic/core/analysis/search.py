@@ -12,8 +12,8 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.analysis.folds import evaluate_folds, unsigned
-from erm_magic.core.bounds.folds import fold_margin, fold_model_limits
+from erm_magic.core.analysis.folds import evaluate_folds
+from erm_magic.core.bounds.folds import fold_margin, fold_model_limits, winners_luck
 from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows, kept_random_state
@@ -119,7 +119,7 @@ def bound_search(
         resolved.name,
         count,
         sum(setting.standing == "tied" for setting in settings),
-        inflation=_inflation(gains[rivals], float(gains[best].mean())),
+        inflation=winners_luck(gains[rivals], ratio),
         fold_bound=fold_bound,
         settings=tuple(settings[:_MOST_SAVED]),
     )
@@ -154,7 +154,7 @@ def _scoring(search: Any, metric: Any) -> tuple[str, Metric]:
 def _fold_scores(search: Any, side: str, key: str, metric: Metric) -> Array:
     """Return a row of fold scores per candidate."""
     folds = [search.cv_results_[f"split{i}_{side}_{key}"] for i in range(search.n_splits_)]
-    return np.asarray(unsigned(np.transpose(folds), metric))
+    return np.transpose(folds) if metric.higher_is_better else 0.0 - np.transpose(folds)
 
 
 def _winner(search: Any, key: str) -> int:
@@ -185,13 +185,6 @@ def _candidate(
     )
 
 
-def _inflation(gains: Array, best: float) -> float:
-    """Pick a winner without each fold in turn, and see how much less it scores on that fold."""
-    others = gains.sum(axis=1, keepdims=True) - gains
-    picked = np.isclose(others, others.max(axis=0), rtol=1e-12, atol=0)
-    return max(0.0, best - float(np.mean((gains * picked).sum(axis=0) / picked.sum(axis=0))))
-
-
 def _splitter(search: Any) -> Any:
     """Return a copy of the search's splitter, so that its own random state does not move."""
     cv = getattr(search, "cv", None)
@@ -205,12 +198,12 @@ def _splitter(search: Any) -> Any:
 def _split_sizes(search: Any, n: int, y: Any, groups: Any) -> Array:
     """Return the training and test size of each fold, with stand-ins for what is not at hand."""
     cv, rows = _splitter(search), np.arange(n)
-    if hasattr(cv, "split"):
-        cv = cv.split(rows, rows % 2 if y is None else y, rows if groups is None else groups)
+    data = rows, rows % 2 if y is None else y, rows if groups is None else groups
     try:
         with kept_random_state(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            sizes = np.array([[len(train), len(test)] for train, test in cv])
+            splits = cv.split(*data) if hasattr(cv, "split") else cv
+            sizes = np.array([[len(train), len(test)] for train, test in splits])
     except (ValueError, TypeError, IndexError):  # A custom splitter may need the real rows.
         sizes = np.empty((0, 2), int)
     return sizes if len(sizes) == search.n_splits_ else np.empty((0, 2), int)
@@ -226,7 +219,7 @@ def _folds(
         return n or 0, [], float(ratio)
     if n or metric.base not in ("accuracy", "error_rate"):
         return n or 0, split[:, 1].tolist() if n else [], float(ratio)
-    k_fold = split[:, 1].sum() == _STAND_IN_ROWS and "Group" not in type(search.cv).__name__
+    k_fold = type(_splitter(search)) in (model_selection.KFold, model_selection.StratifiedKFold)
     return (*_sizes_from_accuracies(scores), float(ratio)) if k_fold else (0, [], float(ratio))
 
 

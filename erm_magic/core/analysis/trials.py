@@ -92,13 +92,21 @@ def try_model(model: Any, X: Any, y: Any, metric: Metric, *, train: Any, weights
     )
 
 
-def score_predictions(
+def try_predictions(
     y_true: Any, predictions: list[Any], metric: Any, weights: Any, **options: Any
-) -> list[Scored]:
+) -> list[Trial]:
     """Score each array of predictions in one metric, guessed from the arrays if none is given."""
     if metric is None and options.get("costs") is None:
         arrays = [as_targets(y_pred, "y_pred").ravel() for y_pred in predictions]
-        widest = max(arrays, key=lambda array: guess_metric(array, array).name == "rmse")
-        metric = guess_metric(as_targets(y_true, "y_true"), widest)
+        metric = guess_metric(as_targets(y_true, "y_true"), *arrays)
     resolved = resolve_metric(metric, **options)
-    return [score_rows(resolved, y_true, y_pred, weights=weights) for y_pred in predictions]
+    scored = [score_rows(resolved, y_true, y_pred, weights=weights) for y_pred in predictions]
+    return [try_scores("Predictions", one, y_true) for one in scored]
+
+
+def try_scores(name: str, scored: Scored, column: Any) -> Trial:
+    """Return the trial of scores with no model. A pandas ``column`` may have dated rows."""
+    rows = sample_of(None, column) if hasattr(column, "iloc") else None
+    if rows is None or (order := check_order(None, rows)) is None:
+        return Trial(name, scored)
+    return Trial(name, scored, findings=(order,), times=rows.rows.times)

@@ -25,13 +25,14 @@ HYPERGEOMETRIC = "Leboeuf, LeBlanc and Marchand's hypergeometric bound from the 
 ASSUMED = ("independent rows", SAMPLING, IN_ADVANCE)
 _FIXED_CLASS = "the class was fixed before the rows were seen, and is counted in full"
 _MOST_ROWS = 10**9
+_MOST_PLOTTED = 10**7
 
 
 def tabulate(
     uppers: Mapping[str, Upper], chosen: str, risk: float, n: int, log_delta: float
 ) -> Theory:
     """Return each bound at ``n`` rows, and from a tenth to a hundred times as many."""
-    spaced = np.geomspace(max(n / 10, 1), max(min(100 * n, _MOST_ROWS), n), 19)
+    spaced = np.geomspace(max(n / 10, 1), max(min(100 * n, _MOST_PLOTTED), n), 19)
     sizes = tuple(sorted({n, *(round(size) for size in spaced.tolist())}))
     curves = {
         name: tuple(upper(risk, m, log_delta) for m in sizes) for name, upper in uppers.items()
@@ -102,6 +103,7 @@ def bound_class(
         risk = check_count(errors, "errors", least=0, most=n) / n
     risk, log_delta = check_share(risk, "risk"), share(delta, n_models)
     check_method(method)
+    metric = METRICS["error_rate"]
     if vc_dim is None:
         name, uppers = "Finite class", _finite_bounds(risk, counted=errors is not None)
         deviation = math.sqrt(-share(delta, 2 * n_models) / (2 * n))
@@ -110,9 +112,10 @@ def bound_class(
     else:
         tau = growth.vc_growth(check_count(vc_dim, "vc_dim", most=_MOST_ROWS))
         name, uppers = f"Class of VC dimension {int(vc_dim):,}", growth_bounds(tau)
-        deviation = growth.vc_deviation(n, tau, log_delta)
+        deviation = growth.uniform_deviation(n, tau, log_delta)
+        metric = replace(metric, limits=(0, 0.5))  # A coin does as well as that.
     method = _choose(method, uppers, counted=errors is not None)
-    upper, metric = uppers[method], METRICS["error_rate"]
+    upper = uppers[method]
     # The same bound on the complementary losses gives the lower end.
     limits = Limits(
         lambda ld: 1 - upper(1 - risk, n, ld),

@@ -50,6 +50,8 @@ def take_apart(model: Any) -> tuple[Shape, list[Any], Any]:
             f"No certificate covers {name}: only scikit-learn's linear classifiers, decision "
             f"trees and random forests have one. {HOLD_OUT}"
         )
+    if np.any(getattr(final, "is_categorical_", False)):
+        raise InputError(f"No certificate covers splits on categorical_features. {HOLD_OUT}")
     fitted = False
     for step in steps:
         # After a fitted scaler, even a fixed map gives features that depend on the rows.

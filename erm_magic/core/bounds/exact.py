@@ -105,7 +105,7 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
     assert coded is not None
     counts = tally(coded, np.ones(scored.n))
     pooled = metric.average == "micro" and metric.base in ("precision", "recall", "f1")
-    if (pooled or metric.name == "recall_weighted") and len(coded.focus) == len(coded.classes):
+    if (pooled or metric.name == "recall_weighted") and metric.labels is None:
         terms, note = np.array([[counts[0].sum()], [scored.n]]), "This average equals accuracy."
     elif metric.average is None:
         terms = ratio_terms("jaccard" if metric.base == "f1" else metric.base, counts)

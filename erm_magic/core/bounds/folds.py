@@ -10,6 +10,7 @@ from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
 
+_DRAWS = 250
 _CORRECTED = (
     "Nadeau and Bengio's corrected t interval, which allows for the folds' shared training rows. "
     "It is about the learner's mean score at the folds' training size, not about one fitted model."
@@ -25,6 +26,20 @@ def fold_margin(scores: Array, test_over_train: float, log_delta: float) -> Arra
     """Return how far the true mean over the last axis may lie from the observed, on one side."""
     t = min(student(log_delta, scores.shape[-1] - 1), 1e100)
     return t * corrected_error(scores, test_over_train)
+
+
+def winners_luck(gains: Array, test_over_train: float) -> float:
+    """Estimate how far the best mean of a row of ``gains`` exceeds that candidate's true mean.
+
+    Noise with the folds' corrected covariance is added to the means, and the winner's share of
+    it, less the average candidate's, is its luck.
+    """
+    means, folds = gains.mean(axis=1), gains.shape[1]
+    spread = gains - means[:, None]
+    spread = (spread - spread.mean(axis=0)) * math.sqrt((1 / folds + test_over_train) / (folds - 1))
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, folds)) @ spread.T
+    noise = np.r_[noise, -noise]
+    return max(0.0, float(noise[np.arange(len(noise)), (means + noise).argmax(axis=1)].mean()))
 
 
 def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits | None:

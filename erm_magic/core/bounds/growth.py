@@ -6,6 +6,7 @@ A growth function gives the logarithm of the number of ways in which the class c
 import bisect
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from erm_magic.core.bounds.tails import log_choose, lower_tail
 Growth = Callable[[int], float]
 # Ghost rows per real row. It is fixed: tuning it on the observed errors would void the theorem.
 GHOSTS = 4
+_STEPS = 50
 
 
 def _log_subsets(size: int, most: int) -> float:
@@ -81,6 +83,20 @@ def certifies(k: int, n: int, growth: Growth, log_delta: float, target: float) -
     if k >= n * target or not ghosts:
         return False
     return _log_hypergeometric_cdf(k, n, k + ghosts + 1) <= _spendable(n, growth, log_delta)
+
+
+def uniform_deviation(n: int, growth: Growth, log_delta: float) -> float:
+    """Return a bound on every model's two-sided gap.
+
+    The hypergeometric bound rises with the errors, so a grid bounds its slack at every count.
+    Both bounds here are numbers fixed before sampling, so taking the smaller is free.
+    """
+    textbook = vc_deviation(n, growth, log_delta)
+    if textbook < 4 / _STEPS:  # The grid's coarseness would cost what it gains.
+        return textbook
+    grid = sorted({n * step // _STEPS for step in range(_STEPS + 1)})
+    half = log_delta - math.log(2)
+    return min(textbook, max(hypergeometric(b, n, growth, half) - a / n for a, b in pairwise(grid)))
 
 
 def vc_deviation(n: int, growth: Growth, log_delta: float) -> float:

@@ -16,7 +16,7 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
 
     mean(loss²)/mean(loss)² is the kurtosis of the errors when the loss is their square. It
     stays near 3 for Gaussian errors and 6 for Laplace ones, and grows as the cube root of n
-    for Student's t₃. So the threshold grows at that rate.
+    for Student's t₃. So the threshold grows a little more slowly.
     """
     metric, losses, what = scored.metric, scored.losses, "the loss"
     if metric.base in ("mse", "rmse", "mae", "r2"):
@@ -25,7 +25,7 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     if losses is None or metric.loss_range or scored.n < _FEWEST_ROWS or not losses.any():
         return None
     sizes = np.abs(losses) / np.abs(losses).max()
-    threshold = 4.2 * (scored.n / 100) ** (1 / 3) if scored.n >= 100 else 5.0
+    threshold = 4.1 * (scored.n / 100) ** 0.3 if scored.n >= 100 else 5.0
     # Errors at the level of rounding, or a loss of 0 or 1, have no tail to speak of.
     rounding = what != "the loss" and losses.max() < 1e-20 * np.mean(scored.y_true**2)
     if (

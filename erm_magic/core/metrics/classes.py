@@ -82,6 +82,8 @@ def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: in
             f"{metric.name} needs probabilities, but y_pred runs from {scores.min():g} to "
             f"{scores.max():g}. Pass the output of predict_proba."
         )
+    if scores.ndim == 1 and size == 1 and metric.pos_label is None:
+        raise InputError("y_true holds one class. Say which class y_pred is for with pos_label=.")
     if scores.ndim == 1 and size <= 2:
         pair = [1 - scores if probable else -scores, scores]
         return np.column_stack(pair if focus[0] else pair[::-1])

@@ -50,7 +50,7 @@ def probability_losses(base: str, coded: Coded) -> tuple[Array, float]:
     """Return the Brier or log losses, and the loss of an error made with the usual confidence."""
     given = coded.guess[np.arange(len(coded.truth)), coded.truth]
     if base == "brier":
-        if len(coded.classes) == 2:
+        if coded.guess.shape[1] == 2:
             return (1 - given.astype(float)) ** 2, 1.0
         squares = np.einsum("ij,ij->i", coded.guess, coded.guess, dtype=float)
         return np.clip(squares - 2.0 * given + 1, 0, 2), 2.0

@@ -32,6 +32,10 @@ _ALIASES = {
     "zero_one_loss": "error_rate",
 }
 _AVERAGES = {"ratio": ("macro", "weighted", "micro"), "ranking": ("macro", "weighted")}
+_PLAIN_SCORER = re.compile(
+    r"make_scorer\((?P<name>\w+)(?P<negated>, greater_is_better=False)?, response_method='predict'"
+    r"(, average=(?P<average>binary|macro|micro|weighted))?\)"
+)
 _LOSS_WORDS = re.compile("loss|err|cost|deviance|risk|mse|mae|^neg_")
 
 
@@ -79,8 +83,7 @@ def _lookup(metric: Any) -> Metric:
     if known and options.keys() <= {"pos_label", "average", "labels"}:
         return resolve_metric(known, **options)
     if _is_scorer(metric):
-        name = _stock_scorers().get(repr(metric))
-        return _lookup(name) if name else _from_scorer(metric)
+        return _tabled_scorer(repr(metric)) or _from_scorer(metric)
     name = "custom metric" if name == "<lambda>" else name
     needs = known.needs if known else "numbers"
     return Metric(name, "", "function", needs, not _LOSS_WORDS.search(name), ANY, function=metric)
@@ -130,6 +133,18 @@ def _is_scorer(function: Callable[..., Any]) -> bool:
 @functools.cache
 def _stock_scorers() -> dict[str, str]:
     return {repr(metrics.get_scorer(name)): name for name in metrics.get_scorer_names()}
+
+
+def _tabled_scorer(text: str) -> Metric | None:
+    """Return the table's entry for a scorer's repr, if the scorer changes nothing about it."""
+    if text in _stock_scorers():
+        return _lookup(_stock_scorers()[text])
+    made = _PLAIN_SCORER.fullmatch(text)
+    known = _tabled(made["name"]) if made and hasattr(metrics, made["name"]) else None
+    if not (made and known) or known.higher_is_better == bool(made["negated"]):
+        return None
+    predicts = known.needs in ("labels", "numbers")
+    return resolve_metric(known, average=made["average"]) if predicts else None
 
 
 class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

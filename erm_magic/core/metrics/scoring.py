@@ -27,9 +27,9 @@ _STATISTICS = {"ratio": ratio, "mcc": mcc, "ranking": ranking}
 _LARGEST_LOSS = 1e100
 
 
-def guess_metric(y_true: Array, y_pred: Array) -> Metric:
-    """Return accuracy when both arrays hold only labels, and RMSE otherwise."""
-    return METRICS["rmse" if len(fractions(y_true)) or len(fractions(y_pred)) else "accuracy"]
+def guess_metric(*arrays: Array) -> Metric:
+    """Return accuracy when the arrays hold only labels, and RMSE otherwise."""
+    return METRICS["rmse" if any(len(fractions(array)) for array in arrays) else "accuracy"]
 
 
 def score_rows(

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
-
 from erm_magic.core.metrics.arrays import Array
 
 Needs = Literal["labels", "scores", "probabilities", "numbers"]

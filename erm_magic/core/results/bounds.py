@@ -47,7 +47,7 @@ class Selection:
     max_t
         The winner's bound, allowing for how alike the candidates are.
     inflation
-        A search's best score minus the score of winners picked without the fold that scores them.
+        An estimate of how much of a search's best score is luck.
     fold_bound
         A bound on the mean true score of the winning setting's fold models.
     settings

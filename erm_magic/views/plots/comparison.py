@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from erm_magic.core.results.report import Report
 from erm_magic.views.figure import literal, style
 from erm_magic.views.palette import INK, TEST
+from erm_magic.views.phrases import metric_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,5 +20,5 @@ def draw(report: Report, ax: "Axes") -> None:
     ax.plot(comparison.difference, 0, "o", color=TEST)
     ax.axvline(0, color=INK, linewidth=1, linestyle="--")
     ax.set_yticks([0], [literal(" − ".join(comparison.names))])
-    ax.set_xlabel(literal(f"difference in {comparison.metric}"))
+    ax.set_xlabel(literal(f"difference in {metric_name(comparison.metric)}"))
     style(ax)

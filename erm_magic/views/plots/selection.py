@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from erm_magic.core.results.report import Report
 from erm_magic.views.figure import literal, style
 from erm_magic.views.palette import GREY, INK, TEST
+from erm_magic.views.phrases import metric_name
 from erm_magic.views.plots import evaluations
 
 if TYPE_CHECKING:
@@ -26,5 +27,5 @@ def draw(report: Report, ax: "Axes") -> None:
         ax.errorbar(setting.value, -row, xerr=setting.margin, fmt="o", color=colour, markersize=5)
     ax.axvline(shown[0].value, color=INK, linewidth=1, linestyle="--")
     ax.set_yticks(range(0, -len(shown), -1), [literal(setting.label) for setting in shown])
-    ax.set_xlabel(literal(f"mean {selection.metric}, ± the margin against the winner"))
+    ax.set_xlabel(literal(f"mean {metric_name(selection.metric)}, ± the margin against the winner"))
     style(ax)

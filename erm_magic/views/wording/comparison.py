@@ -3,6 +3,7 @@
 from erm_magic.core.results.report import Report
 from erm_magic.views.card import Block, Headline, Line, Strip, Title, Wording
 from erm_magic.views.numbers import confidence, count, decimals, down, nearest, span, up
+from erm_magic.views.phrases import metric_name
 
 
 def word(report: Report) -> Wording:
@@ -10,7 +11,9 @@ def word(report: Report) -> Wording:
     comparison = report.comparison
     assert comparison is not None
     (a, b), interval, value = comparison.names, comparison.interval, comparison.difference
-    blocks: list[Block] = [Title(f"{a} − {b}", f"difference in {comparison.metric}, row by row")]
+    blocks: list[Block] = [
+        Title(f"{a} − {b}", f"difference in {metric_name(comparison.metric)}, row by row")
+    ]
     if interval is None:
         return Wording([*blocks, Headline(nearest(value), comparison.note)])
     low, high = interval.low, interval.high

@@ -5,9 +5,10 @@ from erm_magic.core.results.evaluation import Bound, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.views.card import Block, Line, Row, Table, Wording
 from erm_magic.views.numbers import count, decimals, down, nearest, up
+from erm_magic.views.phrases import metric_name
 
 _MOST_SHOWN = 5
-_STANDINGS = {"best": "best", "tied": "cannot be told from it", "worse": "worse"}
+_STANDINGS = {"best": "best", "tied": "tied", "worse": "worse"}
 
 
 def word(report: Report) -> Wording:
@@ -23,7 +24,7 @@ def word(report: Report) -> Wording:
     if selection.max_t is None or winner.bound is None:
         return Wording(())
     text = (
-        f"The winner's true {selection.metric} is {_claim(winner.bound, places)}, or "
+        f"The winner's true {metric_name(selection.metric)} is {_claim(winner.bound, places)}, or "
         f"{_claim(selection.max_t, places)} allowing for how alike the candidates are."
     )
     note = "Max-T takes the candidates' errors as Gaussian, with the correlations on these rows."
@@ -44,7 +45,7 @@ def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
         others = count(selection.candidates - 1, "other setting")
         blocks.append(
             Line(
-                f"Picking the best flatters best_score_ by roughly "
+                f"Picking the best inflates best_score_ by roughly "
                 f"{nearest(selection.inflation, places + 1)}. "
                 f"{selection.tied:,} of the {others} cannot be told from the winner."
             )
@@ -53,14 +54,13 @@ def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
             Row((s.label, nearest(s.value, places + 1), _STANDINGS[s.standing]), strong=not i)
             for i, s in enumerate(selection.settings[:_MOST_SHOWN])
         )
-        blocks.append(Table(("leading settings", selection.metric, ""), rows))
+        blocks.append(Table(("leading settings", metric_name(selection.metric), ""), rows))
         details.append(
-            Line("To estimate the flattery, a winner is picked without each fold and scored on it.")
+            Line("The winner's luck is simulated from how the settings vary over the folds.")
         )
     if (bound := selection.fold_bound) and not bound.vacuous:
-        claim = (
-            f"The winner's fold models have a mean true {winner.metric} of {_claim(bound, places)}."
-        )
+        metric = metric_name(winner.metric)
+        claim = f"The winner's fold models have a mean true {metric} of {_claim(bound, places)}."
         proof = "The proof needs a fixed grid, unweighted rows and folds that ignore the labels."
         details.insert(0, Line(f"{claim} {proof}"))
     return Wording(blocks, details)
