@@ -127,7 +127,7 @@ def stack_rows(train: Any, test: Any) -> Any:
         if sparse.issparse(train):
             return sparse.vstack([train, test], format="csr")
         if isinstance(frames[0], nw.DataFrame) and isinstance(frames[1], nw.DataFrame):
-            return nw.concat([frames[0], frames[1].select(frames[0].columns)]).to_native()
+            return nw.concat([frames[0], frames[1]]).to_native()
         return [*train, *test] if isinstance(train, list | tuple) else np.concatenate([train, test])
     except Exception as error:
         raise InputError(

@@ -38,7 +38,9 @@ def neighbours(
 def forest(model: Any, sample: Sample, settings: Sequence[Setting], method: str) -> Answers | None:
     """Answer every number of trees from one forest, whose trees are seeded in order."""
     sizes = _counts(settings)
-    if not sizes or np.ndim(sample.y) > 1:
+    # A forest recodes categories before its trees see them.
+    recodes = getattr(model, "categorical_features", None) is not None
+    if not sizes or recodes or np.ndim(sample.y) > 1:
         return None
     fitted = configured(model, {"n_estimators": max(sizes.values())}).fit(sample.X, sample.y)
     classes = getattr(fitted, "classes_", None)

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -129,17 +129,15 @@ class Runner:
             return []
         self.total = max(self.total, self.done + sum(task.count for task in tasks))
         cells: list[Any] = []
-        # From a background thread, restoring the generators would rewind the user's own draws.
-        with kept_random_state() if in_main_thread() else nullcontext():
-            try:
-                with closing(self._results(work, job, list(tasks), here)) as results:
-                    for finished in results:
-                        cells += finished
-                        self._advance(len(finished))
-            except KeyboardInterrupt:
-                if not self.done:
-                    raise
-                self.stopped = "interrupt"
+        try:
+            with _undisturbed(), closing(self._results(work, job, list(tasks), here)) as results:
+                for finished in results:
+                    cells += finished
+                    self._advance(len(finished))
+        except KeyboardInterrupt:
+            if not self.done:
+                raise
+            self.stopped = "interrupt"
         return cells
 
     def _results(self, work: Any, job: Job, tasks: list[Task], here: bool) -> Any:
@@ -188,10 +186,9 @@ class Runner:
             feed = takewhile(self._going, list(left.items()))
             pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    for key, cells in pool(delayed(_keyed)(work, sent, *item) for item in feed):
-                        tasks.remove(left.pop(key))
-                        yield cells
+                for key, cells in pool(delayed(_keyed)(work, sent, *item) for item in feed):
+                    tasks.remove(left.pop(key))
+                    yield cells
             except (PicklingError, BrokenExecutor) as error:
                 trouble = error
             else:
@@ -232,6 +229,16 @@ class Runner:
 def in_main_thread() -> bool:
     """Say whether this thread may borrow the global random state."""
     return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Keep the user's random state and hide warnings, unless the user's code runs beside ours."""
+    if in_main_thread():
+        with kept_random_state(), warnings.catch_warnings(action="ignore"):
+            yield
+    else:
+        yield
 
 
 def _sent_once(job: Job) -> Any:

@@ -38,7 +38,7 @@ class Shortcut:
 
 _TREE = """criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf
     max_features max_leaf_nodes min_impurity_decrease ccp_alpha monotonic_cst class_weight
-    random_state verbose warm_start """
+    categorical_features random_state verbose warm_start """
 _BOOSTING = "loss learning_rate validation_fraction n_iter_no_change tol "
 
 LINEAR = Shortcut(
@@ -75,9 +75,7 @@ SHORTCUTS = (
     Shortcut(
         (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
         "max_iter",
-        _TREE
-        + _BOOSTING
-        + "quantile l2_regularization max_bins categorical_features interaction_cst "
+        _TREE + _BOOSTING + "quantile l2_regularization max_bins interaction_cst "
         "early_stopping scoring",
         nested.boosting,
     ),

@@ -62,7 +62,7 @@ def advice(found: Decomposition) -> str:
 
 def _reason(found: Decomposition) -> str:
     reason = {
-        "model": _winner(found) or f"more rows would leave {_share(found, found.approximation)}",
+        "model": _winner(found) or "more rows would not bring it near the estimated floor",
         "data": _forecast(found),
         "train": _gain(found),
         "none": "more rows, longer training and the reference learners each gain under 10%",
@@ -98,10 +98,6 @@ def _forecast(found: Decomposition) -> str:
 def _gain(found: Decomposition) -> str:
     ends = (nearest(risk, _places(found)) for risk in (found.risk, found.risk - found.optimization))
     return "{} takes {} from {} to about {}".format(found.longer, found.metric, *ends)
-
-
-def _share(found: Decomposition, term: float) -> str:
-    return f"{term / found.risk:.0%} of the risk above the estimated floor"
 
 
 def _places(found: Decomposition) -> int:

@@ -1,0 +1,186 @@
+"""Every shortcut against plain refitting, and the cases in which it must decline."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import ensemble
+from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
+
+from erm_magic.core.diagnosis.readers import outputs
+from erm_magic.core.refit import Job, Reader, Runner, Split, refit
+from erm_magic.core.refit.shortcuts import SHORTCUTS
+
+NUMBERS = make_friedman1(120, 5, noise=1, random_state=0)
+LABELS = make_classification(120, 6, n_informative=4, n_classes=3, random_state=0)
+ORDER = np.random.default_rng(0).permutation(120)
+SPLITS = [Split(ORDER[:90], ORDER[90:], 1), Split(ORDER[30:], ORDER[:30], 2)]
+VALUES = {"alpha": [0.01, 1, 50], "n_neighbors": [7, 1, 4], "n_estimators": [5, 2, 9]}
+VALUES["max_iter"] = VALUES["n_estimators"]
+
+
+@contextmanager
+def counted_fits(kind):
+    with mock.patch.object(kind, "fit", autospec=True, side_effect=kind.fit) as fit:
+        yield fit
+
+
+def fits_to_agree(model, data, name=None, values=(), *, method="predict", splits=SPLITS, **grid):
+    """Check the engine against plain refits, and return how often it fitted the last step."""
+    (X, y), settings = data, [{name: value} for value in values] or [{}]
+    job = Job(model, X, y, Reader(method, outputs), settings=settings, **{"on_train": True} | grid)
+    with counted_fits(type(model[-1] if hasattr(model, "steps") else model)) as fit:
+        outcomes = refit(job, splits, Runner(n_jobs=1))
+    rows = X.iloc if hasattr(X, "iloc") else X
+    for (i, k, j), outcome in np.ndenumerate(outcomes):
+        train = splits[i].train[: job.sizes[k]]
+        plain = clone(model).set_params(**settings[j]).fit(rows[train], y[train])
+        assert outcome.error is None
+        for found, scored in zip(outcome, job.scored(splits[i], job.sizes[k]), strict=False):
+            expected = getattr(plain, method)(rows[scored])
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+    return fit.call_count
+
+
+def table():
+    for shortcut in SHORTCUTS:
+        for kind in shortcut.types:
+            for method in ("predict", "predict_proba", "decision_function"):
+                if hasattr(kind(), method) and shortcut.varies in kind().get_params():
+                    yield kind, shortcut.varies, method
+
+
+@pytest.mark.parametrize("behind_scaler", [False, True])
+@pytest.mark.parametrize(("kind", "name", "method"), list(table()))
+def test_each_shortcut_agrees_from_at_most_one_fit_per_split(kind, name, method, behind_scaler):
+    model, values = kind(), VALUES[name]
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    data = LABELS if is_classifier(model) else NUMBERS
+    if behind_scaler:
+        model, name = make_pipeline(StandardScaler(), model), f"{kind.__name__.lower()}__{name}"
+    assert fits_to_agree(model, data, name, values, method=method) <= len(SPLITS)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Ridge(3, fit_intercept=False)])
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_linear_sizes_and_resamples_need_no_fit(model, outputs):
+    X, y = NUMBERS
+    data = X * [1, 100, 0.1, 5, 1] + 3, y if outputs == 1 else np.c_[y, y**2]
+    assert fits_to_agree(model, data, sizes=[20, 50, 90]) == 0
+    samples, test = np.random.default_rng(0).integers(90, size=(12, 90)), np.arange(90, 120)
+    assert (
+        fits_to_agree(model, data, splits=[Split(s, test, 0) for s in samples], on_train=False) == 0
+    )
+
+
+@pytest.mark.parametrize("last", [LinearRegression(), Ridge(), Ridge(fit_intercept=False)])
+@pytest.mark.parametrize("between", [[], [StandardScaler()]])
+@pytest.mark.parametrize("bias", [False, True])
+def test_degrees_need_no_fit(last, between, bias):
+    model = make_pipeline(PolynomialFeatures(include_bias=bias), *between, last)
+    data = NUMBERS[0][:, :2] * 2 - 1, NUMBERS[1]
+    assert fits_to_agree(model, data, "polynomialfeatures__degree", [3, 1, 5]) == 0
+
+
+def test_only_the_badly_conditioned_degrees_are_refitted():
+    model, data = (
+        make_pipeline(PolynomialFeatures(), LinearRegression()),
+        (NUMBERS[0][:, :1], NUMBERS[1]),
+    )
+    assert fits_to_agree(model, data, "polynomialfeatures__degree", [1, 3, 20]) == len(SPLITS)
+
+
+@pytest.mark.filterwarnings("ignore:An ill-conditioned|Singular matrix|Ill-conditioned")
+@given(
+    seed=st.integers(0, 999),
+    alpha=st.sampled_from([None, 1e-6, 1.0, 1e4]),
+    spread=st.floats(0, 8),
+    closeness=st.floats(0, 9),
+    offset=st.sampled_from([0, 1e3]),
+)
+def test_linear_shortcut_agrees_however_badly_conditioned(seed, alpha, spread, closeness, offset):
+    X = np.random.default_rng(seed).normal(size=(120, 4))
+    X[:, 1] = X[:, 0] + X[:, 1] * 10**-closeness
+    data = (X + offset) * np.logspace(0, spread, 4), NUMBERS[1]
+    fits_to_agree(LinearRegression() if alpha is None else Ridge(alpha), data, sizes=[3, 90])
+
+
+class Subclass(Ridge):
+    def predict(self, X):
+        return super().predict(X) + 1
+
+
+@pytest.mark.parametrize(
+    ("model", "X"),
+    [
+        (Subclass(), NUMBERS[0]),
+        (Ridge(positive=True), NUMBERS[0]),
+        (Ridge(solver="lsqr"), NUMBERS[0]),
+        (Ridge(), NUMBERS[0].astype(np.float32)),
+    ],
+)
+def test_linear_shortcut_declines(model, X):
+    assert fits_to_agree(model, (X, NUMBERS[1]), "alpha", [1, 2]) == 2 * len(SPLITS)
+
+
+def test_an_unknown_parameter_turns_the_shortcut_off():
+    known = Ridge._get_param_names()
+    with (
+        mock.patch.object(Ridge, "_get_param_names", return_value=[*known, "novelty"]),
+        mock.patch.object(Ridge, "novelty", 1, create=True),
+    ):
+        assert not SHORTCUTS[0].fits(Ridge())
+    assert SHORTCUTS[0].fits(Ridge())
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_neighbours_agree_with_and_without_ties(weights):
+    (X, y), model = LABELS, KNeighborsClassifier(weights=weights)
+    ks = [1, 2, 6, 60]
+    assert fits_to_agree(model, (X, y), "n_neighbors", ks, method="predict_proba") == 2 * len(
+        SPLITS
+    )
+    assert fits_to_agree(model, (X.round(), y), "n_neighbors", ks) > 2 * len(SPLITS)
+    fits_to_agree(KNeighborsRegressor(weights=weights), NUMBERS, "n_neighbors", ks)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (
+            ensemble.GradientBoostingRegressor(n_iter_no_change=1, tol=1, subsample=0.7),
+            "n_estimators",
+        ),
+        (ensemble.HistGradientBoostingRegressor(early_stopping=True, tol=1), "max_iter"),
+    ],
+)
+def test_boosting_that_stops_early_agrees(model, name):
+    assert fits_to_agree(model.set_params(random_state=0), NUMBERS, name, [2, 40, 60]) == len(
+        SPLITS
+    )
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("last", [Ridge(), Lasso(copy_X=False)])
+@pytest.mark.parametrize("encoder", [OneHotEncoder(), TargetEncoder(random_state=0)])
+def test_a_prefix_is_fitted_once_per_split(encoder, last):
+    frame = pd.DataFrame(NUMBERS[0]).add_prefix("x").assign(kind=list("abc") * 40)
+    columns = make_column_transformer((encoder, ["kind"]), remainder="passthrough")
+    model, name = (
+        make_pipeline(columns, StandardScaler(), last),
+        f"{type(last).__name__.lower()}__alpha",
+    )
+    with counted_fits(StandardScaler) as fit:
+        fits_to_agree(model, (frame, NUMBERS[1]), name, [0.1, 0.2, 0.3])
+    assert fit.call_count == len(SPLITS) + 3 * len(SPLITS)  # The engine's, and the check's.
