@@ -1,7 +1,7 @@
 """Find metrics that were written in NumPy, which make no call to observe.
 
-The cell must name both a prediction and its labels. The metric is then the one whose value the
-cell produced or, where the value was only printed, the one that its arithmetic spells out.
+The cell must name both a prediction and its labels. The metric is the one whose value the cell
+produced. Where the value was only printed, it is the one that the arithmetic on the two spells.
 """
 
 import ast
@@ -12,6 +12,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -24,8 +25,30 @@ from erm_magic.core.metrics import Scored
 from erm_magic.core.records.rows import Rows
 
 _REDUCTION = re.compile(r"\b(mean|sum|average|count_nonzero|norm)\s*\(|\+=\s*1\b")
-_OPERANDS = re.compile(r"\b(\w+)\s*(?:[=!]=|-)\s*(\w+)\b(?![\[.(])")
 _MAGIC_LINE = re.compile(r"^(\s*)[%!].*", re.MULTILINE)
+_SAME_VALUES = {"values", "ravel", "flatten", "reshape", "squeeze", "to_numpy", "numpy", "tolist"}
+_COUNTING = {"accuracy", "error_rate"}
+_INLINE = ".predict"
+_FEWEST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The metrics that a cell spells out, and the pairs of names that it compares."""
+
+    metrics: frozenset[str]
+    pairs: frozenset[frozenset[str | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Labels and predictions; ``compared`` says that the source sets one against the other."""
+
+    truth: Array
+    labels: Rows
+    outputs: Array
+    link: Link | None
+    compared: bool
 
 
 def named_values(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,24 +56,28 @@ def named_values(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
     return {name: namespace[name] for name in re.findall(r"\w+", source) if name in namespace}
 
 
-def spelled_metrics(source: str, variables: Mapping[str, Any]) -> set[str] | None:
-    """Return the metrics that the arithmetic spells out, or None if nothing is summed up."""
-    sources = [source]
-    for value in variables.values():
+def arithmetic_of(source: str, variables: Mapping[str, Any]) -> Arithmetic | None:
+    """Read the cell and the user's functions that it names; None if they sum nothing up."""
+    helpers = {}
+    for name, value in variables.items():
         if inspect.isfunction(value) and is_home_made(value):
             with suppress(OSError):
-                sources.append(textwrap.dedent(inspect.getsource(value)))
-    summing = "\n".join(filter(_REDUCTION.search, sources))
+                helpers[name] = textwrap.dedent(inspect.getsource(value))
+    text = "\n".join([source, *helpers.values()])
+    if not _REDUCTION.search(text):
+        return None
     try:
-        signs = set(map(_sign, ast.walk(ast.parse(_MAGIC_LINE.sub(r"\1pass", summing)))))
+        nodes = list(ast.walk(ast.parse(_MAGIC_LINE.sub(r"\1pass", text))))
     except SyntaxError:
         return None
-    spelled = signs & {"accuracy", "error_rate"}
+    signs = set(map(_sign, nodes))
+    metrics = signs & _COUNTING
     if {"difference", "square"} <= signs:
-        spelled.add("rmse" if ROOT.search(summing) else "mse")
+        metrics.add("rmse" if ROOT.search(text) else "mse")
     if {"difference", "absolute"} <= signs:
-        spelled.add("mae")
-    return spelled if summing else None
+        metrics.add("mae")
+    pairs = (frozenset(map(_operand, _sides(node, helpers))) for node in nodes)
+    return Arithmetic(frozenset(metrics), frozenset(pairs))
 
 
 def _sign(node: ast.AST) -> str:
@@ -70,62 +97,88 @@ def _sign(node: ast.AST) -> str:
     return ""
 
 
-def pairings(
-    source: str, variables: Mapping[str, Any], models: Models, fresh: Iterable[Prediction]
-) -> Iterator[tuple[Array, Rows, Array, Link | None]]:
-    """Yield labels and their fingerprints, each with predictions that the cell compares them to.
+def _sides(node: ast.AST, helpers: Mapping[str, str]) -> Sequence[ast.expr]:
+    match node:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
+            return left, right
+        case ast.BinOp(left, ast.Sub(), right):
+            return left, right
+        case ast.Call(ast.Name(name), [left, right]) if name in helpers or name == "zip":
+            return left, right
+    return ()
 
-    ``fresh`` are the cell's own predictions, which need not have a name.
-    """
-    predictions = list(models.predictions)
-    arrays = {name: a for name, v in variables.items() if (a := _vector(v)) is not None}
+
+def _operand(node: ast.expr) -> str | None:
+    """Return the variable whose values an expression has."""
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Call(ast.Attribute(attr="predict")):
+            return _INLINE
+        case ast.Call(ast.Attribute(attr="array" | "asarray") | ast.Name("list"), [value]):
+            return _operand(value)
+        case ast.Call(ast.Attribute(value, name)) | ast.Attribute(value, name):
+            return _operand(value) if name in _SAME_VALUES else None
+        case ast.Subscript(value, ast.Name("i" | "j" | "idx")):
+            return _operand(value)
+    return None
+
+
+def pairings(
+    source: str,
+    variables: Mapping[str, Any],
+    arithmetic: Arithmetic,
+    models: Models,
+    fresh: Iterable[Prediction],
+) -> Iterator[Pairing]:
+    """Yield what the cell may have scored. Its ``fresh`` predictions need not have a name."""
+    predictions, cuts = list(models.predictions), partial(thresholds, [source], (), variables)
+    arrays = {name: a for name, value in variables.items() if (a := _vector(value)) is not None}
     rows = {name: models.lineage.labels(variables[name]) for name in arrays}
-    cuts = partial(thresholds, [source], (), variables)
-    links = {
-        name: trace(array, variables[name], predictions, thresholds=cuts)
+    guesses = [
+        (name, array, trace(array, variables[name], predictions, thresholds=cuts))
         for name, array in arrays.items()
         if rows[name].part is None or made_by(variables[name], predictions)
-    }
-    guesses = [(arrays[name], link) for name, link in links.items() if link]
-    named = {link.prediction for _, link in guesses}
-    guesses += [(p.outputs, Link(p, unchanged)) for p in fresh if p not in named]
-    truths = [name for name in arrays if not links.get(name)]
-    for outputs, link in guesses:
-        part = link.prediction.rows.part
-        fitting = [name for name in truths if len(arrays[name]) == len(outputs)]
-        chosen = [name for name in fitting if part is not None and rows[name].part is part]
-        chosen = [name for name in chosen if rows[name].in_order != link.prediction.rows.in_order]
-        chosen = chosen or [name for name in fitting if _is_operand(name, source)]
-        if len({rows[name].in_order for name in chosen}) == 1 and outputs.ndim == 1:
-            yield arrays[chosen[0]], rows[chosen[0]], outputs, link
-    for names in _OPERANDS.findall(source):
-        for truth, guess in (names, names[::-1]):
-            untraced = guess in links and links[guess] is None
-            if untraced and truth in truths and rows[truth].part is not None:
-                yield arrays[truth], rows[truth], arrays[guess], None
+    ]
+    traced = {name: link.prediction for name, _, link in guesses if link}
+    for prediction in fresh:
+        if prediction not in traced.values() and prediction.outputs.ndim == 1:
+            # A loop's earlier turns had the name that its last prediction still has.
+            site = prediction.place.site
+            name = next((n for n, p in traced.items() if p.place.site == site), _INLINE)
+            guesses.append((name, prediction.outputs, Link(prediction, unchanged)))
+    for guess, outputs, link in guesses:
+        part = link and link.prediction.rows.part
+        for name, truth in arrays.items():
+            compared, side = frozenset((guess, name)) in arithmetic.pairs, rows[name].part
+            if name in traced or name == guess or len(truth) != len(outputs):
+                continue
+            if part and side and part is not side:
+                continue
+            if link or (compared and side):
+                yield Pairing(truth, rows[name], outputs, link, compared)
 
 
 def _vector(value: Any) -> Array | None:
-    is_column = getattr(value, "shape", (0,))[1:] in ((), (1,)) if rows_in(value) > 4 else False
-    array = snapshot(value) if is_column else None
+    if rows_in(value) < _FEWEST_ROWS or getattr(value, "shape", ())[1:] not in ((), (1,)):
+        return None
+    array = snapshot(value)
     return array if array is not None and array.ndim == 1 else None
 
 
-def _is_operand(name: str, source: str) -> bool:
-    return re.search(rf"\b{name}[\w.()]*\s*([=!]=|-)|([=!]=|-)\s*{name}\b", source) is not None
-
-
-def written_scores(asked: Asked, shown: Sequence[Any], spelled: set[str]) -> list[Scored]:
-    """Return the metrics whose values are among those ``shown``, or else the ``spelled`` ones."""
-    values = [float(value) for value in shown if isinstance(value, numbers.Real)]
+def written_scores(pairing: Pairing, arithmetic: Arithmetic, shown: Iterable[Any]) -> list[Scored]:
+    """Return the metrics whose values are among those ``shown``, and those that are spelled."""
+    asked = Asked(pairing.truth, pairing.outputs)
+    values = [float(v) for v in shown if isinstance(v, numbers.Real) and not float(v).is_integer()]
     scores = [scored for metric in usual_metrics(asked) if (scored := asked.score(metric))]
-    if scores and scores[0].metric.name == "accuracy" and spelled & {"accuracy", "error_rate"}:
+    if scores and scores[0].metric.name == "accuracy" and arithmetic.metrics & _COUNTING:
         scores = scores[:2]
+    # On 0-1 labels several metrics have one value, and the first of them takes it.
     confirmed = {
         value: scored
         for scored in reversed(scores)
         for value in values
-        if not value.is_integer()
-        and any(math.isclose(scored.value * unit, value, rel_tol=1e-6) for unit in (1, 100))
+        if any(math.isclose(scored.value * unit, value, rel_tol=1e-6) for unit in (1, 100))
     }
+    spelled = arithmetic.metrics if pairing.compared else ()
     return [s for s in scores if s in confirmed.values() or s.metric.name in spelled]

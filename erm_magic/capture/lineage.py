@@ -150,7 +150,7 @@ class Lineage:
 
     def _with_part(self, rows: Rows) -> Rows:
         """Recognise columns taken from one side of a split frame by their index."""
-        if rows.part is not None or rows.index is None or rows.counts_up:
+        if rows.index is None or rows.counts_up:
             return rows
         for part in self._parts:
             if part.index is not None and np.array_equal(part.index, rows.index):

@@ -29,7 +29,9 @@ class PerFit(Generic[Fact]):
     def get(self, estimator: Any) -> Fact | None:
         """Return the fact, if it still holds."""
         _, state, fact = self._facts.get(id(estimator), (None, {}, None))
-        return fact if fact is not None and state.items() <= _state(estimator).items() else None
+        now = _state(estimator) if state else {}
+        # A decorator around fit may remove attributes that only the running fit needed.
+        return fact if all(now.get(key, value) == value for key, value in state.items()) else None
 
     def drop(self, estimator: Any) -> None:
         """Forget the estimator."""

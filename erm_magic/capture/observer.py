@@ -33,7 +33,8 @@ class Observer:
         self.subject: Subject | None = None
         self._splitting: tuple[int, int] | None = None
         self._scored: set[int] = set()
-        self._subjects: dict[int, Subject] = {}
+        self._trained: dict[int, Subject] = {}
+        self._tested: dict[int, Subject] = {}
         models.allowance = Allowance()
 
     def observe(self, call: Call) -> Ending | None:
@@ -45,18 +46,22 @@ class Observer:
         """Record the metrics that the finished cell computed without scikit-learn."""
         source = self.cell.source
         variables = handwritten.named_values(source, self.cell.namespace)
-        spelled = handwritten.spelled_metrics(source, variables)
-        if spelled is None:
+        arithmetic = handwritten.arithmetic_of(source, variables)
+        if arithmetic is None:
             return
         latest = (p for p in self.models.predictions if p.place.cell == self.cell.number)
         fresh = [p for p in latest if p.method == "predict" and p.folded is None][::-1]
         shown = [*variables.values(), *(last_value if type(last_value) is tuple else [last_value])]
-        for y, labels, outputs, link in handwritten.pairings(source, variables, self.models, fresh):
-            if (id(link.prediction) if link else labels.in_order) not in self._scored:
-                scores = handwritten.written_scores(Asked(y, outputs), shown, spelled)
-                is_fresh = link is not None and link.prediction in fresh
-                place = link.prediction.place if link and is_fresh else Place(self.cell.number)
-                self._record(Look(place, labels, link, outputs), scores, y)
+        scored = self._scored.copy()
+        for pair in handwritten.pairings(source, variables, arithmetic, self.models, fresh):
+            link = pair.link
+            # A fold loop's variables hold only its last fold.
+            if (
+                link.prediction.serial if link else pair.labels.in_order
+            ) in scored or self._splitting:
+                continue
+            look = Look(Place(self.cell.number), pair.labels, link, pair.outputs)
+            self._record(look, handwritten.written_scores(pair, arithmetic, shown), pair.truth)
 
     def _place(self, call: Call) -> Place:
         site = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in call.callers)
@@ -83,7 +88,7 @@ class Observer:
             if fitted:
                 fitted()
                 if self.cell.keep_subject:
-                    self.subject = self._subjects[id(model)] = Subject(model, X, y)
+                    self.subject = self._trained[id(model)] = Subject(model, X, y)
             for record in searched() if searched else ():
                 self.records.add(record)
             if estimator and hasattr(model, "transform"):
@@ -148,8 +153,8 @@ class Observer:
             self.models.keep(prediction)
             if self.cell.keep_subject:
                 data = self.models.training_data(model)
-                if subject := self._subjects.get(id(model)) or (data and Subject(model, *data)):
-                    self._subjects[id(prediction)] = replace(subject, X_test=X)
+                if subject := self._trained.get(id(model)) or (data and Subject(model, *data)):
+                    self._tested[prediction.serial] = replace(subject, X_test=X)
             return prediction
 
         return predicted
@@ -265,12 +270,12 @@ class Observer:
         look = replace(look, training_labels=labels.in_order in self.models.training_labels)
         for scored in scores:
             record = score_record(look, scored, self.lineage)
-            self._scored.add(id(link.prediction) if link else labels.in_order)
+            self._scored.add(link.prediction.serial if link else labels.in_order)
             if not isinstance(record, Score):
                 self.records.add(record)
                 continue
             self.records.add(replace(record, **changes))
-            subject = self._subjects.get(id(link.prediction)) if link else None
+            subject = self._tested.get(link.prediction.serial) if link else None
             if subject is not None and not record.on_training_rows:
                 # A transformed prediction is scored against labels that the model does not give.
                 direct = link is not None and link.carry is unchanged

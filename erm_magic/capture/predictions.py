@@ -1,8 +1,9 @@
 """Trace an array that is being scored back to the prediction that it was made from."""
 
+import itertools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -42,6 +43,7 @@ class Prediction:
     trained: Trained | str | None = None
     folded: Folded | None = None
     folds: Sequence[NDArray[np.intp]] = ()
+    serial: int = field(default_factory=itertools.count().__next__)
 
 
 @dataclass(frozen=True, eq=False)

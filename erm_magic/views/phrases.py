@@ -20,7 +20,7 @@ _METRIC_NAMES = {
 }
 _AVERAGES = ("macro", "weighted", "micro")
 # A mark further from the interval than this many widths would squash it.
-_FARTHEST_MARK = 6
+_FARTHEST_MARK = 4
 
 
 def metric_name(metric: str) -> str:

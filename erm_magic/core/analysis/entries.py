@@ -17,6 +17,7 @@ from erm_magic.core.findings.usage import train_only
 from erm_magic.core.ledger import Account, Ledger, Tuning
 from erm_magic.core.metrics import Scored
 from erm_magic.core.records.events import Candidate, Place, Record, Score, Search, Validation
+from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
@@ -187,7 +188,9 @@ def _validation(record: Validation, ledger: Ledger) -> Entry:
         train_scores=record.train_scores,
         findings=check_folded(record.rows, learner, ledger, record.place.cell),
     )
-    method = f"{metric.name} {record.rows.test_sizes} {record.pooled is None}"
+    method = (
+        f"{metric.name} {record.rows.fold and digest(record.rows.fold[1])} {record.pooled is None}"
+    )
     identity = Candidate(
         hash((learner.key, sample.rows.as_set)), method, hash(scores.round(9).tobytes())
     )

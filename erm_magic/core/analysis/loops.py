@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from erm_magic.core.records.events import Record, Score
-from erm_magic.core.records.fingerprints import locate, set_digest
+from erm_magic.core.records.fingerprints import digest, locate
 
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS = 12
@@ -64,7 +64,7 @@ def _runs(scores: Sequence[Score]) -> Iterator[list[Score]]:
     run: list[Score] = []
     seen: set[int] = set()
     for score in scores:
-        rows = set_digest(score.sample.pairs)
+        rows = digest(score.sample.pairs)
         same_pass = bool(run) and score.place.splitting == run[-1].place.splitting
         # Within one pass of a splitter, only the labels or a few rows can be equal by chance.
         telling = score.sample.inputs is not None and len(score.sample) >= _FEWEST_ROWS

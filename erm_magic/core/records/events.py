@@ -60,7 +60,9 @@ class Fit:
         from_training_part = any(r.part and not r.part.held_out for r in (rows, trained))
         # With few distinct rows, fresh ones are all found among the training rows too.
         telling = rows.part is not None or rows.collision * len(trained) < 1
-        return from_training_part and telling and (locate(rows.values, trained.values) >= 0).all()
+        return (
+            from_training_part and telling and bool(locate(rows.values, trained.values).min() >= 0)
+        )
 
     def _is(self, scored: Sample) -> bool:
         return scored.rows.as_set == self.sample.rows.as_set

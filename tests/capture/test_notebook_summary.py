@@ -1,0 +1,46 @@
+def test_the_summary_ranks_models_from_several_cells(watch):
+    watch("DecisionTreeClassifier(max_depth=1).fit(Xa[:, 5:], ya).score(Xb[:, 5:], yb)")
+    watch("KNeighborsClassifier().fit(Xa, ya).score(Xb, yb)")
+    watch("KNeighborsClassifier(7).fit(Xa, ya).score(Xb, yb)")
+    summary = watch("%erm_watch report").value
+    assert [e.candidates for e in summary.evaluations] == [3, 3, 3]
+    assert summary.evaluations[0].standing == "worse"
+    assert {e.standing for e in summary.evaluations[1:]} == {"best", "tied"}
+
+
+def test_a_finding_closes_when_the_model_is_scored_again_without_it(watch):
+    watch("GaussianNB().fit(X, y).score(Xb, yb)")
+    assert "overlap" in {f.code for f in watch("%erm_watch report").value.findings}
+    watch("GaussianNB().fit(Xa, ya).score(Xb, yb)")
+    assert "overlap" not in {f.code for f in watch("%erm_watch report").value.findings}
+
+
+def test_reuse_is_a_warning_until_fresh_rows_follow(watch):
+    def severity(ran):
+        findings = ran.reports[0]["findings"] if ran.reports else ran.value.to_dict()["findings"]
+        return next(f["severity"] for f in findings if f["code"] == "test-reuse")
+
+    loop = "[KNeighborsClassifier(k).fit(Xa, ya).score(Xb[:60], yb[:60]) for k in range(1, 40)];"
+    assert severity(watch(loop)) == "warning"
+    watch("KNeighborsClassifier().fit(Xa, ya).score(Xb[60:], yb[60:])")
+    assert severity(watch("%erm_watch report")) == "note"
+
+
+def test_choosing_on_validation_rows_is_not_scolded(watch):
+    watch("Xf, Xv, yf, yv = train_test_split(Xa, ya, random_state=0)")
+    ran = watch("[KNeighborsClassifier(k).fit(Xf, yf).score(Xv, yv) for k in range(1, 40)];")
+    assert {f["severity"] for f in ran.reports[0]["findings"]} == {"note"}
+
+
+def test_a_finding_names_the_cell_where_it_arose(watch):
+    leaky = watch("Z = StandardScaler().fit_transform(X)").result.execution_count
+    ran = watch("GaussianNB().fit(Z[:300], y[:300]).score(Z[300:], y[300:])")
+    leak = next(f for f in ran.reports[0]["findings"] if f["code"] == "preprocessing-leak")
+    assert (leak["cell"], leak["count"]) == (leaky, 100)
+
+
+def test_a_slow_training_score_is_sampled_and_says_so(watch, monkeypatch, shell):
+    monkeypatch.setattr("erm_magic.capture.training._MOST_ROWS", 250)
+    ran = watch("m = KNeighborsClassifier().fit(Xa, ya); m.score(Xb, yb)")
+    assert "from 250 of the 300 training rows" in ran.text
+    assert abs(ran.reports[0]["evaluations"][0]["train_value"] - shell.ev("m.score(Xa, ya)")) < 0.03

@@ -1,0 +1,35 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+PATTERNS = tomllib.loads(Path(__file__).with_name("patterns.toml").read_text(encoding="utf-8"))
+ABOUT_QUALITY = {"overfit", "no-better-than-baseline", "heavy-tail"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", PATTERNS)
+def test_pattern_gets_the_right_card(name, watch, shell):
+    pattern = PATTERNS[name]
+    if "requires" in pattern:
+        pytest.importorskip(pattern["requires"])
+    *_, last = [watch(cell) for cell in pattern["cells"].split("\n---\n")]
+    if pattern.get("silent"):
+        assert not last.reports
+        return
+    (report,) = last.reports
+    value = shell.ev(pattern.get("value", "got"))
+    fields = [
+        e | {"guarantee": e["interval"]["guarantee"] if e["interval"] else "withheld"}
+        for e in report["evaluations"]
+        if e["value"] == pytest.approx(value, rel=1e-6)
+    ]
+    matching = [e for e in fields if pattern.get("expect", {}).items() <= e.items()]
+    assert matching, last.text
+    assert {f["code"] for f in report["findings"]} - ABOUT_QUALITY == set(
+        pattern.get("findings", ())
+    )
+    if "train" in pattern:
+        assert matching[0]["train_value"] == pytest.approx(shell.ev(pattern["train"]))
+    if "count" in pattern:
+        assert len(report["evaluations"]) == pattern["count"]

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+
+from erm_magic.core.findings.overlap import check_overlap
+from erm_magic.core.records.fingerprints import hash_rows, locate, set_digest
+from erm_magic.core.records.rows import sample_of
+
+tables = arrays(
+    float,
+    st.tuples(st.integers(1, 12), st.integers(1, 4)),
+    elements=st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0, 0.5]),
+)
+
+
+@given(tables)
+def test_hashes_are_equal_exactly_when_rows_are(table):
+    hashes = hash_rows(table)
+    assert np.array_equal(hashes[:, None] == hashes, (table[:, None] == table).all(axis=2))
+
+
+@given(tables)
+def test_containers_do_not_matter(table):
+    forms = [table.tolist(), table.astype("f4"), table.astype(object), np.asfortranarray(table)]
+    for form in [*forms, sparse.csr_array(table), sparse.coo_matrix(table)]:
+        assert np.array_equal(hash_rows(form), hash_rows(table))
+
+
+def test_frames_hash_like_their_values():
+    pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    columns = {"a": [1, 2, 2], "b": ["x", None, "y"], "c": [0.5, np.nan, 1.0]}
+    frame = pd.DataFrame(columns)
+    for form in (pl.DataFrame(columns), frame.to_numpy(), frame.astype({"b": "category"})):
+        assert np.array_equal(hash_rows(form), hash_rows(frame))
+
+
+def test_rows_of_signs_do_not_collide():
+    signs = 2.0 * (np.arange(2**16)[:, None] >> np.arange(16) & 1) - 1
+    assert len(np.unique(hash_rows(signs))) == 2**16
+
+
+@given(tables, st.randoms())
+def test_a_set_of_rows_has_one_digest_in_any_order(table, rng):
+    order = rng.sample(range(len(table)), len(table))
+    assert set_digest(hash_rows(table[order])) == set_digest(hash_rows(table))
+    assert set_digest(hash_rows(table + 7)) != set_digest(hash_rows(table))
+
+
+@given(st.lists(st.integers(0, 9)), st.lists(st.integers(0, 9)))
+def test_locate_agrees_with_a_plain_search(wanted, among):
+    found = locate(np.array(wanted, int), np.array(among, int))
+    assert [among[i] if i >= 0 else None for i in found] == [
+        value if value in among else None for value in wanted
+    ]
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(2, 3), (4, 5), (6, 4), (12, 2), (3, 50)])
+def test_independent_draws_of_few_values_are_no_overlap(columns, levels):
+    rng = np.random.default_rng(columns)
+    for _ in range(40):
+        X = rng.integers(0, levels, (1000, columns))
+        y = (X[:, 0] + rng.integers(0, 2, 1000)) > levels / 2
+        found = check_overlap(sample_of(X[:750], y[:750]), sample_of(X[750:], y[750:]))
+        assert found is None or found.severity == "note"
+
+
+@pytest.mark.parametrize("copies", [15, 37, 200])
+def test_copied_training_rows_are_counted(copies):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(800, 4)), rng.integers(0, 2, 800)
+    test = slice(600 - copies, 800 - copies)
+    found = check_overlap(sample_of(X[:600], y[:600]), sample_of(X[test], y[test]))
+    assert (found.severity, found.count) == ("invalid", copies)
+
+
+def test_duplicates_in_the_data_matter_only_when_they_score_better():
+    rng = np.random.default_rng(0)
+    source = rng.permutation(np.r_[np.arange(1000), np.arange(300)])
+    X, y = rng.normal(size=(1000, 5))[source], rng.integers(0, 3, 1000)[source]
+    train, test = sample_of(X[:1000], y[:1000]), sample_of(X[1000:], y[1000:])
+    errors = (rng.random(300) < 0.4).astype(float)
+    unseen = ~np.isin(source[1000:], source[:1000])
+    assert check_overlap(train, test, losses=errors).severity == "note"
+    assert check_overlap(train, test, losses=errors * unseen).severity == "invalid"
