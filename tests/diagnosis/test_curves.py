@@ -195,3 +195,10 @@ def test_a_parameter_and_its_values_are_checked_at_once():
         erm.validation_curve(model, *NUMBERS, param_name="alpha", param_range=[1])
     with pytest.raises(erm.InputError, match="2,000 values"):
         erm.validation_curve(model, *NUMBERS, param_name="ridge__alpha", param_range=range(10**12))
+
+
+def test_a_perfect_score_still_has_a_band():
+    curve = erm.learning_curve(
+        DecisionTreeClassifier(), LABELS[1][:, None], LABELS[1], **QUIET
+    ).curve
+    assert curve.test.low[-1] == pytest.approx(1 - 3 / 150)

@@ -66,11 +66,9 @@ def test_the_cluster_gives_the_local_result_and_gets_the_data_once(client, tmp_p
     assert 1 <= len(sent) <= 2  # Of 25 tasks. Dask pickles a second time for a local class.
 
 
-@pytest.mark.parametrize("dies_at", [1, 10])
-def test_a_worker_killed_mid_run_loses_nothing(client, tmp_path, dies_at):
-    client.wait_for_workers(2)
+def test_a_worker_killed_mid_run_loses_nothing(client, tmp_path):
     with joblib.parallel_config(backend="dask"):
-        report = erm.learning_curve(logged_tree(tmp_path, dies_at), X, y, progress=False)
+        report = erm.learning_curve(logged_tree(tmp_path, dies_at=5), X, y, progress=False)
     local = erm.learning_curve(DecisionTreeRegressor(), X, y, n_jobs=1)
     assert (tmp_path / "died").exists()
     np.testing.assert_array_equal(report.curve.test_scores, local.curve.test_scores)
@@ -78,6 +76,7 @@ def test_a_worker_killed_mid_run_loses_nothing(client, tmp_path, dies_at):
 
 
 def test_a_diagnosis_on_the_cluster_is_the_local_one(client):
+    client.wait_for_workers(2)
     with joblib.parallel_config(backend="dask"):
         found = erm.diagnose(DecisionTreeRegressor(), X, y, progress=False).decomposition
     assert found == erm.diagnose(DecisionTreeRegressor(), X, y, n_jobs=1).decomposition

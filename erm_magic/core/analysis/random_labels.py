@@ -12,6 +12,7 @@ from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.errors import InputError
 from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
 from erm_magic.core.results.diagnosis import Skipped
+from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
 
@@ -71,7 +72,18 @@ def random_labels(
     findings = reports["real labels"].findings
     if any(finding.severity == "invalid" for finding in findings):
         evaluations = [replace(e, interval=None, bound=None) for e in evaluations]
+    if len(evaluations) == 2:
+        findings = (_reading(*evaluations), *(f for f in findings if f.code != "overfit"))
     return Report(tuple(evaluations), findings=findings + run_findings(data, runner, outcomes))
+
+
+def _reading(real: Evaluation, shuffled: Evaluation) -> Finding:
+    text = (
+        f"{real.model} reaches a training {real.metric} of {shuffled.train_value:.3g} on labels "
+        f"that hold nothing to learn, and {real.train_value:.3g} on the real ones. The closer "
+        "these are, the less its training score says: trust the held-out score."
+    )
+    return Finding("random-labels", "note", text)
 
 
 def _itself(fitted: Any, *_: Any) -> Any:

@@ -57,8 +57,9 @@ def make_curve(
 ) -> Curve:
     """Return the curve of scores given by point, split and then test or training rows."""
     test, train = scores[..., 0], scores[..., 1]
+    tested = sum(len(split.test) for split in splits)
     # Nadeau and Bengio's correction: splits share training rows, so their scores agree too well.
-    overlap = sum(len(s.test) for s in splits) / sum(len(s.train) for s in splits)
+    overlap = tested / sum(len(s.train) for s in splits)
     merit = test * (1 if metric.higher_is_better else -1)
     best = int(merit.mean(axis=1).argmax())
     behind = merit[best] - merit
@@ -69,7 +70,7 @@ def make_curve(
         train_scores=tuple(map(tuple, (sign * train).tolist())),
         test_scores=tuple(map(tuple, (sign * test).tolist())),
         train=_band(train, overlap, metric),
-        test=_band(test, overlap, metric),
+        test=_band(test, overlap, metric, tested),
         best=best,
         tied=tuple(np.flatnonzero(~(behind.mean(axis=1) > _margin(behind, overlap))).tolist()),
         **fields,
@@ -132,7 +133,10 @@ def _margin(scores: Array, overlap: float) -> Array:
     )
 
 
-def _band(scores: Array, overlap: float, metric: Metric) -> Band:
+def _band(scores: Array, overlap: float, metric: Metric, tested: float = math.inf) -> Band:
     mean, margin = scores.mean(axis=1), _margin(scores, overlap)
+    # Splits that agree exactly, as when none shows an error, prove little: the rule of three.
+    if math.isfinite(width := metric.limits[1] - metric.limits[0]):
+        margin = np.maximum(margin, 3 * width / tested)
     ends = np.clip([mean - margin, mean + margin], *metric.limits).tolist()
     return Band(tuple(mean.tolist()), *map(tuple, ends))

@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 
+from erm_magic.core.errors import InputError
+
 _MOST_CATEGORIES = 40
 _MOST_WORDS = 20_000
 
@@ -30,7 +32,10 @@ def encode(X: Any) -> Any:
 
 
 def _columns(X: Any) -> Iterator[NDArray[Any]]:
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError("X has two columns of one name. Rename or drop one.") from error
     if not isinstance(frame, nw.DataFrame):
         table = X if isinstance(X, np.ndarray) else np.array(X, object)
         yield from np.asarray(table).reshape(len(table), -1).T

@@ -110,7 +110,7 @@ def _losses(metric: Metric, y: Array, stack: Array, classes: Any) -> list[Any]:
 
 def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
     """Return the score of each refit. The commonest metrics score a whole stack at once."""
-    plain = metric is METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
+    plain = metric == METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
     if plain and metric.base in ("accuracy", "error_rate") and classes is not None:
         right = (stack == y).mean(axis=1)
         return (right if metric.higher_is_better else 1 - right).tolist()

@@ -60,7 +60,7 @@ def folds(
     units = n if groups is None else len(np.unique(groups))
     if not 2 <= k <= min(units, MOST_SPLITS):
         raise InputError(
-            f"cv must be from 2 to {min(units, MOST_SPLITS):,} folds for {units:,} "
+            f"cv must be from 2 to {MOST_SPLITS:,} folds, and no more than the {units:,} "
             f"{'rows' if groups is None else 'groups'}; got {k}. Use fewer folds or more data."
         )
     order, fold = mixed(n, strata, groups, rng), np.empty(n, np.intp)

@@ -143,7 +143,7 @@ class Runner:
     def _results(self, work: Any, job: Job, tasks: list[Task], here: bool) -> Any:
         backend, configured = get_active_backend()
         n_jobs, local = self._n_jobs or configured, isinstance(backend, LokyBackend)
-        if here or (local and effective_n_jobs(n_jobs or -1) == 1):
+        if here or n_jobs == 1 or (local and effective_n_jobs(n_jobs or -1) == 1):
             yield from (work(job, task) for task in takewhile(self._going, tasks))
         elif local and n_jobs is None:
             yield from self._share_if_it_pays(work, job, tasks)
@@ -252,4 +252,5 @@ def _sent_once(job: Job) -> Any:
 
 
 def _keyed(work: Any, job: Any, key: int, task: Task) -> tuple[int, Any]:
-    return key, work(job, task)
+    # On a cluster that is down to one thread, joblib runs the task here, with the handle as it is.
+    return key, work(job if isinstance(job, Job) else job.result(), task)

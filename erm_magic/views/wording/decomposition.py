@@ -65,7 +65,7 @@ def _reason(found: Decomposition) -> str:
         "model": _winner(found) or "more rows would not bring it near the estimated floor",
         "data": _forecast(found),
         "train": _gain(found),
-        "none": "more rows, longer training and the reference learners each gain under 10%",
+        "none": "no term above the estimated floor reaches a tenth of the risk",
     }[found.advice]
     return reason + (
         " (a close call)." if found.advice != "none" and found.support < _CLOSE_CALL else "."
