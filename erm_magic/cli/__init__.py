@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +71,7 @@ def _between(low: float, high: float) -> Any:
 def _annotate(arguments: argparse.Namespace) -> int:
     # Imported here so that --help answers at once.
     from erm_magic.cli import files, kernel
+    from erm_magic.core.results.report import METADATA_KEY
 
     source: Path = arguments.notebook
     saved = files.read_bytes(source)
@@ -86,7 +87,11 @@ def _annotate(arguments: argparse.Namespace) -> int:
         allow_errors=arguments.allow_errors,
         config={name: getattr(arguments, name) for name in ("delta", "mute")},
     )
-    reports = _reports(notebook)
+    reports = [
+        {"cell": cell, **output.metadata[METADATA_KEY]}
+        for cell, output in _outputs(notebook)
+        if METADATA_KEY in output.metadata
+    ]
     contents = {copy: files.as_ipynb(notebook)}
     if arguments.html:
         contents[arguments.html] = files.as_html(notebook, source.stem)
@@ -96,22 +101,18 @@ def _annotate(arguments: argparse.Namespace) -> int:
         raise InputError(f"{source} was edited while it ran, so it was left alone. Run this again.")
     for path, text in contents.items():
         files.write_atomically(path, text)
-    return _sum_up(reports, copy, arguments.fail_on)
+    return _sum_up(notebook, reports, copy, arguments.fail_on)
 
 
-def _reports(notebook: "NotebookNode") -> list[dict[str, Any]]:
-    """Return each card's report, with the execution count of its cell."""
-    from erm_magic.core.results.report import METADATA_KEY
-
-    return [
-        {"cell": cell.get("execution_count"), **output.metadata[METADATA_KEY]}
-        for cell in notebook.cells
-        for output in cell.get("outputs", ())
-        if METADATA_KEY in output.get("metadata", ())
-    ]
+def _outputs(notebook: "NotebookNode") -> Iterator[tuple[int | None, "NotebookNode"]]:
+    """Yield each rich output, with the execution count of its cell."""
+    for cell in notebook.cells:
+        yield from ((cell.execution_count, o) for o in cell.get("outputs", ()) if "data" in o)
 
 
-def _sum_up(reports: Sequence[dict[str, Any]], copy: Path, fail_on: str | None) -> int:
+def _sum_up(
+    notebook: "NotebookNode", reports: Sequence[dict[str, Any]], copy: Path, fail_on: str | None
+) -> int:
     failing = _SEVERITIES[_SEVERITIES.index(fail_on) :] if fail_on else ()
     findings = [(report["cell"], finding) for report in reports for finding in report["findings"]]
     lines = [
@@ -119,6 +120,9 @@ def _sum_up(reports: Sequence[dict[str, Any]], copy: Path, fail_on: str | None) 
         for cell, finding in findings
         if finding["severity"] in (*failing, *_SEVERITIES[1:])
     ]
+    # A cell that could not be annotated must not pass for one with no findings.
+    texts = ((cell, output.data.get("text/plain", "")) for cell, output in _outputs(notebook))
+    lines += (f"cell {cell}: {text}" for cell, text in texts if text.startswith("erm_magic: "))
     lines.append(f"Wrote {copy} with {len(reports)} card{'s' * (len(reports) != 1)}.")
     # A redirected stdout on Windows cannot encode every character that a finding may hold.
     encoding = sys.stdout.encoding or "utf-8"

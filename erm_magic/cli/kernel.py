@@ -2,8 +2,10 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
@@ -37,23 +39,35 @@ def run_watched(
     scratch.cells = [new_code_cell("\n".join([_LOAD, *settings, "%erm_watch on"]))]
     scratch.cells += [from_dict({"metadata": {}, "outputs": [], **cell}) for cell in cells]
     client = NotebookClient(scratch, kernel_name=name, resources={"metadata": {"path": folder}})
-    try:
-        with client.setup_kernel():
-            client.execute_cell(scratch.cells[0], 0, store_history=False)
-            client.timeout = None if timeout is None else math.ceil(timeout)
-            client.allow_errors = allow_errors
-            _run_cells(client)
-    except CellExecutionError as error:
-        raise InputError(
-            f"The kernel {name} cannot load erm_magic ({error.ename}: {error.evalue}). "
-            "Install it there, or choose another kernel with --kernel."
-        ) from None
-    except (RuntimeError, FileNotFoundError) as error:
-        raise InputError(
-            f"The kernel {name} did not start ({error}). Choose another with --kernel."
-        ) from None
+    with _started(client):
+        client.timeout = None if timeout is None else math.ceil(timeout)
+        client.allow_errors = allow_errors
+        _run_cells(client)
     for cell, ran in zip(cells, scratch.cells[1:], strict=True):
         cell.outputs, cell.execution_count = ran.outputs, ran.get("execution_count")
+
+
+@contextmanager
+def _started(client: NotebookClient) -> Iterator[None]:
+    """Start the kernel and run the first cell, which takes no execution count."""
+    kernel = f"The kernel {client.kernel_name}"
+    # The kernel echoes native libraries' output, which belongs in the notebook alone.
+    with TemporaryFile("w+", errors="replace") as log, ExitStack() as stack:
+        try:
+            stack.enter_context(client.setup_kernel(stdout=log, stderr=log))
+            client.execute_cell(client.nb.cells[0], 0, store_history=False)
+        except CellExecutionError as error:
+            raise InputError(
+                f"{kernel} cannot load erm_magic ({error.ename}: {error.evalue}). "
+                "Install it there, or choose another kernel with --kernel."
+            ) from None
+        except (RuntimeError, OSError) as error:
+            log.seek(0)
+            reason = log.read().strip().rpartition("\n")[2] or error
+            raise InputError(
+                f"{kernel} did not start ({reason}). Choose another with --kernel."
+            ) from None
+        yield
 
 
 def _run_cells(client: NotebookClient) -> None:

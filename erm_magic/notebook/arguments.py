@@ -54,8 +54,8 @@ def is_text(value: object) -> bool:
     return isinstance(value, str)
 
 
-def is_metric(value: object) -> bool:
-    """Tell whether a variable is a metric; one named ``f1`` more often holds a score."""
+def is_text_or_function(value: object) -> bool:
+    """Tell whether a variable can stand for a metric: one named ``f1`` often holds a score."""
     return isinstance(value, str) or callable(value)
 
 
@@ -70,7 +70,7 @@ def never(_: object) -> bool:
 
 
 DELTA = Option("delta", "delta", "0.05")
-METRIC = Option("metric", "metric", "NAME", is_metric)
+METRIC = Option("metric", "metric", "NAME", is_text_or_function)
 
 
 def split(line: str) -> list[str]:

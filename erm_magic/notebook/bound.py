@@ -31,6 +31,7 @@ OPTIONS = (
     Option("train", "train", "X_train y_train"),
     Option("vs", "vs", "OTHER"),
     Option("models", "n_models", "M"),
+    Option("adaptive", "adaptive", ""),
     Option("method", "method", "NAME", is_text),
     Option("weights", "weights"),
     Option("groups", "groups"),
@@ -79,9 +80,8 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
     options = {"delta": delta} | keywords(given, namespace)
     check_delta(options["delta"])
     if not words and (chooser := next((key for key in _CHOSEN_BY if key in options), None)):
-        return _call(
-            getattr(erm, _CHOSEN_BY[chooser]), [], options, f"--{_BY_KEYWORD[chooser].name}"
-        )
+        function: Callable[..., Report] = getattr(erm, _CHOSEN_BY[chooser])
+        return _call(function, [], options, f"--{_BY_KEYWORD[chooser].name}")
     history = watcher.history()
     if not words:
         if history and len(options) == 1 and (last := history.last(delta=options["delta"])):

@@ -4,9 +4,28 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from erm_magic.notebook.arguments import METRIC, Option, evaluate, keywords, never, parse, quote
+from erm_magic.notebook.arguments import (
+    METRIC,
+    Option,
+    evaluate,
+    is_text,
+    is_text_or_function,
+    keywords,
+    never,
+    parse,
+    quote,
+)
 
-OPTIONS = (Option("param", "param", "NAME", never), METRIC)
+_WORDS = ("view", "family", "tails", "against", "split")
+_NUMBERS = ("degree", "capacity", "n", "noise", "penalty", "steps", "seed")
+_OWN_MODEL = ("values", "cv", "groups", "n_jobs", "time_budget", "random_state")
+OPTIONS = (
+    Option("param", "param", "NAME", never),
+    METRIC,
+    Option("world", "world", "NAME", is_text_or_function),
+    *(Option(name, name, "NAME", is_text) for name in _WORDS),
+    *(Option(name.replace("_", "-"), name) for name in _NUMBERS + _OWN_MODEL),
+)
 
 
 def read_line(line: str, namespace: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:

@@ -77,6 +77,7 @@ class ErmMagics(Magics):
           --delta 0.05       the chance that the interval misses
           --metric NAME      accuracy, f1, roc_auc, rmse, r2, ...; a scoring name; a function
           --method NAME      clopper-pearson, gaffke, kl, hoeffding, empirical-bernstein, realizable
+          --adaptive         with --models: they were tried one after another
           --weights W        a weight for each row
           --groups G         a group for each row; rows of one group may be dependent
           --ordered          the rows follow each other in time
@@ -175,6 +176,17 @@ class ErmMagics(Magics):
 
           %erm_explore                              synthetic worlds, where the truth is known
           %erm_explore model X y --param max_depth  your own model; clones of it are refitted
+
+        Where a synthetic world starts::
+
+          --view NAME, --world NAME, --family NAME, --tails NAME, --against NAME, --split NAME
+          --degree D (or --capacity), --n ROWS, --noise SD, --penalty P, --steps K, --seed S
+
+        For your own model::
+
+          --param NAME, --values LIST   the parameter on the slider, and its values
+          --metric NAME, --cv FOLDS, --groups G, --random-state S
+          --n-jobs N, --time-budget SECONDS
 
         ``explorer = %erm_explore ...`` returns the widget.
         """

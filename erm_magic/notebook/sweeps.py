@@ -3,7 +3,7 @@
 import random
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import product
 from typing import Any
@@ -16,6 +16,7 @@ from tqdm import tqdm
 from erm_magic.core.analysis.sweep import Run, Score, summarize_runs
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import resolve_metric
+from erm_magic.core.records.events import Record
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.notebook.arguments import evaluate, quote, suggest, summarize
 from erm_magic.notebook.experiment import Experiment
@@ -111,12 +112,12 @@ class Sweeper:
                 f"The cell computes no {self._metric.name}. Add it, or use --metric {seen[0]}."
             )
 
-    def _seen(self, records: Any) -> tuple[tuple[Score, ...], tuple[Finding, ...]]:
+    def _seen(self, records: Sequence[Record]) -> tuple[tuple[Score, ...], tuple[Finding, ...]]:
         with quietly(self._cell.troubles, interruptible=True):
             if records:
                 report = self._watcher.annotator.scores(records)
                 scores = tuple(
-                    Score(e.label or e.model, e.metric, e.value, e.train_value, e.higher_is_better)
+                    Score(e.model, e.metric, e.value, e.train_value, e.higher_is_better)
                     for e in report.evaluations
                     if e.kind != "train"
                 )

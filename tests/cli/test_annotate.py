@@ -122,6 +122,14 @@ def test_a_cell_that_stops_the_run_leaves_every_file_alone(write, capsys, source
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_what_the_extension_could_not_do_is_printed(write, capfd):
+    path = write("%%erm_experiment --curve\nimport os\nos.write(1, b'native');")
+    assert annotate(path) == 0
+    printed = capfd.readouterr()
+    assert printed.out.startswith("cell 1: erm_magic: No scikit-learn model was fitted")
+    assert "Running" in printed.err
+
+
 def test_allow_errors_goes_on(write):
     path = write("1 / 0", "2 + 2")
     assert annotate(path, "--allow-errors") == 0
@@ -174,7 +182,7 @@ def test_a_kernel_that_is_missing_here_is_replaced_and_stays_in_the_metadata(wri
             "sys.modules['erm_magic'] = None; import ipykernel.kernelapp as k; k.main()",
             "cannot load erm_magic",
         ),
-        ("sys.exit(1)", "did not start"),
+        ("sys.exit('broken')", "did not start (broken)"),
     ],
 )
 def test_a_kernel_that_cannot_serve_is_named(write, tmp_path, monkeypatch, capsys, code, message):

@@ -48,6 +48,7 @@ def both(execute, classification):
             f"%load_ext erm_magic\n%matplotlib inline\n{classification}",
             *sources,
             allow_errors=True,
+            coalesce_streams=True,
             on_cell_executed=lambda execute_reply, **_: statuses.append(
                 execute_reply["content"]["status"]
             ),

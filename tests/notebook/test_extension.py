@@ -97,7 +97,7 @@ def test_muting_hides_a_finding_and_never_restores_its_interval(run, data):
 
 
 def test_terminal_ipython_prints_text_cards(classification, tmp_path):
-    typed = f"%load_ext erm_magic\n{classification}%%erm_experiment\n{FIT}{SCORE}\n\n"
+    typed = f"%load_ext erm_magic\n{classification}%%erm_experiment\n{FIT}{SCORE}\n\n\n"
     typed += "%erm_bound --errors 13 --n 100\n%erm_bound nothing X y\n%erm_explore\n"
     finished = subprocess.run(
         [sys.executable, "-m", "IPython", "--simple-prompt", "--no-banner", "--colors=nocolor"],

@@ -74,16 +74,27 @@ def test_several_models_and_metrics_in_a_run(sweep):
     cell = f"{TREE}\nlinear = LogisticRegression().fit(X_train, y_train)\n"
     cell += "linear.score(X_test, y_test), f1_score(y_test, linear.predict(X_test))"
     result, _ = sweep("--sweep depth=1,4", cell)
-    assert result.models == ["DecisionTreeClassifier", "LogisticRegression()"]
+    assert result.models == ["DecisionTreeClassifier", "LogisticRegression"]
     assert (result.metric, result.other_metrics, len(result.points)) == ("accuracy", ("f1",), 4)
-    assert sweep("--sweep depth=1,4 --metric f1", cell)[0].models == ["LogisticRegression()"]
+    assert sweep("--sweep depth=1,4 --metric f1", cell)[0].models == ["LogisticRegression"]
+
+
+def test_a_model_that_only_some_runs_score_is_not_mixed_with_another(sweep):
+    cell = "if depth > 1:\n  DecisionTreeClassifier().fit(X_train, y_train).score(X_test, y_test)\n"
+    cell += "LogisticRegression().fit(X_train, y_train).score(X_test, y_test)"
+    result, _ = sweep("--sweep depth=1,2", cell)
+    assert [(*point.settings, point.model) for point in result.points] == [
+        (1, "LogisticRegression"),
+        (2, "DecisionTreeClassifier"),
+        (2, "LogisticRegression"),
+    ]
 
 
 def test_estimators_can_be_swept(sweep):
     options = "--sweep model=LogisticRegression(),DecisionTreeClassifier(max_depth=1)"
     result, _ = sweep(options, "model.fit(X_train, y_train).score(X_test, y_test)")
     assert [*scores(result)] == [
-        ("LogisticRegression()",),
+        ("LogisticRegression",),
         ("DecisionTreeClassifier(max_depth=1)",),
     ]
 
@@ -169,7 +180,7 @@ def test_runs_leave_no_figures_and_their_warnings_are_told_once(sweep):
 
 
 def test_values_stay_text_and_rows_stay_out_of_the_report(sweep):
-    _, ran = sweep(r"--sweep a='<b>$\x$',X_test --test score", "score = len(a)")
+    _, ran = sweep(r"--sweep a=r'<b>$\x$',X_test --test score", "score = len(a)")
     assert "<b>$" not in ran.outputs[0].data["text/html"]
     assert "ndarray (100, 6)" in ran.text
 

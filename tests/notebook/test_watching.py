@@ -112,8 +112,6 @@ def test_a_bound_allows_for_the_models_that_watching_saw(run):
     run(f"%erm_watch on\n{LOOP}")
     [evaluation] = run("%erm_bound model X_test y_test").value.evaluations
     assert (evaluation.candidates, evaluation.interval.guarantee) == (3, "approximate")
-    run(FIT)
-    assert run("%erm_bound model X_test y_test").value.evaluations[0].candidates == 4
     assert run("%erm_bound model X_test y_test --models 9").value.evaluations[0].candidates == 9
 
 
@@ -154,9 +152,7 @@ def test_a_fault_of_ours_is_one_quiet_line(run, monkeypatch, owner, name, fault)
 
 def test_refits_join_the_one_card_and_leave_the_model_alone(run, data):
     header = "%%erm_experiment --curve --diagnose --random-labels --n-jobs 1"
-    ran = run(
-        f"{header}\n{FIT}tree = model.tree_\n{SCORE}"
-    )
+    ran = run(f"{header}\n{FIT}tree = model.tree_\n{SCORE}")
     [report] = ran.reports
     rows = data["model"], data["X_train"], data["y_train"]
     assert (

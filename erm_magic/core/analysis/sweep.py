@@ -49,8 +49,7 @@ def summarize_runs(
 ) -> Report:
     """Return the table of train score, test score and gap for each combination of settings.
 
-    ``metric`` is by default the first that the cell computed. Several scores in it from one run
-    are told apart by their order.
+    ``metric`` is by default the first that the cell computed.
     """
     metrics = list(dict.fromkeys(score.metric for run in runs for score in run.scores))
     metric = metric or metrics[0]
@@ -84,26 +83,34 @@ _Group = list[tuple[int | None, Score]]
 
 
 def _group(runs: Sequence[Run], metric: str) -> dict[tuple[tuple[Setting, ...], str], _Group]:
-    scored = [(run, [score for score in run.scores if score.metric == metric]) for run in runs]
-    seen: dict[int, list[str]] = defaultdict(list)
-    for _, scores in scored:
+    """Follow each model through the runs: by its place, or by its class if their number varies."""
+    scored = [[score for score in run.scores if score.metric == metric] for run in runs]
+    by_place = len({len(scores) for scores in scored}) == 1
+    entries = []
+    names: dict[tuple[str, int], set[str]] = defaultdict(set)
+    for run, scores in zip(runs, scored, strict=True):
+        kinds = ["" if by_place else _kind(score.model) for score in scores]
         for place, score in enumerate(scores):
-            seen[place].append(score.model)
-    models = [_shared_name(names) for names in seen.values()]
-    models = [f"{m} #{i + 1}" if models.count(m) > 1 else m for i, m in enumerate(models)]
+            key = kinds[place], kinds[:place].count(kinds[place])
+            names[key].add(score.model)
+            entries.append((run, key, score))
+    shared = [_shared_name(seen) for seen in names.values()]
+    unique = (f"{m} #{i}" if shared.count(m) > 1 else m for i, m in enumerate(shared, 1))
+    models = dict(zip(names, unique, strict=True))
     groups: dict[tuple[tuple[Setting, ...], str], _Group] = defaultdict(list)
-    for run, scores in scored:
-        for model, score in zip(models, scores, strict=False):
-            groups[run.settings, model].append((run.seed, score))
+    for run, key, score in entries:
+        groups[run.settings, models[key]].append((run.seed, score))
     return groups
 
 
-def _shared_name(names: Sequence[str]) -> str:
+def _kind(model: str) -> str:
+    return " → ".join(step.partition("(")[0] for step in model.split(" → "))
+
+
+def _shared_name(names: set[str]) -> str:
     """Name a model whose parameters, or even whose class, change from run to run."""
-    if len(set(names)) == 1:
-        return names[0]
-    kinds = {" → ".join(step.partition("(")[0] for step in name.split(" → ")) for name in names}
-    return kinds.pop() if len(kinds) == 1 else "model"
+    choices = names if len(names) == 1 else set(map(_kind, names))
+    return next(iter(choices)) if len(choices) == 1 else "model"
 
 
 def _heavy_tailed(values: NDArray[np.float64]) -> bool:

@@ -11,6 +11,7 @@ from erm_magic.core.results.report import Report
 from erm_magic.core.results.sweep import Point, Setting, Spread, Sweep
 from erm_magic.views.figure import literal, style
 from erm_magic.views.palette import INK, SERIES, TEST, TRAIN
+from erm_magic.views.phrases import metric_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,7 +69,7 @@ def _draw_lines(sweep: Sweep, ax: "Axes") -> None:
         ax.plot(
             [], [], "^--", color=TRAIN if len(grouped) == 1 else INK, ms=4, lw=1.2, label="train"
         )
-    ax.set(xlabel=literal(sweep.names[0]), ylabel=literal(sweep.metric))
+    ax.set(xlabel=literal(sweep.names[0]), ylabel=literal(metric_name(sweep.metric)))
     ax.set_yscale(_scale(np.concatenate([line.get_ydata() for line in ax.lines])))
 
 
@@ -85,7 +86,7 @@ def _draw_runs(sweep: Sweep, ax: "Axes") -> None:
             ax.plot(seeds, train, "^", color=TRAIN, markersize=3.5, label="train")
             ax.vlines(seeds, train, point.test_scores, color=TEST, alpha=0.2, lw=1, label="gap")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=literal(sweep.seed_name), ylabel=literal(sweep.metric))
+    ax.set(xlabel=literal(sweep.seed_name), ylabel=literal(metric_name(sweep.metric)))
     ax.set_yscale(_scale(np.concatenate([line.get_ydata() for line in ax.lines])))
 
 

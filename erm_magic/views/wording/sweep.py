@@ -7,6 +7,7 @@ from erm_magic.core.results.sweep import Point, Spread, Sweep
 from erm_magic.views.card import Block, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.phrases import metric_name
 from erm_magic.views.plots.sweep import MOST_LINES, draw, lines, setting_text
 
 _MOST_ROWS = 16
@@ -18,7 +19,7 @@ def word(report: Report) -> Wording:
     assert sweep is not None
     varied = any(point.test.low is not None for point in sweep.points)
     over = f" over {' and '.join(sweep.names)}" if sweep.names else ""
-    context = f"{sweep.metric}{over}, {count(sweep.runs, 'run')}"
+    context = f"{metric_name(sweep.metric)}{over}, {count(sweep.runs, 'run')}"
     models = sweep.models
     blocks: list[Block] = [
         Title(models[0] if len(models) == 1 else count(len(models), "model"), context),
