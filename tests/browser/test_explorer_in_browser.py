@@ -1,4 +1,6 @@
-"""Real sliders, moved by keyboard and mouse."""
+"""Real sliders, moved with the mouse."""
+
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -24,8 +26,14 @@ PIXELS = """images => images.map(image => {
 })"""
 
 
-def slider(page, label):
-    return page.locator(".widget-slider", has=page.get_by_text(label, exact=True))
+def drag(page, label, steps):
+    slider = page.locator(".widget-slider", has=page.get_by_text(label, exact=True))
+    handle, track = slider.locator(".noUi-handle"), slider.locator(".noUi-base").bounding_box()
+    handle.hover()
+    box, step = handle.bounding_box(), track["width"] / float(handle.get_attribute("aria-valuemax"))
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 + steps * step, box["y"], steps=steps)
+    page.mouse.up()
 
 
 def pixels(page):
@@ -52,12 +60,10 @@ def test_sliders_redraw_and_the_saved_notebook_keeps_the_last_picture(open_noteb
     editor.run_all()
     page = editor.page
     for label in ("degree", "sample size", "noise", "steps"):
-        handle = slider(page, label).locator(".noUi-handle")
-        changes_the_picture(page, lambda handle=handle: handle.press("ArrowRight"))
+        changes_the_picture(page, partial(drag, page, label, 1))
     changes_the_picture(page, page.get_by_role("button", name="Resample").click)
 
-    degree = slider(page, "degree")
-    degree.locator(".noUi-handle").drag_to(degree.locator(".widget-readout"))
+    drag(page, "degree", 11)
     settings = "degree 15, n = 40, noise 0.25, 300 steps"
     expect(page.locator("summary", has_text="Saved picture")).to_contain_text(settings)
 
@@ -90,9 +96,8 @@ def test_own_model_answers_during_refits_which_can_be_cancelled(open_notebook):
     page = editor.page
     expect(page.locator(".widget-html")).to_contain_text("With max_depth=4 and 200 rows")
     expect(page.locator(".widget-hprogress")).to_be_visible()
-    handle = slider(page, "training rows").locator(".noUi-handle")
-    changes_the_picture(page, lambda: handle.press("ArrowRight"))
-    expect(page.locator(".widget-html")).to_contain_text("300 rows, mse is forecast")
+    changes_the_picture(page, partial(drag, page, "training rows", 1))
+    expect(page.locator(".widget-html")).to_contain_text("300 rows, MSE is forecast")
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".widget-hprogress")).to_be_hidden()
     expect(page.locator(".widget-html")).to_contain_text("Provisional")

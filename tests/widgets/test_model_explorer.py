@@ -96,7 +96,7 @@ def test_the_final_numbers_are_those_of_a_diagnosis(explore):
             assert values["risk"] == pytest.approx(risk)
             assert sum(values[term] for term in TERMS) == pytest.approx(risk, abs=1e-9)
     text = " ".join(str(explorer.report).split())
-    assert "With max_depth=2 and 480 rows, mse is forecast" in text
+    assert "With max_depth=2 and 480 rows, MSE is forecast" in text
     assert "At the 120 rows you have" in text
     assert "Provisional" not in text
     assert str(erm.load_report(explorer.report.to_dict())) == str(explorer.report)
@@ -136,6 +136,19 @@ def test_refits_rest_while_a_cell_runs_and_leave_no_hooks(shell, run, gated):
     assert gated.busy
     assert "Provisional" not in str(gated.wait().report)
     assert len(shell.events.callbacks["pre_run_cell"]) == hooks - 1
+
+
+def test_running_its_cell_again_stops_an_explorers_refits(shell):
+    Gated.gate.clear()
+    shell.user_ns.update(model=Gated(max_depth=2), X=X, y=y)
+    shell.run_cell("explorer = %erm_explore model X y --n-jobs 1", cell_id="home")
+    explorer = shell.user_ns["explorer"]
+    shell.run_cell("pass", cell_id="other")
+    assert explorer.busy
+    shell.run_cell("pass", cell_id="home")
+    assert not explorer.busy
+    Gated.gate.set()
+    explorer.wait().close()
 
 
 def test_the_model_the_data_and_global_state_are_untouched(explore):
@@ -189,7 +202,7 @@ def test_a_model_that_always_fails_says_why(explore):
         ((Ridge(), X, y), {"values": range(50)}, "at most 20"),
         ((Ridge(), X, y), {"noise": 1}, "does not apply"),
         ((Ridge(), X, y), {"metric": "nonsense"}, "nonsense"),
-        ((), {"param": "alpha"}, "no setting param"),
+        ((), {"param": "alpha"}, "together with its X and y"),
     ],
 )
 def test_bad_input_is_refused_in_one_line(arguments, settings, words):

@@ -81,6 +81,14 @@ def test_traits_set_together_are_all_kept_and_can_be_observed(explore):
     assert seen == [FAMILIES["ridge"].default.penalty]
 
 
+def test_an_observer_may_set_another_trait(explore):
+    explorer = explore()
+    explorer.observe(lambda change: setattr(explorer, "n", 10 * change.new), "capacity")
+    explorer.controls["capacity"].index = 6
+    assert explorer.report == theory.decompose(capacity=6, n=60, steps=100)
+    assert explorer.controls["n"].value == "60"
+
+
 def test_a_family_shows_only_its_own_sliders(explore):
     explorer = explore(against="steps")
     explorer.family = "tree"

@@ -32,12 +32,15 @@ class Job:
     def __init__(self, work: Callable[["Job"], None], lock: AbstractContextManager[Any]) -> None:
         self.cancelled, self._free, self._resting = (threading.Event() for _ in range(3))
         self.error: Exception | None = None
+        # Called if the cell that started the job is run again, which clears the job's widget away.
+        self.on_rerun: Callable[[], object] = lambda: None
+        self._home: str | None = None
         self._posted: deque[Callable[[], object]] = deque()
         self._lock, self._loop = lock, running_loop()
         shell: Any = get_ipython()
         self._events = shell and shell.events
         self._hooks = (
-            {"pre_run_cell": self._hold, "post_run_cell": self.resume} if self._events else {}
+            {"pre_run_cell": self._hold, "post_run_cell": self._release} if self._events else {}
         )
         for event, hook in self._hooks.items():
             self._events.register(event, hook)
@@ -53,7 +56,7 @@ class Job:
         self._resting.clear()
         return not self.cancelled.is_set()
 
-    def resume(self, *_: object) -> None:
+    def resume(self) -> None:
         """Let the work go on, even if a cell is running."""
         self._free.set()
 
@@ -80,8 +83,14 @@ class Job:
             while self._posted and not self.cancelled.is_set():
                 self._posted.popleft()()
 
-    def _hold(self, _: object) -> None:
-        if self.thread.is_alive():
+    def _release(self, result: Any) -> None:
+        self._home = self._home or (result and result.info and result.info.cell_id)
+        self.resume()
+
+    def _hold(self, info: Any) -> None:
+        if self._home and info.cell_id == self._home:
+            self.on_rerun()
+        if self.thread.is_alive() and not self.cancelled.is_set():
             self._free.clear()
             self._resting.wait(_PATIENCE_SECONDS)
             # One long refit delays one cell, not each of those that follow.

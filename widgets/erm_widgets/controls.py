@@ -33,7 +33,7 @@ class Controls:
         self._offered: dict[str, list[Any]] = {}
         self.by_name: dict[str, Any] = {}
         self.menus = widgets.Box(layout={"flex_flow": "row wrap", "margin": "0 0 4px 0"})
-        columns = "repeat(auto-fill, minmax(min(290px, 100%), 1fr))"
+        columns = "repeat(auto-fill, minmax(min(370px, 100%), 1fr))"
         self.sliders = widgets.GridBox(layout={"grid_template_columns": columns})
 
     def show(self, knobs: Mapping[str, Knob], state: Mapping[str, Any]) -> None:
@@ -58,7 +58,7 @@ class Controls:
         control = kind(
             options=[""],
             layout={"width": "auto", "margin": margin, "max_width": "100%"},
-            style={"description_width": "initial" if knob.menu else "94px"},
+            style={"description_width": "initial" if knob.menu else "115px"},
         )
 
         def moved(change: Any) -> None:

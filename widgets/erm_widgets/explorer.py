@@ -37,7 +37,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def __init__(self, *buttons: Any) -> None:
         self._state: State = {}
         self._report: Report | None = None
-        self._lock, self._mirroring = threading.RLock(), False
+        self._lock = threading.RLock()
         self._job: Job | None = None
         self._advanced = 0.0
         self._settling: asyncio.TimerHandle | None = None
@@ -140,10 +140,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._report = report
 
     def _assigned(self, _: object) -> None:
-        if not self._mirroring:
-            traits = self.trait_values(setting=True)
-            if changes := {k: v for k, v in traits.items() if v is not self._state.get(k)}:
-                self.update(**changes)
+        traits = self.trait_values(setting=True)
+        if changes := {k: v for k, v in traits.items() if v is not self._state.get(k)}:
+            self.update(**changes)
 
     def _picked(self, name: str, value: Any) -> None:
         try:
@@ -161,12 +160,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
     def _mirror(self) -> None:
         """Make the traits and the controls say what the state says."""
-        self._mirroring = True
-        try:
+        with self.hold_trait_notifications():
             for name in self.trait_names(setting=True):
                 setattr(self, name, self._state.get(name))
-        finally:
-            self._mirroring = False
         if self._state:
             self._controls.show(self._knobs(), self._state)
 

@@ -1,6 +1,8 @@
 """The explorer of the user's own model. Refits run in the background; sliders only look up."""
 
+import math
 import threading
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -45,23 +47,36 @@ class ModelExplorer(Explorer):
     ) -> None:
         model = getattr(model, "best_estimator_", model)
         rows = read_data(model, X, y, groups).n
-        columns = (np.shape(X[:1] if isinstance(X, list) else X) + (1,))[1]  # noqa: RUF005
+        columns = math.prod(np.shape(X[:1] if isinstance(X, list) else X)[1:])
         self.param, self.values = capacity_range(model, columns=columns, param=param, values=values)
         own = model.get_params()[self.param] if self.param else None
         self._surface = blank = Surface(self.param, self.values, self.values.index(own), rows)
         # Copies, since the user's next cell may change the originals while refits still run.
-        problem, options = (clone(model), *deepcopy((X, y))), deepcopy({"groups": groups, "cv": cv})
-        options |= {"metric": metric, "random_state": random_state}
+        X, y, groups = deepcopy((X, y, groups))
+        options = {"metric": metric, "cv": cv, "groups": groups, "random_state": random_state}
+        super().__init__()
+        self._screen.text = describe(model)
+        self._screen.say("Fitting the first copies of the model…")
+        self._change({"capacity": own, "n": rows})
+        try:
+            self._start(
+                partial(refinements, clone(model), X, y, blank, **options),
+                partial(Runner, n_jobs=n_jobs, time_budget=time_budget),
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(
+        self, surfaces: Callable[..., Iterator[Surface]], runner: Callable[..., Runner]
+    ) -> None:
+        """Start refitting, and wait a little for a first picture or for a fault in the input."""
         first = threading.Event()
 
         def refine(job: Job) -> None:
-            def progress(done: int, total: int) -> None:
-                self._advance(job, done, total, "refits")
-
+            progress = partial(self._advance, job, unit="refits")
             try:
-                limits: Any = {"n_jobs": n_jobs, "time_budget": time_budget}
-                runner = Runner(**limits, progress=progress, cancel=job.cancelled)
-                for surface in refinements(*problem, blank, runner, **options):
+                for surface in surfaces(runner(progress=progress, cancel=job.cancelled)):
                     job.post(partial(self._take, surface))
                     first.set()
                     if not job.pause():
@@ -72,15 +87,11 @@ class ModelExplorer(Explorer):
             finally:
                 first.set()
 
-        super().__init__()
-        self._screen.text = describe(model)
-        self._screen.say("Fitting the first copies of the model…")
-        self._change({"capacity": own, "n": rows})
         job = self._refine(refine)
+        job.on_rerun = self.cancel
         first.wait(_FIRST_PICTURE_SECONDS)
         job.deliver()
         if job.error and not self._surface.reports:
-            self.close()
             raise job.error
 
     def _take(self, surface: Surface) -> None:

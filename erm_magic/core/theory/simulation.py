@@ -53,7 +53,7 @@ def _grids(world: World, family: str) -> dict[str, tuple[Any, ...]]:
     own = dict(FAMILIES[family].grids)
     if world.dimension == 2 and FAMILIES[family].polynomial:
         own["capacity"] = DEGREES[: _MOST_PLANE_DEGREE + 1]
-    noises = tuple(step * world.unit / 20 for step in range(11))
+    noises = tuple(float(f"{step * world.unit / 20:.2g}") for step in range(11))
     return {"capacity": own.pop("capacity"), "n": SIZES, "noise": noises, **own}
 
 
@@ -74,7 +74,7 @@ def set_up(world: str | Callable[..., Any], family: str, **asked: Any) -> Setup:
         family=family,
         capacity=whole(kind.capacity_name, capacity, least, most),
         n=whole("n", asked["n"], 2, 10_000),
-        noise=place.unit / 5 if noise is None else real("noise", noise, 0, 1e6 * place.unit),
+        noise=usual["noise"][4] if noise is None else real("noise", noise, 0, 1e6 * place.unit),
         tails=one_of("tails", asked["tails"], TAILS),
         penalty=kind.default.penalty
         if penalty is None or "penalty" not in usual

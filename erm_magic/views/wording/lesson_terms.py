@@ -7,6 +7,7 @@ from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
 from erm_magic.views.card import Title
 from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.phrases import metric_name
 from erm_magic.views.wording.decomposition import advice
 
 Settings = dict[str, Any]
@@ -79,7 +80,7 @@ def own_model(report: Report, lesson: Lesson) -> Caption:
         kind = "forecast" if s["n"] > s["rows"] else "estimated"
         places = decimals(v["high"] - v["low"])
         sentence = (
-            f"With {where}, {s['metric']} is {kind} at {nearest(v['risk'], places)} "
+            f"With {where}, {metric_name(s['metric'])} is {kind} at {nearest(v['risk'], places)} "
             f"(roughly {span(v['low'], v['high'], places)})."
         )
         # One small split is enough for a first picture, but not for advice.

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.analysis.lessons import lesson_report
+from erm_magic.core.bounds.limits import share
+from erm_magic.core.bounds.tails import hoeffding, realizable
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.results.report import Report
@@ -165,19 +167,19 @@ def finite_class(
     m, sizes = whole("n_models", n_models, 1, 10**6), wholes("size", sizes, 1, 10**7)
     epsilon, delta = real("epsilon", epsilon, 1e-3, 1), real("delta", delta, 1e-12, 0.5)
     affordable(m * draws * len(sizes), 20_000_000, counted="n_models × draws × sizes")
-    log_odds, rows = np.log(m / delta), []
+    log_delta, rows = share(delta, m), []
     for n in sizes:
         row: dict[str, Any] = {"n": n}
         gaps, flawless = worst_rules(m, n, draws, rng)
         for kind, worst, exponent, slack in (
-            ("uniform", gaps, 2 * n * epsilon**2, np.sqrt(log_odds / (2 * n))),
-            ("realizable", flawless, n * epsilon, log_odds / n),
+            ("uniform", gaps, 2 * n * epsilon**2, hoeffding(0, n, log_delta)),
+            ("realizable", flawless, n * epsilon, realizable(0, n, log_delta)),
         ):
             row[f"{kind}_bound"] = min(1.0, m * np.exp(-exponent))
             row[f"{kind}_share"] = np.mean(worst > epsilon + 1e-12)
             row[f"{kind}_slack"], row[f"{kind}_seen"] = slack, np.quantile(worst, 1 - delta)
         rows.append(row)
-    needed = {"uniform_n": log_odds / (2 * epsilon**2), "realizable_n": log_odds / epsilon}
+    needed = {"uniform_n": -log_delta / (2 * epsilon**2), "realizable_n": -log_delta / epsilon}
     settings = {
         "n_models": m,
         "epsilon": epsilon,
