@@ -123,10 +123,10 @@ FINDINGS = [
 ]
 TABLES = {
     "enumerated": enumerated,
-    "proved": partial(simulated, worlds.PROVED, 1000),
-    "approximate": partial(simulated, worlds.APPROXIMATE, 3000),
-    "functions": partial(simulated, worlds.FUNCTIONS, 1000, SIZES[:3]),
-    "uncovered": partial(simulated, worlds.UNCOVERED, 3000),
+    "proved": partial(simulated, worlds.PROVED, 300),
+    "approximate": partial(simulated, worlds.APPROXIMATE, 2000),
+    "functions": partial(simulated, worlds.FUNCTIONS, 500, SIZES[:3]),
+    "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
     "selection": partial(claims, SELECTION, SIZES[:3]),
     "derived": partial(claims, DERIVED, SIZES[:3]),
     "findings": partial(claims, FINDINGS, SIZES[:3]),

@@ -30,7 +30,7 @@ def dirichlet_tail(values, u):
         )
 
 
-@pytest.mark.parametrize("delta", [0.5, 0.05, 1e-12])
+@pytest.mark.parametrize("delta", [0.99, 0.05, 1e-12])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_gaffke_is_the_dirichlet_quantile(shape, delta):
     losses = SHAPES[shape](np.random.default_rng(0), 25) * (1 - 1e-9)

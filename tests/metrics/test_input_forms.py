@@ -60,6 +60,12 @@ def test_labels_in_any_form_give_the_same_result(form):
         assert same(erm.bound_predictions(form(Y), CHANCE[:, None], metric=metric), clean)
 
 
+def test_dates_may_name_groups():
+    days = pd.Series(pd.date_range("2020", periods=20, tz="UTC").repeat(4))
+    clean = erm.bound_predictions(Y, GUESS, groups=np.arange(80) // 4)
+    assert same(erm.bound_predictions(Y, GUESS, groups=days), clean)
+
+
 def test_booleans_integers_and_whole_floats_are_the_same_labels():
     assert same(erm.bound_predictions(Y == 1, GUESS * 1.0), erm.bound_predictions(Y, GUESS))
 
@@ -118,6 +124,12 @@ REFUSALS = {
     "None": lambda: erm.bound_predictions([1, None], [1, 1]),
     "such as 1.5, lie outside": lambda: erm.bound_losses([0.1, 1.5], loss_range=(0, 1)),
     "such as -1": lambda: erm.bound_losses([-1, 1.5], clip=1),
+    "one coding": lambda: erm.bound_predictions(2 * Y - 1, GUESS),
+    "each class once": lambda: erm.bound_predictions(Y, GUESS, labels=[0, 0], costs=np.eye(2)),
+    "labels must hold": lambda: erm.bound_predictions(Y, GUESS, labels=3),
+    "takes sample_weight": lambda: erm.bound(MODEL, X, Y, metric=top_error, weights=CHANCE),
+    "must be a pair": lambda: erm.bound(MODEL, train=X),
+    "no upper limit": lambda: erm.bound_losses([0.1], loss_range=(0, np.inf)),
     "low < high": lambda: erm.bound_losses([0.1], loss_range=(1, 0)),
     "no rows": lambda: erm.bound_losses([]),
     "80 true values and 79": lambda: erm.bound_predictions(Y, GUESS[1:]),
@@ -133,7 +145,6 @@ REFUSALS = {
     "pos_label=7": lambda: erm.bound_predictions(Y, GUESS, metric="f1", pos_label=7),
     "Did you mean 'accuracy'": lambda: erm.bound(MODEL, X, Y, metric="acuracy"),
     "delta=0.05": lambda: erm.bound(MODEL, X, Y, delta=95),
-    "at most 0.5": lambda: erm.bound(MODEL, X, Y, delta=0.95),
     "n_models must": lambda: erm.bound(MODEL, X, Y, n_models=0),
     "train must be a pair": lambda: erm.bound(MODEL, X, Y, train=X),
     "weights must": lambda: erm.bound(MODEL, X, Y, weights=-Y),

@@ -106,7 +106,7 @@ def test_multiclass_brier_ranges_to_two():
     "scoring",
     [
         *("f1", "roc_auc", "neg_log_loss", "neg_brier_score", "average_precision"),
-        *("adjusted_rand_score", "positive_likelihood_ratio", "roc_auc_ovo"),
+        *("adjusted_rand_score", "rand_score", "roc_auc_ovo"),
         sk.get_scorer("neg_log_loss"),
         sk.make_scorer(sk.f1_score, average="macro"),
         sk.make_scorer(sk.mean_squared_error),
@@ -158,7 +158,7 @@ def test_a_functions_direction_is_found_from_perfect_predictions(function, highe
         Ridge(),
         LogisticRegression(),
         make_pipeline(StandardScaler(), PoissonRegressor()),
-        GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="f1"),
+        GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, scoring="f1"),
     ],
     ids=describe,
 )

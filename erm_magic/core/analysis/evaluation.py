@@ -102,6 +102,9 @@ def with_limits(
     worst = metric.limits[0 if higher else 1]
     interval = limits.interval(delta, candidates)
     bound = limits.bound(delta, candidates, higher_is_better=higher, worst=worst)
+    note = limits.note
+    if interval is None and limits.method != "none":
+        note = "No interval: it is unbounded at this confidence, for this many candidates."
     return replace(
         evaluation,
         higher_is_better=higher,
@@ -109,7 +112,7 @@ def with_limits(
         bound=bound if interval else None,
         candidates=candidates,
         alone=limits.interval(delta) if candidates > 1 else None,
-        notes=(limits.note, *evaluation.notes),
+        notes=(note, *evaluation.notes),
     )
 
 

@@ -12,6 +12,7 @@ from erm_magic.core.analysis.search import bound_search
 from erm_magic.core.analysis.selection import max_t_bound, standings
 from erm_magic.core.analysis.trials import (
     Trial,
+    check_train,
     choose_metric,
     try_model,
     try_predictions,
@@ -22,6 +23,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import (
     METRICS,
     as_targets,
+    is_search,
     resolve_metric,
     score_losses,
 )
@@ -101,7 +103,7 @@ def bound(
     >>> round(report.evaluations[0].bound.value, 3)
     0.9
     """
-    if X is None and y is None and (train is not None or hasattr(model, "cv_results_")):
+    if X is None and y is None and (train is not None or is_search(model)):
         extras = (method, weights, groups, costs, clip, loss_range, pos_label, average)
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
@@ -123,7 +125,8 @@ def bound(
 
 
 def _without_test_rows(model: Any, train: Any, metric: Any, labels: Any, **options: Any) -> Report:
-    if hasattr(model, "cv_results_"):
+    check_train(train)
+    if is_search(model):
         return bound_search(model, *(train or ()), metric=metric, **options)
     if metric is not None and resolve_metric(metric).base not in ("accuracy", "error_rate"):
         raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")

@@ -68,10 +68,15 @@ def choose_metric(model: Any, X: Any, y: Any, metric: Any, **options: Any) -> Me
     return resolve_metric(metric, **options)
 
 
-def try_model(model: Any, X: Any, y: Any, metric: Metric, *, train: Any, weights: Any) -> Trial:
-    """Score a fitted model, and check its test rows against its training rows."""
+def check_train(train: Any) -> None:
+    """Refuse training rows that are not a pair."""
     if train is not None and not (isinstance(train, tuple | list) and len(train) == 2):
         raise InputError("train must be a pair. Pass train=(X_train, y_train).")
+
+
+def try_model(model: Any, X: Any, y: Any, metric: Metric, *, train: Any, weights: Any) -> Trial:
+    """Score a fitted model, and check its test rows against its training rows."""
+    check_train(train)
 
     def score(X: Any, y: Any, weights: Any) -> Scored:
         if (rows := count_rows(X, "X")) != (labels := count_rows(y, "y")):

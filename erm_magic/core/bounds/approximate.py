@@ -51,11 +51,11 @@ def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bo
     return replace(linear, influence=np.bincount(units, linear.influence), reach=(down, up))
 
 
-def margin(influence: Array, reach: float, *, bounded: bool, size: int) -> End:
+def margin(influence: Array, reach: float, *, bounded: bool, repeats: float) -> End:
     """Return how far above its estimate the truth may lie.
 
     ``bounded`` says that no unit can move the estimate by much more than ``reach``.
-    Otherwise the largest unit is repeated, less and less as the sample's ``size`` grows.
+    Otherwise the largest unit is also counted ``repeats`` more times.
     """
     units, largest = len(influence), float(influence.max())
     if not (scale := max(largest, -float(influence.min()), reach)):
@@ -68,7 +68,7 @@ def margin(influence: Array, reach: float, *, bounded: bool, size: int) -> End:
         pads = [(0.5 + 0.5 * reach / (reach + scale * math.sqrt(second)), reach / scale)]
     else:
         pads = [
-            (min(3, 50 / size), largest / scale * units / (units + 1)),
+            (repeats, largest / scale * units / (units + 1)),
             (0.5, reach / scale),
         ]
     shift, extra_second, extra_third = (sum(m * x**power for m, x in pads) for power in (1, 2, 3))
@@ -114,14 +114,24 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
     if len(linear.influence) < 2:
         return no_limits("it takes at least two independent rows or groups.")
     if left_out >= 1 or zeroed >= 1:
-        note = f"These rows say nothing about {metric.name}: a denominator is zero."
-        return Limits(lambda _: least, lambda _: most, "delta", "approximate", note)
+        note = f"these rows say nothing about {metric.name}, since a denominator is zero."
+        whole = Limits(
+            lambda _: least, lambda _: most, "delta", "approximate", f"Whole range: {note}"
+        )
+        return whole if bounded else no_limits(note)
     if not (linear.influence.any() or any(linear.reach)):
         return no_limits("the rows show no spread, and the range of the loss is not known.")
     forth, slope, back = _scale(metric, value)
     centre, influence = forth(value), slope * linear.influence
-    below = margin(-influence, centre - forth(value - linear.reach[0]), bounded=bounded, size=size)
-    above = margin(influence, forth(value + linear.reach[1]) - centre, bounded=bounded, size=size)
+    # Enough for Laplace errors at every size, and fading so that Hall's interval is the limit.
+    repeats = min(3, (25 if metric.base in ("mae", "r2") else 50) / size)
+    downward = 0 if least == 0 and metric.family == "mean" else repeats  # No tail lies below zero.
+    below = margin(
+        -influence, centre - forth(value - linear.reach[0]), bounded=bounded, repeats=downward
+    )
+    above = margin(
+        influence, forth(value + linear.reach[1]) - centre, bounded=bounded, repeats=repeats
+    )
 
     def lower(log_delta: float) -> float:
         low = min(value, max(least, back(centre - below(log_delta))))

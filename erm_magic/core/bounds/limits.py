@@ -65,11 +65,6 @@ def check_delta(delta: Any) -> float:
             f"delta must lie strictly between 0 and 1; got {delta!r:.30}. "
             "For 95% confidence, use delta=0.05."
         )
-    if float(delta) > 0.5:
-        raise InputError(
-            f"delta must be at most 0.5, since it is the chance of being wrong; got {delta}. "
-            "For 95% confidence, use delta=0.05."
-        )
     return float(delta)
 
 

@@ -1,5 +1,6 @@
 """Labels, predictions and weights as people hold them, turned into clean arrays."""
 
+from datetime import date
 from numbers import Number
 from typing import Any
 
@@ -39,7 +40,9 @@ def as_targets(values: Any, name: str) -> Array:
 def _unboxed(array: Array, name: str) -> Array:
     items = array.ravel().tolist()
     kinds = set(map(type, items))
-    if all(issubclass(kind, str) for kind in kinds):
+    # A missing date (NaT) is unequal to itself.
+    dates = all(issubclass(kind, date) for kind in kinds) and (array == array).all()
+    if dates or all(issubclass(kind, str) for kind in kinds):
         return array
     if all(issubclass(kind, Number | np.bool_) for kind in kinds):
         unboxed = np.array(items).reshape(array.shape)

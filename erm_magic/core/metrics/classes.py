@@ -38,6 +38,7 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
     classes, codes = encode(arrays)
     if len(classes) == 1 and classes.dtype.kind in "biuf" and classes[0] in (-1, 0, 1):
         classes, codes = encode(arrays | {"the other class": np.array([int(classes[0] != 1)])})
+    _check_coding(classes, codes)
     everything = np.arange(len(classes))
     focus = _focus(metric, classes, codes)
     order = codes.get("labels", codes.get("The model", everything))
@@ -45,6 +46,17 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
     if guess is None:
         guess = _columns(metric, y_pred, codes.get("The model", order), focus, len(classes))
     return Coded(classes, codes["y_true"], guess, focus, declared), order
+
+
+def _check_coding(classes: Array, codes: dict[str, Array]) -> None:
+    """Refuse two classes that one array calls −1 and 1, and the other 0 and 1."""
+    if classes.tolist() == [-1, 0, 1] and "labels" not in codes:
+        used = {tuple(np.unique(array).tolist()) for array in codes.values()}
+        if used - {(2,)} == {(0, 2), (1, 2)}:
+            raise InputError(
+                "The labels are −1 and 1 on one side, and 0 and 1 on the other. Use one coding, "
+                "or if there are three classes, pass labels=[-1,0,1]."
+            )
 
 
 def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:

@@ -73,12 +73,18 @@ def _defaults(kind: type) -> dict[str, Any]:
     return dict(sorted(defaults.items()))
 
 
+def is_search(model: Any) -> bool:
+    """Whether the model is a parameter search, fitted or not."""
+    traits = ("estimator", "scoring", "refit", "error_score")
+    return isinstance(model, BaseEstimator) and all(hasattr(model, name) for name in traits)
+
+
 def default_metric(model: Any) -> Metric:
     """Return the metric that the model's ``score`` gives."""
     if isinstance(model, Pipeline):
         return default_metric(model[-1])
-    if isinstance(model, BaseEstimator) and hasattr(model, "refit") and hasattr(model, "estimator"):
-        scoring = getattr(model, "scoring", None)
+    if is_search(model):
+        scoring = model.scoring
         if isinstance(scoring, dict | list | tuple | set):
             key = model.refit if isinstance(model.refit, str) else next(iter(scoring))
             scoring = scoring[key] if isinstance(scoring, dict) else key

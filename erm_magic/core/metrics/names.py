@@ -14,7 +14,7 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets
+from erm_magic.core.metrics.arrays import Array, as_targets
 from erm_magic.core.metrics.table import ANY, METRICS, Metric, Needs
 
 _ALIASES = {
@@ -64,7 +64,10 @@ def resolve_metric(
     if pos_label is not None:
         found = replace(found, pos_label=pos_label)
     if labels is not None:
-        found = replace(found, labels=tuple(as_targets(list(labels), "labels").tolist()))
+        names = as_targets(list(labels) if isinstance(labels, set) else labels, "labels")
+        if names.ndim > 1 or len(np.unique(names)) < len(names):
+            raise InputError(f"labels must name each class once; got {names.tolist()!r:.40}.")
+        found = replace(found, labels=tuple(names.tolist()))
     return found if clip is None and loss_range is None else _bounded(found, clip, loss_range)
 
 
@@ -186,10 +189,15 @@ def _bounded(metric: Metric, clip: Any, loss_range: Any) -> Metric:
             f"clip= and loss_range= bound a per-row loss such as mse or log_loss, "
             f"and do not apply to {metric.name}. Leave them out."
         )
-    ends = as_numbers((0, 1) if loss_range is None else loss_range, "loss_range")
-    if ends.shape != (2,) or not ends[0] < ends[1]:
-        raise InputError(f"loss_range must be (low, high) with low < high; got {loss_range!r:.40}.")
-    low, high = ends.tolist()
+    try:
+        low, high = map(float, (0, 1) if loss_range is None else loss_range)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise InputError(
+            f"loss_range must be two finite numbers with low < high; got {loss_range!r:.40}. "
+            "For a loss with no upper limit, cap it, as in clip=10."
+        )
     if clip is not None:
         if not isinstance(clip, int | float | np.number) or not low < clip < math.inf:
             raise InputError(f"clip must be a finite number above {low:g}; got {clip!r:.40}.")

@@ -153,7 +153,8 @@ def _score_function(rows: Scored) -> Scored:
         cause = " ".join(str(error).split())[:200]
         raise InputError(
             f"{metric.name} failed ({type(error).__name__}: {cause}). Pass a function of "
-            "(y_true, y_pred) that returns a number, or one loss per row."
+            "(y_true, y_pred) that returns one loss per row, or else a number"
+            + (" and takes sample_weight." if rows.weights is not None else ".")
         ) from error
     if result.ndim and len(result) == rows.n:
         losses = as_numbers(result, f"The result of {metric.name}")
