@@ -65,13 +65,15 @@ def test_unseeded_models_give_the_same_for_any_workers_and_leave_the_generators_
 
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
 def test_cores_are_used_only_when_that_pays(monkeypatch):
-    monkeypatch.setattr(runner._Pool, "used_at", -np.inf)
+    monkeypatch.setattr(runner, "active_children", list)
     monkeypatch.setattr(runner._Pool, "forgone", 0.0)
     model = acting(lambda: time.sleep(0.02) or os.getpid())
     monkeypatch.setattr(runner, "_START_COST", 1e6)
     assert set(run(model)) == {os.getpid()}
     monkeypatch.setattr(runner, "_START_COST", 0.01)
     assert set(run(model)) - {os.getpid()}
+    monkeypatch.undo()
+    assert set(run(model)) - {os.getpid()}  # The workers are up now.
     with joblib.parallel_config(n_jobs=1):
         assert set(run(model)) == {os.getpid()}
 

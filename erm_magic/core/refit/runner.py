@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
+from multiprocessing import active_children
 from numbers import Integral, Real
 from pickle import PicklingError
 from typing import Any, Literal, Protocol, Self
@@ -28,10 +29,8 @@ Progress = bool | Callable[[int, int], object]
 Stop = Literal["interrupt", "time budget"]
 
 # Seconds that it takes to start the workers, and the least work worth handing to live ones.
-_START_COST = 2.0
+_START_COST = 1.2
 _WORTH_SENDING = 0.06
-# joblib lets idle workers go after five minutes.
-_IDLE_SECONDS = 280
 _SHORTEST_BATCH = 0.015
 _QUIET_SECONDS = 1.5
 _ATTEMPTS = 3
@@ -53,19 +52,17 @@ class Task(Protocol):
 
 
 class _Pool:
-    """Whether joblib's workers are up. It decides where a task runs, never its result."""
+    """The work done without joblib's workers. It decides where a task runs, never its result."""
 
-    used_at = -math.inf
     forgone = 0.0
 
     @classmethod
     def pays(cls, seconds: float) -> bool:
-        """Say whether to share out work: when it, or what has gone unshared, repays a start."""
+        """Say whether to share out work: when it, with what has gone unshared, repays a start."""
         if seconds < _WORTH_SENDING:
             return False
-        alive = time.monotonic() - cls.used_at < _IDLE_SECONDS
-        saving = (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1))
-        return alive or saving > _START_COST
+        alive = any(child.name.startswith("Loky") for child in active_children())
+        return alive or (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1)) > _START_COST
 
 
 class Runner:
@@ -192,7 +189,7 @@ class Runner:
             except (PicklingError, BrokenExecutor) as error:
                 trouble = error
             else:
-                _Pool.used_at, _Pool.forgone = time.monotonic(), 0.0
+                _Pool.forgone = 0.0
                 return
         raise InputError(
             f"The workers could not refit this model ({type(trouble).__name__}). Pass n_jobs=1."
