@@ -6,7 +6,9 @@ from typing import Any
 
 import erm_magic as erm
 from erm_magic.capture import Subject
+from erm_magic.core.analysis.evaluation import is_invalid
 from erm_magic.core.errors import InputError
+from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.notebook.experiment import Experiment
 
@@ -33,7 +35,18 @@ def add_refits(
         if subject.X_test is None:
             raise InputError("--random-labels needs test rows. Score the model in this cell.")
         test = subject.X_test, subject.y_test
-        yield _merge(report, erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits))
+        both = erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits)
+        yield _merge(report, replace(both, evaluations=_new_rows(both.evaluations, report)))
+
+
+def _new_rows(rows: tuple[Evaluation, ...], report: Report) -> tuple[Evaluation, ...]:
+    """Prefer the cell's own row for the real labels: it knows of leaks and of other candidates."""
+    real, shuffled = rows
+    if any((e.kind, e.metric) == (real.kind, real.metric) for e in report.evaluations):
+        rows = (shuffled,)
+    if is_invalid(report.findings):
+        return tuple(replace(row, interval=None, bound=None) for row in rows)
+    return rows
 
 
 def _merge(first: Report, second: Report) -> Report:

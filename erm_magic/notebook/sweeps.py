@@ -55,7 +55,9 @@ class Sweeper:
         try:
             with (
                 self._kept_seeds() if repeat else nullcontext(),
-                tqdm(plan, unit="run", delay=1, leave=False, desc="Running") as progress,
+                tqdm(
+                    plan, unit="run", delay=1, leave=False, file=sys.stdout, desc="Running"
+                ) as progress,
             ):
                 for seed, *pairs in progress:
                     runs.append(self._run_once(seed, dict(zip(self._grid, pairs, strict=True))))

@@ -51,7 +51,7 @@ def test_a_sweep_gives_the_scores_of_a_plain_loop(run, sweep, data, watch):
         assert point.gap.center == pytest.approx(train - test)
         assert point.best == (test == max(p.test.center for p in result.points))
     assert [point.settings for point in result.points] == [(1,), (3,), ("None",)]
-    assert ran.stdout == ""
+    assert "\n" not in ran.stdout
     assert [ran.outputs[0].data["text/html"].count(tag) for tag in ("<table", "image/png")] == [
         1,
         1,

@@ -160,10 +160,30 @@ def test_refits_join_the_one_card_and_leave_the_model_alone(run, data):
         == erm.learning_curve(*rows).to_dict()["curve"]["test_scores"]
     )
     assert report["decomposition"]["advice"] in ("model", "data", "train", "none")
-    real, *_, shuffled = report["evaluations"]
+    real, shuffled = report["evaluations"]
     assert real["value"] == ran.value > 0.75
     assert shuffled["value"] < 0.65
     assert data["model"].tree_ is data["tree"]
+
+
+def test_random_labels_do_not_bring_back_a_withheld_interval(run):
+    cell = "from sklearn.feature_selection import SelectKBest\n"
+    cell += "X = SelectKBest(k=2).fit_transform(X, y)\n"
+    cell += "X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)\n"
+    [report] = run(f"%%erm_experiment --random-labels --metric f1\n{cell}{FIT}{SCORE}").reports
+    assert [evaluation["interval"] for evaluation in report["evaluations"]] == [None] * 3
+
+
+def test_the_explorer_takes_its_settings_from_the_line(run, refusal, data):
+    assert not run("w = %erm_explore --degree 5 --n 20*2 --tails gaussian").outputs
+    assert (data["w"].degree, data["w"].n) == (5, 40)
+    run("w.close()\nmax_depth = 2")
+    run("w = %erm_explore DecisionTreeClassifier() X y --param max_depth --values [1, 2]")
+    assert run("w.wait().report").value.parts
+    assert "max_depth" in repr(data["w"])
+    data["w"].close()
+    assert "Write %erm_explore model X y" in refusal("%erm_explore X y")
+    assert "sine" in refusal("%erm_explore --world flat")
 
 
 def test_a_refit_that_cannot_be_done_does_not_fail_the_cell(run):

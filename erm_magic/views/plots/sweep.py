@@ -1,5 +1,6 @@
 """Train and test scores against the swept value, with the gap between them."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -17,15 +18,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LINES = len(SERIES)
-_MOST_TICKS = 12
-_LONGEST_TICK = 24
+_MOST_TICKS = 8
+_AXIS_LETTERS = 66
 # Positive values that span this factor get a logarithmic axis.
 _WIDE = 50
 
 
 def setting_text(setting: Setting) -> str:
     """Return a swept value as the card shows it."""
-    return f"{setting:.6g}" if isinstance(setting, float) else str(setting)
+    return f"{setting:.5g}" if isinstance(setting, float) else str(setting)
 
 
 def lines(sweep: Sweep) -> dict[str, list[Point]]:
@@ -53,22 +54,25 @@ def draw(report: Report, ax: "Axes") -> None:
 def _draw_lines(sweep: Sweep, ax: "Axes") -> None:
     position = _place(list(dict.fromkeys(point.settings[0] for point in sweep.points)), ax)
     grouped = lines(sweep)
+    alone = len(grouped) == 1
+    # Nothing lies between two names, so no line joins them.
+    joined = not all(isinstance(value, str) for value in position)
+    solid, dashed = ("-", "--") if joined else ("", "")
     for (name, points), colour in zip(grouped.items(), SERIES, strict=False):
         points = sorted(points, key=lambda point: position[point.settings[0]])
         x = [position[point.settings[0]] for point in points]
         test, train = _columns([p.test for p in points]), _columns([p.train for p in points])
-        alone = len(grouped) == 1
         label = "test" if alone else literal(_short(name, 36))
-        ax.plot(x, test[0], "o-", color=colour, markersize=4, label=label)
-        ax.fill_between(x, test[1], test[2], color=colour, alpha=0.15, linewidth=0)
-        if not np.isnan(train[0]).all():
-            ax.plot(x, train[0], "^--", color=TRAIN if alone else colour, markersize=4, lw=1.2)
-            if alone:
-                ax.vlines(x, train[0], test[0], color=INK, linestyle=":", lw=1, label="gap")
+        ax.plot(x, test[0], "o", ls=solid, color=colour, ms=4, label=label)
+        if joined:
+            ax.fill_between(x, test[1], test[2], color=colour, alpha=0.15, linewidth=0)
+        else:
+            ax.vlines(x, test[1], test[2], color=colour, alpha=0.25, linewidth=7)
+        ax.plot(x, train[0], "^", ls=dashed, color=TRAIN if alone else colour, ms=4, lw=1.2)
+        if alone and not np.isnan(train[0]).all():
+            ax.vlines(x, train[0], test[0], color=INK, linestyle=":", lw=1, label="gap")
     if any(point.train for point in sweep.points):
-        ax.plot(
-            [], [], "^--", color=TRAIN if len(grouped) == 1 else INK, ms=4, lw=1.2, label="train"
-        )
+        ax.plot([], [], "^", ls=dashed, color=TRAIN if alone else INK, ms=4, lw=1.2, label="train")
     ax.set(xlabel=literal(sweep.names[0]), ylabel=literal(metric_name(sweep.metric)))
     ax.set_yscale(_scale(np.concatenate([line.get_ydata() for line in ax.lines])))
 
@@ -96,13 +100,15 @@ def _place(values: Sequence[Setting], ax: "Axes") -> dict[Setting, float]:
     numeric = len(numbers) == len(values)
     places = numbers if numeric else [float(place) for place in range(len(values))]
     ax.set_xscale(_scale(numbers) if numeric else "linear")
-    if not numeric or (len(values) <= _MOST_TICKS // 2 and ax.get_xscale() == "linear"):
+    if not numeric or (len(values) <= _MOST_TICKS and ax.get_xscale() == "linear"):
         step = -(-len(values) // _MOST_TICKS)
-        labels = [literal(_short(setting_text(value), _LONGEST_TICK)) for value in values[::step]]
-        if len(labels) * max(map(len, labels)) > 70:
-            ax.set_xticks(places[::step], labels, rotation=25, ha="right")
-        else:
-            ax.set_xticks(places[::step], labels)
+        width = _AXIS_LETTERS // len(values[::step])
+        labels = (
+            textwrap.fill(setting_text(v), width, max_lines=3, placeholder="…") for v in values
+        )
+        ax.set_xticks(places[::step], [*map(literal, labels)][::step])
+    if not numeric:
+        ax.set_xlim(-0.5, len(values) - 0.5)
     return dict(zip(values, places, strict=True))
 
 

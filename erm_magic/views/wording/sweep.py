@@ -42,9 +42,9 @@ def _table(sweep: Sweep) -> Table:
     columns = {
         "model": [point.model for point in points] if len(sweep.models) > 1 else [],
         "runs": [count(len(point.seeds)) for point in points] if _uneven(sweep) else [],
-        "train": [_text(point.train) for point in points],
-        "test": [_text(point.test) for point in points],
-        "gap": [_text(point.gap) for point in points],
+        "train": [_text(point.train, point) for point in points],
+        "test": [_text(point.test, point) for point in points],
+        "gap": [_text(point.gap, point) for point in points],
         "": ["best" * point.best for point in points],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
@@ -67,12 +67,17 @@ def _shown(points: Sequence[Point]) -> list[Point]:
     return [points[i] for i in sorted(kept)]
 
 
-def _text(spread: Spread | None) -> str:
+def _text(spread: Spread | None, point: Point) -> str:
+    """Round a row's scores alike, to three digits of its test score or two of its spread."""
     if spread is None:
         return ""
+    test = point.test
+    sizes = [abs(test.center) / 10, (test.high or 0) - (test.low or 0)]
+    # A training loss can be far smaller than the test loss.
+    sizes += [max(abs(spread.center), 1e-4)] * (spread is point.train and spread.center != 0)
+    places = max((decimals(size) for size in sizes if size), default=3)
     if spread.low is None or spread.high is None or spread.low == spread.high == spread.center:
-        return nearest(spread.center)
-    places = max(decimals(spread.high - spread.low), decimals(abs(spread.center)))
+        return nearest(spread.center, places)
     return f"{nearest(spread.center, places)} ({span(spread.low, spread.high, places)})"
 
 
