@@ -167,6 +167,11 @@ def test_copies_within_groups_add_nothing():
     assert ends(copied).expected == ends(erm.bound(LINEAR, *TEST))
 
 
+def test_a_copied_test_set_counts_once():
+    copied = erm.bound(LINEAR, np.tile(TEST[0], (5, 1)), np.tile(TEST[1], 5))
+    assert ends(copied).expected == ends(erm.bound(LINEAR, *TEST))
+
+
 def test_rows_with_dates_are_taken_in_blocks():
     frame = pd.DataFrame(X, index=pd.date_range("2020", periods=800))
     report = erm.bound(LINEAR, frame[400:], Y[400:], train=(frame[:400], Y[:400]))

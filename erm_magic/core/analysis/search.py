@@ -21,7 +21,7 @@ from erm_magic.core.metrics import Metric, default_metric, describe, resolve_met
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.results.bounds import Candidate, Selection
-from erm_magic.core.results.evaluation import Bound, Finding
+from erm_magic.core.results.evaluation import Bound, Evaluation, Finding
 from erm_magic.core.results.report import Report
 
 _FIXED_GRIDS = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
@@ -101,29 +101,40 @@ def bound_search(
     evaluation = replace(evaluation, kind="search")
     if evaluation.interval is None:
         return Report(evaluations=(evaluation,), findings=findings)
-    gains = scores if resolved.higher_is_better else -scores
-    rivals = _rivals(results, scores)
-    margins = fold_margin(gains[best] - gains[rivals], ratio, share(delta, count))
-    settings = [
-        _candidate(results["params"][i], scores[i], gains[best] - gains[i], margin, won=i == best)
-        for i, margin in zip(rivals, margins.tolist(), strict=True)
-    ]
-    settings.sort(key=lambda setting: (setting.standing != "best", setting.behind))
     fold_bound = _fold_bound(search, evaluation.value, resolved, sizes, delta, count)
     # Weighted accuracies, or the wrong rows, show as fractions of a row.
     errors = scores[best] * sizes if sizes and resolved.needs == "labels" else np.zeros(1)
     if fold_bound and (findings or count > tried or np.abs(errors - errors.round()).max() > 1e-6):
         fold_bound = replace(fold_bound, guarantee="approximate")
-    selection = Selection(
+    selection = _selection(results, scores, best, evaluation, ratio, share(delta, count))
+    selection = replace(selection, fold_bound=fold_bound)
+    return Report(evaluations=(evaluation,), selection=selection, findings=findings)
+
+
+def _selection(
+    results: dict[str, Any],
+    scores: Array,
+    best: int,
+    winner: Evaluation,
+    ratio: float,
+    log_delta: float,
+) -> Selection:
+    """Test every setting against the winner, fold by fold."""
+    gains, rivals = scores if winner.higher_is_better else -scores, _rivals(results, scores)
+    margins = fold_margin(gains[best] - gains[rivals], ratio, log_delta)
+    settings = [
+        _candidate(results["params"][i], scores[i], gains[best] - gains[i], margin, won=i == best)
+        for i, margin in zip(rivals, margins.tolist(), strict=True)
+    ]
+    settings.sort(key=lambda setting: (setting.standing != "best", setting.behind))
+    return Selection(
         settings[0].label,
-        resolved.name,
-        count,
+        winner.metric,
+        winner.candidates,
         sum(setting.standing == "tied" for setting in settings),
         inflation=winners_luck(gains[rivals], ratio),
-        fold_bound=fold_bound,
         settings=tuple(settings[:_MOST_SAVED]),
     )
-    return Report(evaluations=(evaluation,), selection=selection, findings=findings)
 
 
 def _scoring(search: Any, metric: Any) -> tuple[str, Metric]:

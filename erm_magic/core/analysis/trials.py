@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from erm_magic.core.analysis.evaluation import evaluate
 from erm_magic.core.bounds.heldout import Units, find_units
 from erm_magic.core.errors import InputError
@@ -24,8 +26,10 @@ from erm_magic.core.metrics import (
 )
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.learners import stopped_at
-from erm_magic.core.records.rows import sample_of
+from erm_magic.core.records.rows import Sample, sample_of
 from erm_magic.core.results.evaluation import Evaluation, Finding
+
+_FEWEST_REPEATED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +41,17 @@ class Trial:
     train: Scored | None = None
     findings: tuple[Finding, ...] = ()
     times: Array | None = None
+    copies: Array | None = None
 
     def units(self, groups: Any, ordered: bool) -> Units:
         """Return what is independent among the test rows."""
+        groups = self.copies if groups is None else groups
         return find_units(
             self.test.n, groups, ordered=ordered if self.times is None else self.times
         )
 
     def evaluate(
-        self, *, ordered: bool = False, **options: Any
+        self, *, groups: Any, ordered: bool, **options: Any
     ) -> tuple[Evaluation, tuple[Finding, ...]]:
         """Return the evaluation and all findings."""
         return evaluate(
@@ -54,6 +60,7 @@ class Trial:
             train=self.train,
             fit_known=self.train is not None,
             findings=self.findings,
+            groups=self.copies if groups is None else groups,
             ordered=ordered if self.times is None else self.times,
             **options,
         )
@@ -66,6 +73,14 @@ def choose_metric(model: Any, X: Any, y: Any, metric: Any, **options: Any) -> Me
         if not hasattr(model, "score"):
             metric = guess_metric(as_targets(y, "y"), predict_for(model, X, METRICS["rmse"]))
     return resolve_metric(metric, **options)
+
+
+def repeated_rows(rows: Sample) -> Array | None:
+    """Return a group per distinct row if the whole set was copied, which chance never does."""
+    if rows.inputs is None:
+        return None
+    counts = np.unique(rows.pairs, return_counts=True)[1]
+    return rows.pairs if len(counts) >= _FEWEST_REPEATED and np.gcd.reduce(counts) > 1 else None
 
 
 def check_train(train: Any) -> None:
@@ -92,9 +107,8 @@ def try_model(model: Any, X: Any, y: Any, metric: Metric, *, train: Any, weights
         overlap = check_overlap(trained, tested, losses=test.losses)
     order, budget = check_order(trained, tested), stopped_at(model)
     findings = filter(None, (overlap, order, not_converged(budget) if budget else None))
-    return Trial(
-        describe(model), test, fitted, tuple(findings), tested.rows.times if order else None
-    )
+    times = tested.rows.times if order else None
+    return Trial(describe(model), test, fitted, tuple(findings), times, repeated_rows(tested))
 
 
 def try_predictions(
