@@ -28,8 +28,8 @@ CELLS = {
     "forest": f"RandomForestClassifier(random_state=0){SCORE}",
     "grid search": "GridSearchCV(DecisionTreeClassifier(), {'max_depth': [1, 2, 4], "
     f"'min_samples_leaf': [1, 5, 20]}}){SCORE}",
-    "grid search of a pipeline": "GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()),"
-    f" {{'logisticregression__tol': [0.1**k for k in range(10)]}}){SCORE}",
+    "grid search of a pipeline": "GridSearchCV(make_pipeline(StandardScaler(), "
+    f"LogisticRegression()), {{'logisticregression__tol': [0.1**k for k in range(10)]}}){SCORE}",
     "loop over 20 small models": f"[DecisionTreeClassifier(max_depth=3, random_state=k){SCORE} "
     "for k in range(20)]",
     "pure-Python loop": "def step(i):\n    return i % 7\nsum(step(i) for i in range(len(X) * 500))",

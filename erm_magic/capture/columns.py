@@ -28,7 +28,7 @@ class Column:
     def find(self, table: Table, taken: set[int]) -> NDArray[np.intp] | None:
         """Return the step's row for each of the table's rows, if a free column came from here."""
         ends = table[[0, len(table) // 2, -1]]
-        for j in np.flatnonzero((self.values[self._nearest(ends)] == ends).all(axis=0)):
+        for j in np.flatnonzero((self.values[self._nearest(ends)] == ends).all(axis=0)).tolist():
             if j in taken:
                 continue
             column = table[:, j].astype(float)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing
 
 from erm_magic.capture.calls import Call, is_estimator
@@ -31,6 +32,7 @@ from erm_magic.core.records.fingerprints import Hashes
 from erm_magic.core.records.learners import last_step, learner_of, parameters, stopped_at
 from erm_magic.core.records.rows import Rows, Sample, Step
 
+_EARLIER_FITS = ("xgb_model", "init_model")
 _VALIDATION_ARGUMENTS = ("eval_set", "validation_data")
 
 
@@ -48,6 +50,18 @@ def snapshot(values: Any) -> Array | None:
     with suppress(InputError):
         return np.array(as_targets(values, "values")) if rows_in(values) else None
     return None
+
+
+def _carries_on(call: Call, settings: dict[str, Any]) -> bool:
+    """Whether the fit builds on an earlier one, whose rows it does not show."""
+    if call.name == "partial_fit" or any(call.arguments.get(k) is not None for k in _EARLIER_FITS):
+        return True
+    return any(
+        (name.endswith(("warm_start", "prefit")) and value is True)
+        or (isinstance(value, str) and value == "prefit")
+        or isinstance(value, FrozenEstimator)
+        for name, value in settings.items()
+    )
 
 
 class Models:
@@ -76,10 +90,7 @@ class Models:
         self.training_labels.add(sample.labels.in_order, 0)
         quiet = predicts_quietly(model, settings)
         kept = self._copies.of(call.positional(0), source.rows) if quiet else None
-        carries_on = call.name == "partial_fit" or any(
-            name.endswith("warm_start") and value for name, value in settings.items()
-        )
-        carries_on |= any(call.arguments.get(k) is not None for k in ("xgb_model", "init_model"))
+        complete = is_estimator(type(model)) and not _carries_on(call, settings)
         weights = next((v for k, v in call.arguments.items() if k.endswith("sample_weight")), None)
         start = time.perf_counter()
 
@@ -90,7 +101,7 @@ class Models:
                 learner_of(model, settings) if best is None else learner_of(best, parameters(best)),
                 sample,
                 cell,
-                complete=is_estimator(type(model)) and not carries_on,
+                complete=complete,
                 stopped_at=stopped_at(model),
                 stopped_on=self._stopped_on(call),
             )

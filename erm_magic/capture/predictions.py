@@ -18,7 +18,13 @@ from erm_magic.core.records.rows import Rows
 Array = NDArray[Any]
 Carry = Callable[[Array, Array], tuple[Array, Array] | None]
 
-_BACK_TRANSFORMS = (np.exp, np.expm1, partial(np.power, 10.0), np.exp2, np.square)
+_BACK_TRANSFORMS: tuple[Callable[..., Any], ...] = (
+    np.exp,
+    np.expm1,
+    partial(np.power, 10.0),
+    np.exp2,
+    np.square,
+)
 _MOST_DERIVED = 24
 _MOST_CLASSES = 1000
 
@@ -51,12 +57,14 @@ class Link:
     """How an array came from a prediction.
 
     ``carry`` does the same to training labels and outputs, and returns None if it cannot.
-    A ``decision`` is a new prediction in its own right, such as a thresholded probability.
+    A ``decision`` is a new prediction in its own right, such as a thresholded probability. It is
+    ``tuned_on_rows`` when the threshold is one of these rows' own scores.
     """
 
     prediction: Prediction
     carry: Carry | None
     decision: bool = False
+    tuned_on_rows: bool = False
 
 
 def unchanged(y: Array, outputs: Array) -> tuple[Array, Array]:
@@ -107,7 +115,7 @@ def _derivations(
     if outputs.ndim == 2:
         for j in np.flatnonzero(outputs[0] == values[0]) if values.dtype.kind == "f" else ():
             if _equal(outputs[:, j], values):
-                yield Link(prediction, partial(_column, j))
+                yield Link(prediction, partial(_column, int(j)))
         names = np.arange(outputs.shape[1]) if classes is None else classes
         if len(names) == outputs.shape[1] and (
             renaming := _renaming(names[outputs.argmax(1)], values)
@@ -175,7 +183,8 @@ def _thresholded(
             carry = (
                 partial(_cut, named[0], prediction.classes, ordered) if len(named) == 1 else None
             )
-            yield Link(prediction, carry, decision=True)
+            tuned = any(cut in (below, above) and cut != round(cut, 4) for cut in named)
+            yield Link(prediction, carry, decision=True, tuned_on_rows=tuned)
 
 
 def _cut(
@@ -198,7 +207,8 @@ def _rescaled(
     scores = scores.astype(float)
     low, high = scores.argmin(), scores.argmax()
     slope = (values[high] - values[low]) / (scores[high] - scores[low])
-    for function in (*_BACK_TRANSFORMS, lambda z: values[low] + slope * (z - scores[low])):
+    line = np.polynomial.Polynomial([values[low] - slope * scores[low], slope])
+    for function in (*_BACK_TRANSFORMS, line):
         with np.errstate(all="ignore"):
             if np.allclose(function(scores), values, rtol=1e-5, atol=1e-9 * np.abs(values).max()):
                 yield Link(prediction, partial(_in_units_of, truth, function))

@@ -67,8 +67,9 @@ def score_record(look: Look, scored: Scored, lineage: Lineage) -> Score | Valida
         on_training_rows=on_training_rows if fit is None else fit.is_training_score(sample),
         train=train,
         train_note=note,
+        tuned_threshold=look.link.tuned_on_rows,
         groups=lineage.groups(prediction.rows),
-        training_groups=fit and lineage.groups(fit.sample.rows),
+        training_groups=lineage.groups(fit.sample.rows) if fit else None,
         for_validation=look.for_validation or bool(part and part.nested),
     )
 

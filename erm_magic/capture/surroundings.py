@@ -9,6 +9,8 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
+from erm_magic.core.records.learners import last_step
+
 _COMPARED = re.compile(r"[<>]=?\s*([\w.]+)|threshold\s*=\s*([\w.]+)")
 _VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_)")
 _MOST_ITEMS = 200
@@ -16,12 +18,13 @@ _MOST_ITEMS = 200
 
 def label_of(model: Any, callers: Sequence[FrameType]) -> str | None:
     """Return the model's name in a dict, or in a list of pairs, that the calling code uses."""
+    ours = {id(model), id(last_step(model))}
     for frame in callers:
         for name in frame.f_code.co_names:
             held = frame.f_globals.get(name)
             items = held.items() if type(held) is dict else held if type(held) is list else ()
             for item in islice(items, _MOST_ITEMS):
-                if type(item) is tuple and any(part is model for part in item[:2]):
+                if type(item) is tuple and any(id(part) in ours for part in item[:2]):
                     key = next((part for part in item[:2] if isinstance(part, str)), None)
                     if key not in (None, "model", "estimator", "clf"):
                         return " ".join(str(key).split())[:60]

@@ -5,6 +5,7 @@ from typing import Any
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
+from erm_magic.views.brevity import abridged
 from erm_magic.views.card import Block, Fold, Wording
 from erm_magic.views.html import render_html
 from erm_magic.views.text import render_text
@@ -31,7 +32,7 @@ def word(report: Report) -> list[Block]:
     ]
     blocks = [block for part in parts for block in part.blocks]
     details = tuple(dict.fromkeys(block for part in parts for block in part.details))
-    return [*blocks, Fold("Method and assumptions", details)] if details else blocks
+    return abridged([*blocks, Fold("Method and assumptions", details)] if details else blocks)
 
 
 def as_text(report: Report) -> str:

@@ -30,6 +30,10 @@ class Strip:
     reference: float | None = None
     labels: tuple[str, str, str, str] | None = None
 
+    def holds(self, value: float | None) -> bool:
+        """Whether a mark lies on the axis. One that does not is only pointed to."""
+        return value is not None and self.axis[0] <= value <= self.axis[1]
+
     def position(self, value: float) -> float:
         """Return where ``value`` falls along the axis, from 0 to 1."""
         start, end = self.axis

@@ -118,7 +118,8 @@ def axis_of(evaluations: Iterable[Evaluation]) -> tuple[float, float]:
     marks: list[float] = []
     for e in evaluations:
         ends += [e.value, *((e.interval.low, e.interval.high) if e.interval else ())]
-        marks += [m for m in (e.train_value, e.baseline and e.baseline.value) if m is not None]
+        marks += [] if e.train_value is None else [e.train_value]
+        marks += [e.baseline.value] if e.baseline else []
     ends = [end for end in ends if math.isfinite(end)] or [0.0]
     low, high = min(ends), max(ends)
     reach = _FARTHEST_MARK * (high - low)
@@ -127,13 +128,10 @@ def axis_of(evaluations: Iterable[Evaluation]) -> tuple[float, float]:
 
 
 def strip_of(evaluation: Evaluation, axis: tuple[float, float], *, labelled: bool) -> Strip | None:
-    """Return the picture of the interval, with the marks that lie on the axis."""
+    """Return the picture of the interval, the training score and the baseline."""
     interval, places = evaluation.interval, places_of(evaluation)
     if interval is None:
         return None
-
-    def on_axis(mark: float | None) -> float | None:
-        return mark if mark is not None and axis[0] <= mark <= axis[1] else None
 
     labels = down(interval.low, places), up(interval.high, places), "train", "baseline"
     return Strip(
@@ -141,7 +139,7 @@ def strip_of(evaluation: Evaluation, axis: tuple[float, float], *, labelled: boo
         interval.low,
         interval.high,
         axis,
-        train=on_axis(evaluation.train_value),
-        reference=on_axis(evaluation.baseline and evaluation.baseline.value),
+        train=evaluation.train_value,
+        reference=evaluation.baseline.value if evaluation.baseline else None,
         labels=labels if labelled else None,
     )

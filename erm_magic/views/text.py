@@ -58,6 +58,6 @@ def _strip(strip: Strip | None) -> str:
         cells[low : high + 1] = "-" * (high - low + 1)
         cells[low] = cells[high] = "|"
     for value, mark in ((strip.reference, ":"), (strip.train, "▲"), (strip.value, "o")):
-        if value is not None:
+        if value is not None and strip.holds(value):
             cells[at(value)] = mark
     return "".join(cells)

@@ -44,12 +44,12 @@ models = [
 [(m.fit(Xa, ya).score(Xb, yb), f1_score(yb, m.predict(Xb))) for m in models]
 ---
 folds = KFold(3, shuffle=True, random_state=own)
-print(cross_val_score(models[3], X, y, cv=folds), cross_val_score(models[3], X, y, cv=KFold(3, shuffle=True)))
+print([cross_val_score(models[3], X, y, cv=cv) for cv in (folds, KFold(3, shuffle=True))])
 print(cross_val_score(models[2], X, y, cv=folds.split(X)))
 GridSearchCV(models[2], {"n_neighbors": [1, 3]}, cv=folds).fit(X, y).best_score_
 ---
 print(calls, np.random.rand(), random.random(), own.rand(), len(warnings.filters) > 0)
-print([hashlib.sha1(pickle.dumps(thing)).hexdigest() for thing in (*models, X, Xa, Xb, accuracy_score)])
+print([hashlib.sha1(pickle.dumps(it)).hexdigest() for it in (*models, X, Xa, Xb, f1_score)])
 sorted(name for name in globals() if not name.startswith("_")), sorted(Out)
 """
 

@@ -80,7 +80,7 @@ def _leading(entries: Sequence[Entry], most: int) -> list[Entry]:
     leaders = {max(table, key=lambda e: e.plain.merit) for table in _tables(entries)}
     chosen: set[Entry] = set()
     rows = 0
-    for entry in sorted(entries[::-1], key=lambda entry: entry not in leaders)[:most]:
+    for entry in sorted(entries, key=leaders.__contains__)[::-1][:most]:
         rows += entry.rows_held
         if rows <= _MOST_ROWS_KEPT or not chosen:
             chosen.add(entry)

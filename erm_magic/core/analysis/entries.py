@@ -16,7 +16,7 @@ from erm_magic.core.bounds.heldout import ROWS, Units, find_units
 from erm_magic.core.findings.usage import train_only
 from erm_magic.core.ledger import Account, Ledger, Tuning
 from erm_magic.core.metrics import Scored
-from erm_magic.core.records.events import Candidate, Place, Record, Score, Search, Validation
+from erm_magic.core.records.events import Candidate, Fit, Place, Record, Score, Search, Validation
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
@@ -58,7 +58,7 @@ class Entry:
 
 def enter(records: Sequence[Record], ledger: Ledger, delta: float) -> list[Entry]:
     """Count the records' models in the ledger, and return the distinct results in order."""
-    own_training_scores = {
+    own_training_scores: dict[tuple[Fit | None, str], Scored | None] = {
         (record.fit, record.metric.name): record.scored
         for record in records
         if isinstance(record, Score) and record.fit and record.on_training_rows
@@ -231,7 +231,11 @@ def _search(record: Search, ledger: Ledger, delta: float) -> Entry:
         tuning = Tuning(sample.rows.origin, record.tried, cell, by_hand=False)
         ledger.add_search(record.winner, record.tuned, tuning)
     # The labels' hashes stand in for the labels: they give the same folds.
-    rows = {"y": sample.labels.values, "n": len(sample), "groups": record.rows.groups}
+    rows: dict[str, Any] = {
+        "y": sample.labels.values,
+        "n": len(sample),
+        "groups": record.rows.groups,
+    }
     found = bound_search(
         record.search, **rows, delta=delta, n_models=account.candidates, findings=findings
     )

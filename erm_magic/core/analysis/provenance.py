@@ -13,9 +13,9 @@ from erm_magic.core.results.evaluation import Finding
 def check_score(score: Score, ledger: Ledger) -> tuple[Finding, ...]:
     """Return what is wrong with a held-out score."""
     fit, test, cell = score.fit, score.sample, score.place.cell
-    found = [check_order(fit and fit.sample, test)]
+    found = [check_order(fit.sample if fit else None, test)]
     if fit is not None:
-        train, losses = fit.sample, score.scored and score.scored.losses
+        train, losses = fit.sample, score.scored.losses if score.scored else None
         overlap = check_overlap(train, test, losses=losses if score.rows_known else None)
         found += [
             overlap and replace(overlap, cell=fit.cell),
@@ -25,6 +25,8 @@ def check_score(score: Score, ledger: Ledger) -> tuple[Finding, ...]:
             check_groups(score.training_groups, score.groups),
             usage.not_converged(fit.stopped_at, fit.cell) if fit.stopped_at else None,
         ]
+    if score.tuned_threshold:
+        found.append(leaks.tuned_threshold(len(test)))
     if score.unswapped is not None:
         name, n = score.metric.name, len(test)
         found.append(usage.swapped_arguments(name, score.value, score.unswapped, n, cell))

@@ -71,7 +71,7 @@ def check_tuning(tunings: Iterable[Tuning], train: Rows | None, test: Rows) -> F
             leaked = not tuning.by_hand and count >= len(test) / 2
             fix = "Cross-validate the search itself, or keep fresh rows for the final score."
         else:
-            trained = np.count_nonzero(locate(train.origin, tuning.rows) >= 0)
+            trained = int(np.count_nonzero(locate(train.origin, tuning.rows) >= 0))
             leaked = min(count, len(tuning.rows) - trained) >= _NEARLY_ALL * len(test)
             fix = "Tune on the training rows only."
         if leaked:
@@ -92,3 +92,12 @@ def check_early_stopping(fit: Fit, test: Rows) -> Finding | None:
         "too good. Stop early on separate validation rows."
     )
     return Finding("selection-leak", "warning", message, len(test), fit.cell)
+
+
+def tuned_threshold(n: int) -> Finding:
+    """Return ``selection-leak`` for a decision threshold that was read off the scored rows."""
+    message = (
+        f"The threshold is one of these {n:,} rows' own scores, so it was picked on them and the "
+        "score is likely too good. Pick it on validation rows."
+    )
+    return Finding("selection-leak", "warning", message, n)

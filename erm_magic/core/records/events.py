@@ -114,6 +114,8 @@ class Score:
         The same metric on the fit's training rows, and why it is missing or from a sample.
     unswapped
         The right value, when truth and prediction were swapped.
+    tuned_threshold
+        Whether the decision threshold was read off these rows.
     groups, training_groups
         The group of each scored and of each training row, where groups are known.
     for_validation
@@ -135,6 +137,7 @@ class Score:
     train: Scored | None = None
     train_note: str | None = None
     unswapped: float | None = None
+    tuned_threshold: bool = False
     groups: Hashes | None = None
     training_groups: Hashes | None = None
     for_validation: bool = False

@@ -139,4 +139,4 @@ def _column_keys(columns: NDArray[Any]) -> Hashes:
 def _hash_sparse(matrix: Any) -> Hashes:
     terms = _scramble(matrix.data) * _column_keys(matrix.indices)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
-    return np.diff(running[matrix.indptr])
+    return np.asarray(np.diff(running[matrix.indptr]))

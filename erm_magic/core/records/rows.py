@@ -197,8 +197,7 @@ def _sorted_time_column(data: Any) -> NDArray[np.int64] | None:
         columns = [data.iloc[:, i].values for i in dated]
     elif nw.dependencies.is_polars_dataframe(data):
         frame = nw.from_native(data, eager_only=True)
-        dated = [name for name, dtype in frame.schema.items() if dtype in (nw.Date, nw.Datetime)]
-        columns = [frame[name].to_numpy() for name in dated]
+        columns = [c.to_numpy() for c in frame.iter_columns() if c.dtype in (nw.Date, nw.Datetime)]
     else:
         return None
     for times in map(_microseconds, columns):

@@ -55,7 +55,8 @@ class Report:
         import pandas as pd
 
         for name in self.parts:
-            if rows := getattr(getattr(self, name), "to_rows", list)():
+            rows: list[Any] = getattr(getattr(self, name), "to_rows", list)()
+            if rows:
                 return pd.DataFrame(rows)
         return pd.json_normalize([asdict(e) for e in self.evaluations], sep="_")
 

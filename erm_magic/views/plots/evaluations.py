@@ -20,9 +20,9 @@ def draw(report: Report, ax: "Axes") -> None:
     shown = sorted(same, key=lambda e: -e.merit)[:_MOST_MODELS]
     rows = range(len(shown))
     for row, e in zip(rows, shown, strict=True):
-        ends = (e.interval.low, e.interval.high) if e.interval else None
-        if ends := ends or (e.bound and (e.value, e.bound.value)):
-            ax.plot(ends, [row, row], color=TEST, linewidth=6, alpha=0.35, solid_capstyle="butt")
+        ends = (e.value, e.bound.value if e.bound else e.value)
+        ends = (e.interval.low, e.interval.high) if e.interval else ends
+        ax.plot(ends, [row, row], color=TEST, linewidth=6, alpha=0.35, solid_capstyle="butt")
     ax.plot([e.value for e in shown], rows, "o", color=TEST, label="score")
     if trained := [(e.train_value, i) for i, e in enumerate(shown) if e.train_value is not None]:
         ax.plot(*zip(*trained, strict=True), "^", color=TRAIN, label="train")

@@ -11,11 +11,9 @@ from erm_magic.views.numbers import confidence, count, nearest, span
 
 Group = Sequence[Evaluation]
 
-# These keep a card short, and under 30 kB. The saved report holds every row.
 _MOST_GROUPS = 3
 _MOST_SHOWN = 8
-_MOST_FOLDED = 20
-_STANDINGS = {"best": "best", "tied": "tied", "worse": "worse", None: ""}
+_MOST_NOTES = 16
 
 
 def word(report: Report) -> Wording:
@@ -32,10 +30,9 @@ def word(report: Report) -> Wording:
         groups.sort(key=lambda group: group[0].kind == "search")
     several = [group for group in groups if len(_by_metric(group)[0]) > 1]
     apart = groups if len(groups) <= _MOST_GROUPS else several[-_MOST_GROUPS:]
-    share = max(1, sum(any(group is other for other in several) for group in apart))
-    blocks = [block for group in apart for block in _group(group, share)]
+    blocks = [block for group in apart for block in _group(group)]
     if rest := [e for group in groups if not any(group is g for g in apart) for e in group]:
-        blocks += _miscellany(rest, _MOST_SHOWN if apart else _MOST_FOLDED)
+        blocks += _miscellany(rest)
     return Wording(blocks, list(_details([e for group in groups for e in _leaders(group)])))
 
 
@@ -55,17 +52,14 @@ def _leaders(group: Group) -> list[Evaluation]:
     return [_ranked(table)[0] for table in _by_metric(group)]
 
 
-def _group(group: Group, share: int) -> Iterator[Block]:
+def _group(group: Group) -> Iterator[Block]:
     main, *others = _by_metric(group)
-    if len(main) > 1:
-        yield from _several(main, _MOST_SHOWN // share + share // 2, _MOST_FOLDED // share**2)
-        if others:
-            rows = [e for table in others for e in _ranked(table)[: _MOST_SHOWN // share]]
-            yield Fold("Other metrics", tuple(_miscellany(rows, _MOST_FOLDED // share**2)[1:]))
-        return
-    yield from _single(main[0])
-    if others:
-        yield _other_metrics(main[0], [table[0] for table in others[:_MOST_SHOWN]])
+    rest = [e for table in others for e in _ranked(table)]
+    yield from _several(main) if len(main) > 1 else _single(main[0])
+    if rest and len(main) > 1:
+        yield Fold("Other metrics", (_other_metrics(rest, named=True),))
+    elif rest:
+        yield _other_metrics(rest, named=any(e.model != main[0].model for e in rest))
 
 
 def _single(e: Evaluation) -> Iterator[Block]:
@@ -93,24 +87,27 @@ def _single(e: Evaluation) -> Iterator[Block]:
         yield Line(context, quiet=True)
 
 
-def _other_metrics(main: Evaluation, others: Group) -> Table:
+def _other_metrics(others: Group, *, named: bool) -> Table:
     rows = (
         (
-            say.metric_name(e.metric) + f" of {say.name_of(e)}" * (e.model != main.model),
+            say.metric_name(e.metric),
+            say.name_of(e) * named,
             nearest(e.value, say.places_of(e)),
             _interval(e),
             _train(e, say.places_of(e)),
         )
         for e in others
     )
-    return _table(("also", "value", _interval_header(others), "train"), [Row(row) for row in rows])
+    return _table(
+        ("also", "model", "value", _interval_header(others), "train"), [Row(row) for row in rows]
+    )
 
 
-def _several(table: Group, most: int, most_folded: int) -> Iterator[Block]:
+def _several(table: Group) -> Iterator[Block]:
     ranked = _ranked(table)
     best, metric, names = ranked[0], say.metric_name(table[0].metric), _names(table)
     yield Title(count(len(table), "model"), f"{metric} {say.rows_of(best)}")
-    places, axis = say.places_of(best), say.axis_of(ranked[:most])
+    places, axis = say.places_of(best), say.axis_of(ranked[:_MOST_SHOWN])
     uniform = len({say.guarantee_of(e) for e in table if e.interval}) == 1
     header = "model", metric, _interval_header(table), "train", ""
 
@@ -118,9 +115,9 @@ def _several(table: Group, most: int, most_folded: int) -> Iterator[Block]:
         interval = say.interval_of(e, places) if uniform else _interval(e, places)
         cells = names[id(e)], nearest(e.value, places), interval, _train(e, places)
         strip = say.strip_of(e, axis, labelled=False) if drawn else None
-        return Row((*cells, _STANDINGS[e.standing]), strip, strong=e.standing == "best")
+        return Row((*cells, e.standing or ""), strip, strong=e.standing == "best")
 
-    yield _table(header, [row(e, drawn=True) for e in ranked[:most]])
+    yield _table(header, [row(e, drawn=True) for e in ranked[:_MOST_SHOWN]])
     if verdict := _verdict(ranked, names[id(best)]):
         yield Line(verdict)
     if best.interval is not None:
@@ -131,9 +128,9 @@ def _several(table: Group, most: int, most_folded: int) -> Iterator[Block]:
         if best.baseline is not None:
             legend.append(f"┆ {best.baseline.name} {nearest(best.baseline.value, places)}")
         yield Line(" · ".join([label + say.allowing_for(best), *legend]), quiet=True)
-    if rest := ranked[most:]:
-        folded = _table(header, [row(e, drawn=False) for e in rest[:most_folded]])
-        yield Fold(count(len(rest), "more model"), (folded, *_omitted(len(rest) - most_folded)))
+    if rest := ranked[_MOST_SHOWN:]:
+        folded = _table(header, [row(e, drawn=False) for e in rest])
+        yield Fold(count(len(rest), "more model"), (folded,))
 
 
 def _names(table: Group) -> dict[int, str]:
@@ -143,7 +140,10 @@ def _names(table: Group) -> dict[int, str]:
         name = say.name_of(evaluation)
         seen[name] += 1
         names[id(evaluation)] = name if totals[name] == 1 else f"{name} #{seen[name]}"
-    return names
+    # Pipelines that all begin alike differ in their last steps.
+    firsts = {e.model.rpartition(" → ")[0] for e in table}
+    shared = f"{firsts.pop()} → " if len(firsts) == 1 else None
+    return {key: name.replace(shared, "") if shared else name for key, name in names.items()}
 
 
 def _verdict(ranked: Group, winner: str) -> str | None:
@@ -158,8 +158,8 @@ def _verdict(ranked: Group, winner: str) -> str | None:
     return f"{winner} leads, but these rows cannot tell it from {which}."
 
 
-def _miscellany(evaluations: Group, most: int) -> list[Block]:
-    """Return scores that are not on the same rows, or not in the same metric, as a plain table."""
+def _miscellany(evaluations: Group) -> list[Block]:
+    """Return scores that are not on the same rows as a plain table."""
     rows = (
         (
             say.name_of(e),
@@ -167,14 +167,10 @@ def _miscellany(evaluations: Group, most: int) -> list[Block]:
             nearest(e.value, say.places_of(e)),
             _interval(e) + say.allowing_for(e).replace("allowing for ", ""),
         )
-        for e in evaluations[:most]
+        for e in evaluations
     )
     table = _table(("model", "score", "value", _interval_header(evaluations)), list(map(Row, rows)))
-    return [Title(count(len(evaluations), "score")), table, *_omitted(len(evaluations) - most)]
-
-
-def _omitted(number: int) -> list[Block]:
-    return [Line(f"{number:,} more are in the saved report.", quiet=True)] if number > 0 else []
+    return [Title(count(len(evaluations), "score")), table]
 
 
 def _table(header: tuple[str, ...], rows: Sequence[Row]) -> Table:
@@ -206,7 +202,7 @@ def _details(leaders: Group) -> Iterator[Block]:
         for note in e.notes:
             metrics[note][say.metric_name(e.metric)] = None
     everything = {e.metric for e in leaders}
-    for note, names in list(metrics.items())[: 2 * _MOST_SHOWN]:
+    for note, names in list(metrics.items())[:_MOST_NOTES]:
         yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
     if assumptions := dict.fromkeys(a for e in leaders for a in e.assumptions):
         yield Line(f"Assumes: {'; '.join(assumptions)}.")
