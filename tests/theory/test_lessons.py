@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 from scipy import optimize, stats
@@ -24,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 import erm_magic as erm
 from erm_magic import theory
 from erm_magic.core.theory import solvers
+from erm_magic.views.palette import BLUE
 
 CALLS = {name: getattr(theory, name) for name in theory.__all__} | {
     "empirical_risk": lambda: theory.empirical_risk([1, 0, 4]),
@@ -54,6 +56,19 @@ def test_every_lesson_is_a_card_with_a_picture_that_survives_saving(name):
     assert report.plot(figure.add_subplot()).get_title("left")
     figure.savefig(io.BytesIO())
     assert states == (random.getstate(), np.random.get_state()[1].tolist(), pyplot.get_fignums())  # noqa: NPY002
+
+
+def test_a_small_term_does_not_fill_a_frame_that_the_risk_has_left():
+    report = theory.bias_variance(n=40)
+    table, ax = report.lesson.table, report.plot(Figure().add_subplot())
+    worst = int(np.argmax(table["bias_squared"]))
+    assert 1 < table["bias_squared"][worst] < 0.05 * table["risk"][worst]
+    colours = [
+        p.get_facecolor()[:3]
+        for p in ax.patches
+        if p.get_path().contains_point((worst - 0.01, 0.2))
+    ]
+    assert colours == [to_rgb(BLUE)]
 
 
 def test_names_stay_text():

@@ -97,7 +97,7 @@ def test_the_final_numbers_are_those_of_a_diagnosis(explore):
             assert sum(values[term] for term in TERMS) == pytest.approx(risk, abs=1e-9)
     text = " ".join(str(explorer.report).split())
     assert "With max_depth=2 and 480 rows, MSE is forecast" in text
-    assert "At the 120 rows you have" in text
+    assert "At your 120 rows, change the model" in text
     assert "Provisional" not in text
     assert str(erm.load_report(explorer.report.to_dict())) == str(explorer.report)
     assert "yours" in [label.get_text() for label in explorer.figure.axes[-1].texts]

@@ -131,7 +131,7 @@ def truth_of(world: World, noise: float, tails: str, *, rough: bool = False) -> 
     signal = world.signal(nodes)
     if world.dimension == 1:
         return Truth(nodes, weights, signal, noise**2)
-    margin = signal / max(noise, 1e-100)
+    margin = signal / noise if noise else np.where(signal > 0, np.inf, -np.inf)
     heavy = tails == "heavy"
     chance = special.stdtr(_FREEDOM, margin * _FREEDOM**0.5) if heavy else special.ndtr(margin)
     return Truth(nodes, weights, chance, float(chance * (1 - chance) @ weights))

@@ -1,5 +1,6 @@
 """The user's model in three panels: its learning curve, the terms, and the terms along a range."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,10 @@ def _along(lesson: Lesson, terms: list[Term], by_rows: Frame | None, y: Scale) -
         param, ticks = settings["param"].rpartition("__")[2], tuple(enumerate(names))[::step]
         frame = Frame(f"Risk against {param}", param, Scale(0, len(names) - 1, ticks=ticks), y)
         x, at, own = lesson.table.get("place", ()), settings["place"], settings["own"]
+
+    if len(x) == 1:
+        x = (x[0] - 0.25, x[0] + 0.25)
+        terms = [replace(term, along=[*term.along] * 2) for term in terms]
 
     def marks(ax: Axes) -> None:
         if x:

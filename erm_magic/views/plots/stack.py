@@ -42,7 +42,11 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
         for row, (value, color, start, end) in enumerate(bars):
             look = {"fill": False, "hatch": "//////"} if value < 0 else {}
             band(ax, [start, end], row - 0.3, row + 0.3, color, lw=0.6, clip_on=False, **look)
-            text = nearest(value, places) if abs(value) < 1e4 else tick(float(f"{value:.2g}"))
+            text = (
+                nearest(value, min(places, decimals(abs(value)) + 2))
+                if abs(value) < 1e4
+                else tick(float(f"{value:.2g}"))
+            )
             weight = "bold" if row == len(terms) else "normal"
             write(ax, 1.68, row, text.replace("-", "−"), color, ha="right", weight=weight)
         joins = [
@@ -57,7 +61,8 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
 def stack(ax: Axes, x: ArrayLike, terms: Sequence[Term], *, at: float | None) -> list[Label]:
     """Pile up the terms under the curve of their sum, and mark ``at``. Return the labels to write.
 
-    What a negative term takes back lies above that curve, and is drawn pale.
+    What a negative term takes back lies above that curve, and is drawn pale. Where the sum leaves
+    the frame, the terms above the first keep their shares: cut off, a small one could fill it.
     """
     scale, top = ax.xaxis.get_transform(), ax.get_ylim()[1]
     knots = scale.transform(np.asarray(x, float))
@@ -65,8 +70,12 @@ def stack(ax: Axes, x: ArrayLike, terms: Sequence[Term], *, at: float | None) ->
     fine = np.union1d(knots, np.linspace(knots[0], knots[-1], 120))
     xs = scale.inverted().transform(fine)
     edges = np.cumsum([0 * fine, *(np.interp(fine, knots, term.along) for term in terms)], axis=0)
-    edges = np.clip(edges, -top, 2 * top)
-    risk, tops = edges[-1], np.maximum.accumulate(edges)
+    floor, risk = edges[1].copy(), edges[-1].clip(0, 2 * top)
+    over = (edges[-1] > top) & (floor < top)
+    edges[1:, over] = (
+        floor[over] + (edges[1:] - floor)[:, over] * (top - floor)[over] / (edges[-1] - floor)[over]
+    )
+    tops = np.maximum.accumulate(edges.clip(0, 2 * top))
     for term, low, high in zip(terms, tops, tops[1:], strict=False):
         for part, alpha in ((np.minimum, 0.4 if term is terms[0] else 0.75), (np.maximum, 0.15)):
             if (part(low, risk) < part(high, risk)).any():

@@ -168,8 +168,9 @@ def _basic_inequality(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         lead = f"The minimizer is {rows[0]['minimizer']}. Its excess risk over {s['comparator']} is"
     return Caption(
         Title("The basic inequality", context),
-        f"{lead} {v['excess_risk']} = {v['empirical_excess']} + {v['discrepancy']}, at most the "
-        f"pairwise supremum {v['pairwise_supremum']}, which is at most 2Δ = {v['two_delta']}.",
+        f"{lead} {v['excess_risk']} = {v['empirical_excess']} on the sample + a discrepancy of "
+        f"{v['discrepancy']}. That is at most the pairwise supremum {v['pairwise_supremum']}, "
+        f"which is at most 2Δ = {v['two_delta']}.",
         "sample probability minimizer excess_risk empirical_excess discrepancy "
         "pairwise_supremum two_delta",
     )
@@ -196,7 +197,7 @@ def _double_descent(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         f"Median risk is highest at p = {worst['width']:,}, {nearest(worst['test'])}, and "
         f"lowest at p = {best['width']:,}, {nearest(best['test'])}.",
         "width train test norm",
-        "From p = n on, the sample can be fitted exactly. More features need smaller weights.",
+        "From p = n on, the sample is fitted exactly. More features do it with smaller weights.",
     )
 
 

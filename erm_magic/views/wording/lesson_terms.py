@@ -85,7 +85,9 @@ def own_model(report: Report, lesson: Lesson) -> Caption:
         )
         # One small split is enough for a first picture, but not for advice.
         if not s["basis"].startswith("one split"):
-            sentence += f" At the {s['rows']:,} rows you have: {advice(found)}"
+            said = advice(found)
+            back = f"At your {s['rows']:,} rows, {said[0].lower()}{said[1:]}"
+            sentence += f" {said if s['n'] == s['rows'] else back}"
     elif s["basis"] and not found:
         sentence = "Too few refits have finished so far to split the risk."
     else:

@@ -122,8 +122,11 @@ def survey(
         "split": split,
     }
     span = setup.grids[against]
-    unused = "others" if split == "errors" else "exact"
-    curves = {name: curve for name, curve in outcome.curves.items() if name != unused}
+    unused = {"others", "mean"} if split == "errors" else {"best", "exact", "found"}
+    unused |= {"found"} if setup.steps is None else set()
+    # The curves are saved with the notebook, and a picture needs few digits.
+    places = max(4, 4 - round(np.log10(setup.world.unit)))
+    curves = {name: c.round(places) for name, c in outcome.curves.items() if name not in unused}
     curves["span"] = np.array([span[0], span[-1]])
     report = lesson_report("decompose", settings, rows, values=outcome.terms, curves=curves)
     return replace(report, **_standard_parts(setup, outcome.terms))
