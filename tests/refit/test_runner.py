@@ -112,8 +112,9 @@ def test_the_bar_appears_only_for_long_work(capsys, monkeypatch):
     assert "Refitting" in "".join(capsys.readouterr())
 
 
-def test_a_spent_budget_still_gives_one_refit_and_says_so():
-    report = erm.learning_curve(Lasso(), X, y, n_jobs=1, time_budget=1e-9)
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_spent_budget_still_gives_one_refit_and_says_so(n_jobs):
+    report = erm.learning_curve(Lasso(), X, y, n_jobs=n_jobs, time_budget=1e-9)
     assert np.shape(report.curve.test_scores) == (1, 1)
     assert "time budget after 1 of 25" in str(report)
 

@@ -98,10 +98,12 @@ class Runner:
         self.stopped: Stop | None = None
         self.done = self.total = 0
         self._n_jobs, self._progress, self._cancel = n_jobs, progress, cancel
-        self._start = time.monotonic()
+        self._start = time.time()
         self._deadline = self._start + (time_budget or math.inf)
         self._bar: Any = None
+        # By type of model: seconds per unit of cost, and those that the workers cannot run.
         self._rates: dict[type, float] = {}
+        self._local: set[type] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -149,16 +151,16 @@ class Runner:
 
     def _share_if_it_pays(self, work: Any, job: Job, tasks: list[Task]) -> Iterator[Any]:
         """Run tasks here, the cheapest first, until their pace shows that workers would pay."""
-        kind, portable = type(job.model), True
+        kind = type(job.model)
         if kind not in self._rates:
             tasks.insert(0, tasks.pop(min(range(len(tasks)), key=lambda i: tasks[i].cost)))
         while tasks and self._going():
             left = self._rates.get(kind, 0) * sum(task.cost for task in tasks)
-            if portable and len(tasks) > 1 and _Pool.pays(left):
+            if kind not in self._local and len(tasks) > 1 and _Pool.pays(left):
                 try:
                     yield from self._share(work, job, tasks, -1, seconds=left)
                 except InputError:
-                    portable = False
+                    self._local.add(kind)
                 continue
             task, start = tasks.pop(0), time.perf_counter()
             cells, seconds = work(job, task), time.perf_counter() - start
@@ -180,10 +182,18 @@ class Runner:
         )
         left, sent = dict(enumerate(tasks)), _sent_once(job)
         for _ in range(_ATTEMPTS):
-            feed = takewhile(self._going, list(left.items()))
+            # Tasks wait in a queue, so each carries the deadline. The very first has none.
+            feed = (
+                delayed(_keyed)(
+                    work, sent, key, task, self._deadline if key or self.done else math.inf
+                )
+                for key, task in takewhile(self._going, list(left.items()))
+            )
             pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
             try:
-                for key, cells in pool(delayed(_keyed)(work, sent, *item) for item in feed):
+                for key, cells in pool(feed):
+                    if not cells:
+                        self.stopped = "time budget"
                     tasks.remove(left.pop(key))
                     yield cells
             except (PicklingError, BrokenExecutor) as error:
@@ -198,7 +208,7 @@ class Runner:
     def _going(self, _: object = None) -> bool:
         if self._cancel is not None and self._cancel.is_set():
             self.stopped = "interrupt"
-        elif self.done and not self.stopped and time.monotonic() > self._deadline:
+        elif self.done and not self.stopped and time.time() > self._deadline:
             self.stopped = "time budget"
         return self.stopped is None
 
@@ -206,7 +216,7 @@ class Runner:
         self.done += count
         if callable(self._progress):
             self._progress(self.done, self.total)
-        elif self._progress and time.monotonic() > self._start + _QUIET_SECONDS:
+        elif self._progress and time.time() > self._start + _QUIET_SECONDS:
             if self._bar is None:
                 # A notebook paints standard error red, and keeps the paint after the bar has gone.
                 file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
@@ -248,6 +258,8 @@ def _sent_once(job: Job) -> Any:
     return job if client is None else client.submit(partial(replace, job), pure=False)
 
 
-def _keyed(work: Any, job: Any, key: int, task: Task) -> tuple[int, Any]:
+def _keyed(work: Any, job: Any, key: int, task: Task, deadline: float) -> tuple[int, Any]:
+    if time.time() > deadline:
+        return key, []
     # On a cluster that is down to one thread, joblib runs the task here, with the handle as it is.
     return key, work(job if isinstance(job, Job) else job.result(), task)

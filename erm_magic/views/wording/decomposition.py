@@ -87,7 +87,9 @@ def _winner(found: Decomposition) -> str:
     if not winners:
         return ""
     risks = (nearest(risk, _places(found)) for risk in (winners[0].risk, found.measured))
-    return "{} already gets {} against this model's {}".format(winners[0].name, *risks)
+    return "{} already gets {} against this model's {} on the same folds".format(
+        winners[0].name, *risks
+    )
 
 
 def _forecast(found: Decomposition) -> str:
