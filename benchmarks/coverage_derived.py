@@ -106,7 +106,7 @@ def certificate(rng, n, kind, noise):
         "linear": LogisticRegression(),
         "stump": DecisionTreeClassifier(max_depth=1),
         "tree": DecisionTreeClassifier(),
-        "forest": RandomForestClassifier(8, max_samples=n // 3),
+        "forest": RandomForestClassifier(8, max_samples=3 * n // 10),
     }[kind].set_params(random_state=int(rng.integers(2**31)))
     X, fresh = rng.random((n, 2)), rng.random((5000, 2))
     y = (X[:, 0] > 0.5) ^ (rng.random(n) < noise)

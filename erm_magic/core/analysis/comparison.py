@@ -9,6 +9,7 @@ from erm_magic.core.bounds.exact import is_zero_one
 from erm_magic.core.bounds.heldout import difference_limits, lone_errors
 from erm_magic.core.bounds.limits import check_count
 from erm_magic.core.results.bounds import Comparison
+from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
 
 _NAMES = ("A", "B")
@@ -34,6 +35,7 @@ def compare(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Put an interval on the first model's true score minus the second's.
 
@@ -53,7 +55,10 @@ def compare(
     """
     shape = {"pos_label": pos_label, "average": average, "labels": labels, "costs": costs}
     resolved = choose_metric(model_a, X, y, metric, clip=clip, loss_range=loss_range, **shape)
-    a, b = (try_model(m, X, y, resolved, train=train, weights=weights) for m in (model_a, model_b))
+    a, b = (
+        try_model(m, X, y, resolved, train=train, weights=weights).knowing(findings)
+        for m in (model_a, model_b)
+    )
     return _report(a, b, delta, n_models, adaptive=adaptive, groups=groups, ordered=ordered)
 
 
@@ -75,6 +80,7 @@ def compare_predictions(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Compare two arrays of predictions for the same rows, as `compare` does two models.
 
@@ -89,6 +95,7 @@ def compare_predictions(
     a, b = try_predictions(
         y_true, [y_pred_a, y_pred_b], metric, weights, clip=clip, loss_range=loss_range, **shape
     )
+    a, b = a.knowing(findings), b.knowing(findings)
     return _report(a, b, delta, n_models, adaptive=adaptive, groups=groups, ordered=ordered)
 
 

@@ -29,6 +29,7 @@ from erm_magic.core.metrics import (
 )
 from erm_magic.core.metrics.table import LOSS, POSITIVE
 from erm_magic.core.results.bounds import Selection
+from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
 
 
@@ -52,6 +53,7 @@ def bound(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Put an interval and a one-sided bound on a fitted model's true score.
 
@@ -93,6 +95,8 @@ def bound(
         The range that no row's loss can leave.
     pos_label, average, labels : optional
         As in scikit-learn. ``labels`` also names classes that the rows may lack.
+    findings : tuple of Finding
+        Faults that are known from elsewhere. The magics pass what watching has seen.
 
     Examples
     --------
@@ -115,7 +119,7 @@ def bound(
     first = next(iter(models.values()))
     resolved = choose_metric(first, X, y, metric, clip=clip, loss_range=loss_range, **shape)
     trials = {
-        label: try_model(one, X, y, resolved, train=train, weights=weights)
+        label: try_model(one, X, y, resolved, train=train, weights=weights).knowing(findings)
         for label, one in models.items()
     }
     count = max(check_count(n_models, "n_models"), len(trials))
@@ -184,6 +188,7 @@ def bound_predictions(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Put an interval on the score of held-out predictions from any framework.
 
@@ -202,7 +207,7 @@ def bound_predictions(
         y_true, [y_pred], metric, weights, clip=clip, loss_range=loss_range, **shape
     )
     return _report(
-        {None: trial},
+        {None: trial.knowing(findings)},
         delta,
         n_models,
         adaptive=adaptive,
@@ -249,7 +254,7 @@ def bound_losses(
         metric = resolve_metric(LOSS, clip=clip, loss_range=loss_range)
     trial = try_scores("Losses", score_losses(metric, values, weights=weights), losses)
     return _report(
-        {None: trial},
+        {None: trial.knowing(findings)},
         delta,
         n_models,
         adaptive=adaptive,

@@ -1,6 +1,7 @@
 """Score what the user hands over: a fitted model on rows, or arrays of predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,11 @@ class Trial:
     findings: tuple[Finding, ...] = ()
     times: Array | None = None
     copies: Array | None = None
+
+    def knowing(self, findings: Sequence[Finding]) -> "Trial":
+        """Return the trial with findings from elsewhere, which replace its own of their codes."""
+        own = (f for f in self.findings if f.code not in {known.code for known in findings})
+        return replace(self, findings=(*findings, *own))
 
     def units(self, groups: Any, ordered: bool) -> Units:
         """Return what is independent among the test rows."""
