@@ -9,7 +9,7 @@ from mlxtend.evaluate import bias_variance_decomp
 from sklearn import model_selection
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
@@ -46,7 +46,7 @@ def bias_variance(name, model, data, target, rounds):
 
 def cases():
     for rows, columns in ((500, 10), (20_000, 20)):
-        X, y = data = make_friedman1(rows, columns, noise=1, random_state=0)
+        data = make_friedman1(rows, columns, noise=1, random_state=0)
         size, small = f"{rows:,} × {columns}", rows == 500
         fastest, fast, other = (20, 10, 1.5) if small else (8, 8, 1.7)
         yield from over(
@@ -79,15 +79,8 @@ def cases():
         yield from bias_variance(
             f"Tree, resamples, {size}", tree, data, other, 200 if small else 20
         )
-        labelled, strengths = (X, y > np.median(y)), np.logspace(-3, 2, 10)
-        yield from over(
-            f"Logistic, 10 values of C, {size}",
-            LogisticRegression(),
-            "C",
-            strengths,
-            labelled,
-            other,
-        )
+        penalties = np.logspace(-3, 0, 10)
+        yield from over(f"Lasso, 10 alphas, {size}", Lasso(), "alpha", penalties, data, other)
         if small:
             yield from curve(f"SVR, learning curve, {size}", "learning_curve", SVR(), data, other)
     data = make_friedman1(600, noise=1, random_state=0)

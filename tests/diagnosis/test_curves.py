@@ -202,3 +202,10 @@ def test_a_perfect_score_still_has_a_band():
         DecisionTreeClassifier(), LABELS[1][:, None], LABELS[1], **QUIET
     ).curve
     assert curve.test.low[-1] == pytest.approx(1 - 3 / 150)
+
+
+def test_an_invalid_value_is_refused_on_every_split():
+    options = {"param_name": "min_samples_split", "param_range": [2, 1, 4]}
+    report = erm.validation_curve(DecisionTreeClassifier(), *LABELS, **options, **QUIET)
+    assert report.curve.x == (2, 4)
+    assert "5 of 15 refits failed" in str(report)

@@ -138,8 +138,9 @@ def _calibrated(problem: _Problem, left_out: Array, predicted: Array) -> Array:
     """Turn least-squares scores into probabilities, as the left-out scores suggest."""
     if problem.labels is None:
         return predicted
-    scale = max(left_out.std(), 0.05)
-    return problem.learn(LogisticRegression(C=10), None, left_out / scale, predicted / scale)
+    # Spread widely, the scores make the penalty on their slope a light one.
+    scale = max(left_out.std(), 0.05) / np.sqrt(10)
+    return problem.learn(LogisticRegression(), None, left_out / scale, predicted / scale)
 
 
 def _extra_trees(problem: _Problem) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import config_context
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
@@ -107,5 +108,12 @@ def _solve(job: Job, task: _Task) -> list[Cell]:
 def _work(job: Job, task: _Task) -> list[Cell]:
     ((i, split),), (k,) = task.splits.items(), task.sizes
     own = replace(job, settings=[job.settings[j] for j in task.settings])
-    outcomes = refit_sample(own, split, job.sizes[k])
-    return [((i, k, j), outcome) for j, outcome in zip(task.settings, outcomes, strict=True)]
+    vetted = job.vetted.issuperset(task.settings)
+    with config_context(skip_parameter_validation=vetted):
+        outcomes = dict(zip(task.settings, refit_sample(own, split, job.sizes[k]), strict=True))
+    if task.count == 1 and not vetted and not outcomes[task.settings[0]].error:
+        # A search succeeds though it has dropped invalid candidates, and must keep dropping them.
+        names = configured(own.model, own.settings[0]).get_params()
+        if not any(name.endswith("error_score") for name in names):
+            job.vetted.update(task.settings)
+    return [((i, k, j), outcome) for j, outcome in outcomes.items()]

@@ -82,6 +82,8 @@ class Job:
     settings: Sequence[Setting] = ({},)
     on_train: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)
+    # Settings that have been fitted once, so that their parameters need no second check.
+    vetted: set[int] = field(default_factory=set, init=False, repr=False)
 
     @property
     def shortens(self) -> bool:
