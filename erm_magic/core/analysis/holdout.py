@@ -229,6 +229,7 @@ def bound_losses(
     groups: Any = None,
     ordered: bool = False,
     clip: float | None = None,
+    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Put an interval on the true mean of per-row losses.
 
