@@ -1,5 +1,6 @@
 """Run a notebook's cells in a kernel, with watching on."""
 
+import logging
 import math
 import sys
 from collections.abc import Iterator, Mapping
@@ -86,6 +87,10 @@ def _run_cells(client: NotebookClient) -> None:
             except DeadKernelError:
                 fix = "Check whether it exits or runs out of memory"
                 raise _stopped(index, cell, "killed the kernel", fix) from None
+            except KeyboardInterrupt:
+                # nbclient's abandoned task may fail as the kernel shuts down, and log a traceback.
+                logging.getLogger("asyncio").disabled = True
+                raise
 
 
 def _stopped(index: int, cell: NotebookNode, what: str, fix: str) -> InputError:

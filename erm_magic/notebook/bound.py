@@ -94,14 +94,30 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
     if len(words) == 1:
         return _bound_model(words[0], values[0], options)
     if len(words) == 2:
+        _add_history(watcher, options, values[1], None, values[0])
         return _bound_predictions(words, values, options)
-    model, X, y = values
+    _add_history(watcher, options, *values)
     if "vs" in options:
-        return _call(erm.compare, [model, options.pop("vs"), X, y], options, "--vs")
-    counted = history.candidates(X, y) if history else 0
-    if counted > 1 and "n_models" not in options:
-        options |= {"n_models": counted, "adaptive": True}
+        return _call(erm.compare, [values[0], options.pop("vs"), *values[1:]], options, "--vs")
     return _call(erm.bound, values, options, "a model with test rows")
+
+
+def _add_history(watcher: Watcher, options: dict[str, Any], subject: Any, X: Any, y: Any) -> None:
+    """Add what watched cells know: other models on these rows, and leaks."""
+    several = X is not None and isinstance(subject, dict | list | tuple)
+    subjects = (
+        [*(subject.values() if isinstance(subject, dict) else subject)] if several else [subject]
+    )
+    rivals = [options["vs"]] if "vs" in options else []
+    if (known := watcher.review([*subjects, *rivals], X, y)) is None:
+        return
+    account, options["findings"] = known
+    if any(finding.code == "non-iid-time" for finding in options["findings"]):
+        options["ordered"] = True
+    given = options.get("n_models", 1)
+    if isinstance(given, int) and 0 < given < account.candidates > len(subjects) + len(rivals):
+        options |= {"n_models": account.candidates}
+        options["adaptive"] = account.adaptive or options.get("adaptive", False)
 
 
 def _bound_model(word: str, model: Any, options: dict[str, Any]) -> "Report":

@@ -52,13 +52,10 @@ class Sweeper:
         # Seeds vary slowest, so that an interrupt leaves every setting with some runs.
         plan = list(product(range(repeat) if repeat else [None], *self._grid.values()))
         runs: list[Run] = []
+        # On stderr, the finished bar would leave a red band in JupyterLab.
+        progress = tqdm(plan, desc="Running", unit="run", delay=1, leave=False, file=sys.stdout)
         try:
-            with (
-                self._kept_seeds() if repeat else nullcontext(),
-                tqdm(
-                    plan, unit="run", delay=1, leave=False, file=sys.stdout, desc="Running"
-                ) as progress,
-            ):
+            with progress, self._kept_seeds() if repeat else nullcontext():
                 for seed, *pairs in progress:
                     runs.append(self._run_once(seed, dict(zip(self._grid, pairs, strict=True))))
         finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
@@ -11,8 +11,10 @@ from erm_magic.notebook.experiment import Experiment, plain_experiment
 from erm_magic.notebook.output import quietly, say, show, show_card
 
 if TYPE_CHECKING:
-    from erm_magic.capture import Recorder, Recording
+    from erm_magic.capture import Recorder, Subject
     from erm_magic.core.analysis.annotation import Annotator
+    from erm_magic.core.ledger import Account
+    from erm_magic.core.results.evaluation import Finding
     from erm_magic.core.results.report import Report
 
 
@@ -26,6 +28,7 @@ class Cell:
     experiment: Experiment | None = None
     report: "Report | None" = None
     shown: "Report | None" = None
+    subject: "Subject | None" = None
     troubles: list[str] = field(default_factory=list)
 
 
@@ -108,6 +111,17 @@ class Watcher:
             self._start(cell)
         return self._annotator
 
+    def review(
+        self, subjects: list[Any], X: Any, y: Any
+    ) -> "tuple[Account, tuple[Finding, ...]] | None":
+        """Return what recorded cells know of models on these rows, or of predictions of ``y``."""
+        if self._recorder is None:
+            return None
+        cell = self._cells[0].number if self._cells else self._next_number
+        scores = [self._recorder.inquire(subject, X, y, cell=cell) for subject in subjects]
+        known = [score for score in scores if score is not None]
+        return self.annotator.review(known) if known else None
+
     def show(self, report: "Report") -> None:
         """Display a card now, in place of the one that the running cell would get."""
         show(report)
@@ -148,12 +162,17 @@ class Watcher:
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         self._next_number = self.shell.execution_count
-        # A cancelled cell ends without a result, and a blank one without having begun.
-        sources = [cell.source for cell in self._cells]
-        if result and result.info and result.info.raw_cell not in sources:
-            return
-        if self._cells:
-            succeeded = result is not None and result.success
+        if result is None or result.info is None:
+            # The cell was cancelled while it awaited.
+            depth = 0
+        else:
+            # A blank cell ends without having begun, and so matches none.
+            depths = [
+                i for i, cell in enumerate(self._cells) if cell.source == result.info.raw_cell
+            ]
+            depth = max(depths, default=len(self._cells))
+        succeeded = result is not None and result.success
+        while len(self._cells) > depth:
             self._finish(self._cells.pop(), result and result.result, succeeded=succeeded)
 
     def _start(self, cell: Cell) -> None:
@@ -166,30 +185,35 @@ class Watcher:
             )
             cell.recorded = True
 
-    def _stop(self, cell: Cell, last_value: Any = None) -> "Recording | None":
+    def _stop(self, cell: Cell, last_value: Any = None) -> None:
         cell.recorded = False
-        recording = None
         with quietly(cell.troubles):
             recording = self.recorder.stop(last_value=last_value)
             cell.troubles += recording.troubles
-            if recording.records:
-                report = self.annotator.annotate(recording.records, delta=self._delta_of(cell))
-                cell.report = report or cell.report
-        return recording
+            cell.subject = recording.subject or cell.subject
+            if not recording.records:
+                return
+            if report := self.annotator.annotate(recording.records, delta=self._delta_of(cell)):
+                # A magic in mid-cell cuts the recording in two, which must lose no finding.
+                codes = {finding.code for finding in report.findings}
+                earlier = cell.report.findings if cell.report else ()
+                kept = tuple(f for f in earlier if f.code not in codes and f.severity != "note")
+                cell.report = replace(report, findings=report.findings + kept)
 
     def _delta_of(self, cell: Cell) -> float:
         return (cell.experiment and cell.experiment.delta) or self._delta()
 
     def _finish(self, cell: Cell, last_value: Any, *, succeeded: bool) -> None:
-        recording = self._stop(cell, last_value) if cell.recorded else None
+        if cell.recorded:
+            self._stop(cell, last_value)
         experiment = cell.experiment
-        if experiment and experiment.refits and recording and succeeded:
+        if experiment and experiment.refits and succeeded:
             with quietly(cell.troubles):
                 from erm_magic.notebook.refits import add_refits
 
                 delta = self._delta_of(cell)
                 # One at a time, so that what has finished outlasts a later error or interrupt.
-                for grown in add_refits(cell.report, recording.subject, experiment, delta=delta):
+                for grown in add_refits(cell.report, cell.subject, experiment, delta=delta):
                     cell.report = grown
         report = cell.report and self._mute(cell.report)
         if experiment and experiment.out:

@@ -111,7 +111,7 @@ def test_the_summary_includes_the_running_cell_and_is_its_only_card(run):
 def test_a_bound_allows_for_the_models_that_watching_saw(run):
     run(f"%erm_watch on\n{LOOP}")
     [evaluation] = run("%erm_bound model X_test y_test").value.evaluations
-    assert (evaluation.candidates, evaluation.interval.guarantee) == (3, "approximate")
+    assert (evaluation.candidates, evaluation.interval.guarantee) == (3, "proved")
     assert run("%erm_bound model X_test y_test --models 9").value.evaluations[0].candidates == 9
 
 
@@ -120,6 +120,14 @@ def test_a_bare_bound_is_the_last_score_seen(run):
     value = run(FIT + "f1_score(y_test, model.predict(X_test))").value
     [evaluation] = run("%erm_bound --delta 0.2").value.evaluations
     assert (evaluation.metric, evaluation.value, evaluation.interval.delta) == ("f1", value, 0.2)
+
+
+def test_a_magic_in_mid_cell_loses_neither_a_finding_nor_the_model(run):
+    leaky = f"model = DecisionTreeClassifier().fit(X, y)\n{SCORE}\n"
+    bound = "r = %erm_bound y_test y_test\n"
+    [report] = run(f"%%erm_experiment --curve\n{leaky}{bound}{FIT}{SCORE}\n{bound}").reports
+    assert "overlap" in [finding["code"] for finding in report["findings"]]
+    assert report["curve"]["x"]
 
 
 def test_an_alarm_is_not_lost_when_the_cell_shows_a_card_of_its_own(run):
