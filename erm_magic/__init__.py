@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from erm_magic import theory as theory
     from erm_magic.core.analysis.bias_variance import bias_variance as bias_variance
     from erm_magic.core.analysis.certificate import certify as certify
     from erm_magic.core.analysis.comparison import compare as compare
@@ -58,6 +59,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("erm_magic.theory")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

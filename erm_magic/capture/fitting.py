@@ -1,6 +1,5 @@
 """Observe fits, transforms and predictions, and remember them from cell to cell."""
 
-import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,8 +19,10 @@ from erm_magic.capture.training import (
     Allowance,
     Copies,
     Fitted,
+    Stopwatch,
     Trained,
     predict_training,
+    predict_unnoticed,
     predicts_quietly,
 )
 from erm_magic.core.errors import InputError
@@ -92,10 +93,10 @@ class Models:
         kept = self._copies.of(call.positional(0), source.rows) if quiet else None
         complete = is_estimator(type(model)) and not _carries_on(call, settings)
         weights = next((v for k, v in call.arguments.items() if k.endswith("sample_weight")), None)
-        start = time.perf_counter()
+        watch = Stopwatch()
 
         def after() -> None:
-            seconds = time.perf_counter() - start
+            seconds = watch.seconds
             best = vars(model).get("best_estimator_") if is_estimator(type(model)) else None
             fit = Fit(
                 learner_of(model, settings) if best is None else learner_of(best, parameters(best)),
@@ -118,6 +119,14 @@ class Models:
         kept = None if fitted is None or fitted.copy is None else fitted.copy.X
         return (kept, fitted.y) if fitted and rows_in(kept) == len(fitted.y) else None
 
+    def predict_again(self, model: Any, X: Any) -> Any:
+        """Return the predictions behind a ``score`` that made none to be seen, if that is safe."""
+        return (
+            predict_unnoticed(model, "predict", X)
+            if predicts_quietly(model, parameters(model))
+            else None
+        )
+
     def after_step_fit(self, call: Call, source: Input, *, given_labels: bool, cell: int) -> None:
         """Remember the rows that a transformer was fitted on."""
         transformer = call.owner
@@ -137,9 +146,12 @@ class Models:
             self.lineage.add_output(source, output, self._steps.get(transformer))
 
     def predicted(
-        self, model: Any, method: str, rows: Rows, result: Any, place: Place, seconds: float
+        self, model: Any, method: str, rows: Rows, result: Any, place: Place, seconds: float | None
     ) -> Prediction | None:
-        """Return a prediction, with the same on the training rows while this fit still stands."""
+        """Return a prediction, with the same on the training rows while this fit still stands.
+
+        ``seconds`` is how long it took; without it, the training rows are left alone.
+        """
         outputs = snapshot(result)
         if outputs is None or len(outputs) != len(rows):
             return None
@@ -147,7 +159,7 @@ class Models:
         settings = parameters(best)
         learner, fitted = learner_of(best, settings), self._fits.get(model)
         trained: Trained | str | None = None
-        if fitted is not None:
+        if fitted is not None and seconds is not None:
             key = method, learner.key
             if rows.in_order == fitted.fit.sample.rows.in_order:
                 fitted.trained[key] = Trained(fitted.y, outputs, fitted.weights)
@@ -180,9 +192,9 @@ class Models:
             return "the model is not run again unless it is made of library code and fitted at once"
         if self.allowance.used_up:
             return "this cell fits many models, and their training scores would slow it"
-        start = time.perf_counter()
+        watch = Stopwatch()
         trained = predict_training(model, method, fitted, seconds_per_row=per_row)
-        self.allowance.spent += time.perf_counter() - start
+        self.allowance.spent += watch.seconds
         return trained
 
     def _stopped_on(self, call: Call) -> Sample | None:

@@ -21,7 +21,7 @@ from erm_magic.capture.surroundings import label_of
 from erm_magic.core.analysis.folds import unsigned
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
-from erm_magic.core.metrics import Metric, default_metric, resolve_metric
+from erm_magic.core.metrics import METRICS, Metric, default_metric, is_search, resolve_metric
 from erm_magic.core.records.events import Folded, Place, Positions, Search, Validation
 from erm_magic.core.records.fingerprints import Hashes, hash_rows
 from erm_magic.core.records.learners import last_step, learner_of, parameters
@@ -59,8 +59,11 @@ class Run:
         fold = self.folds[len(self.folds) // 2] if self.folds else None
         return Folded(self.sample, tuple(np.resize(sizes, count).tolist()), fold, self.groups)
 
-    def scored(self, result: Any) -> Iterator[Validation]:
-        """Yield a record for each metric of ``cross_val_score`` or ``cross_validate``."""
+    def scored(self, result: Any, *, rooted: bool) -> Iterator[Validation]:
+        """Yield a record for each metric of ``cross_val_score`` or ``cross_validate``.
+
+        Where the user's code takes roots, each fold's MSE is also given as its RMSE.
+        """
         results = result if isinstance(result, dict) else {"test_score": result}
         learner = learner_of(self.model, parameters(self.model))
         for key, metric in _metrics(self.call.arguments.get("scoring"), self.model).items():
@@ -69,6 +72,12 @@ class Run:
             )
             if test and np.isfinite(test).any():
                 label, rows = label_of(self.model, self.call.callers), self.rows(len(test))
+                if rooted and metric.name == "mse":
+                    roots = [tuple(np.sqrt(s).tolist()) for s in (test, train or ())]
+                    rmse = METRICS["rmse"]
+                    yield Validation(
+                        self.place, learner, rows, rmse, roots[0], roots[1] or None, label
+                    )
                 yield Validation(self.place, learner, rows, metric, test, train, label)
 
     def predicted(self, result: Any) -> Prediction | None:
@@ -88,11 +97,6 @@ class Run:
             folded=self.rows(len(all_folds)),
             folds=[test for _, test in all_folds],
         )
-
-
-def is_search(model: Any) -> bool:
-    """Whether the model is a ``*SearchCV``."""
-    return {"estimator", "refit", "cv"} <= getattr(model, "__dict__", {}).keys()
 
 
 def before_search(

@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import narwhals as nw
+
 from erm_magic.capture.calls import is_home_made
 from erm_magic.capture.fitting import Models, rows_in, snapshot
 from erm_magic.capture.metric_calls import ROOT, Asked, usual_metrics
@@ -25,6 +27,7 @@ from erm_magic.core.metrics import Scored
 from erm_magic.core.records.rows import Rows
 
 _REDUCTION = re.compile(r"\b(mean|sum|average|count_nonzero|norm)\s*\(|\+=\s*1\b")
+_COLUMN = re.compile(r"""(\w+)(?:\.(\w+)|\[["']([^"']+)["']\])""")
 _MAGIC_LINE = re.compile(r"^(\s*)[%!].*", re.MULTILINE)
 _SAME_VALUES = {"values", "ravel", "flatten", "reshape", "squeeze", "to_numpy", "numpy", "tolist"}
 _COUNTING = {"accuracy", "error_rate"}
@@ -52,8 +55,13 @@ class Pairing:
 
 
 def named_values(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the variables that the source names, in their order."""
-    return {name: namespace[name] for name in re.findall(r"\w+", source) if name in namespace}
+    """Return the variables that the source names, and the columns of frames as ``frame.column``."""
+    values = {name: namespace[name] for name in re.findall(r"\w+", source) if name in namespace}
+    for name, *spellings in _COLUMN.findall(source):
+        frame, column = values.get(name), "".join(spellings)
+        if nw.dependencies.is_pandas_dataframe(frame) and column in frame.columns:
+            values[f"{name}.{column}"] = frame[column]
+    return values
 
 
 def arithmetic_of(source: str, variables: Mapping[str, Any]) -> Arithmetic | None:
@@ -117,8 +125,14 @@ def _operand(node: ast.expr) -> str | None:
             return _INLINE
         case ast.Call(ast.Attribute(attr="array" | "asarray") | ast.Name("list"), [value]):
             return _operand(value)
-        case ast.Call(ast.Attribute(value, name)) | ast.Attribute(value, name):
-            return _operand(value) if name in _SAME_VALUES else None
+        case ast.Call(ast.Attribute(value, name)) | ast.Attribute(value, name) if (
+            name in _SAME_VALUES
+        ):
+            return _operand(value)
+        case ast.Attribute(ast.Name(frame), column) | ast.Subscript(
+            ast.Name(frame), ast.Constant(str(column))
+        ):
+            return f"{frame}.{column}"
         case ast.Subscript(value, ast.Name("i" | "j" | "idx")):
             return _operand(value)
     return None

@@ -48,6 +48,7 @@ def _state(estimator: Any) -> _State:
         for owner in (estimator, last_step(estimator))
         for name, value in getattr(owner, "__dict__", {}).items()
         if not isinstance(value, str | int | float | None)
+        if not (name.startswith("_") and isinstance(value, list | dict))  # Scratch for predict.
     }
 
 

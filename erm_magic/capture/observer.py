@@ -1,12 +1,12 @@
 """What to do about each kind of call: read its arguments as it starts, its result as it ends."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from erm_magic.capture import folding, handwritten, metric_calls, surroundings
 from erm_magic.capture.calls import Call, is_estimator
@@ -15,8 +15,8 @@ from erm_magic.capture.metric_calls import Asked
 from erm_magic.capture.predictions import Array, Link, Prediction, made_by, trace, unchanged
 from erm_magic.capture.recorder import Cell, Ending, Subject
 from erm_magic.capture.scoring import Look, Records, score_record
-from erm_magic.capture.training import Allowance
-from erm_magic.core.metrics import METRICS, Scored
+from erm_magic.capture.training import Allowance, Stopwatch
+from erm_magic.core.metrics import METRICS, Scored, default_metric
 from erm_magic.core.records.events import Place, Score
 from erm_magic.core.records.rows import Rows, Step
 
@@ -80,7 +80,8 @@ class Observer:
         if call.name == "fit_resample":
             step = partial(Step, type(model).__name__, "rows", cell=cell)
             return lambda out: self.lineage.add_resampled(source, out[0], step(rows_in(out[0])))
-        predicts = not estimator or hasattr(model, "predict") or folding.is_search(model)
+        # A pipeline's class has predict whatever its last step; a stack has it only once fitted.
+        predicts = hasattr(model if isinstance(model, Pipeline) else type(model), "predict")
         fitted = self.models.before_fit(call, source, y, cell) if predicts else None
         searched = fitted and folding.before_search(call, place, self.lineage)
 
@@ -125,7 +126,9 @@ class Observer:
                 if prediction := run.predicted(result):
                     self.models.keep(prediction)
                 return
-            for record in run.scored(result):
+            for record in run.scored(
+                result, rooted=bool(metric_calls.ROOT.search(self.cell.source))
+            ):
                 self.records.add(record)
                 if self.cell.keep_subject:
                     self.subject = Subject(model, X, y, metric=record.metric)
@@ -142,11 +145,10 @@ class Observer:
     def _before_prediction(
         self, call: Call, model: Any, X: Any
     ) -> Callable[[str, Any], Prediction | None]:
-        rows, place, start = self.lineage.read(X).rows, self._place(call), time.perf_counter()
+        rows, place, watch = self.lineage.read(X).rows, self._place(call), Stopwatch()
 
         def predicted(method: str, result: Any) -> Prediction | None:
-            seconds = time.perf_counter() - start
-            prediction = self.models.predicted(model, method, rows, result, place, seconds)
+            prediction = self.models.predicted(model, method, rows, result, place, watch.seconds)
             if prediction is None:
                 return None
             prediction = replace(prediction, label=surroundings.label_of(model, call.callers))
@@ -170,7 +172,8 @@ class Observer:
 
         def end(value: Any) -> None:
             made = [(c.name, result) for c, result in call.inner if c.role == "predict"]
-            prediction = predicted(*made[-1]) if made else None
+            method, result = made[-1] if made else ("predict", self.models.predict_again(model, X))
+            prediction = predicted(method, result)
             if prediction is None:
                 return
             inner = next((c for c, _ in reversed(call.inner) if c.role == "metric"), None)
@@ -182,7 +185,7 @@ class Observer:
             if inner is not None and first:
                 scores = list(metric_calls.scores_of(inner, asked, None))
             else:
-                readings = metric_calls.readings(inner) if inner else []
+                readings = metric_calls.readings(inner) if inner else [default_metric(model)]
                 scored = asked.confirm([*readings, *metric_calls.usual_metrics(asked)], value)
                 scores = [scored] if scored else []
             self._record(self._look(call, y, labels, link, outputs), scores, y)

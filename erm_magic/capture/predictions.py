@@ -207,7 +207,7 @@ def _rescaled(
     scores = scores.astype(float)
     low, high = scores.argmin(), scores.argmax()
     slope = (values[high] - values[low]) / (scores[high] - scores[low])
-    line = np.polynomial.Polynomial([values[low] - slope * scores[low], slope])
+    line: Callable[..., Any] = partial(np.polyval, [slope, values[low] - slope * scores[low]])
     for function in (*_BACK_TRANSFORMS, line):
         with np.errstate(all="ignore"):
             if np.allclose(function(scores), values, rtol=1e-5, atol=1e-9 * np.abs(values).max()):

@@ -15,7 +15,7 @@ from erm_magic.capture.relevance import may_use_models
 if TYPE_CHECKING:
     from erm_magic.capture.fitting import Models
     from erm_magic.capture.observer import Observer
-    from erm_magic.core.records.events import Record
+    from erm_magic.core.records.events import Record, Score
 
 Ending = Callable[[Any], object]
 
@@ -103,6 +103,15 @@ class Recorder:
         if observer is None:
             return Recording(troubles=troubles)
         return Recording(tuple(observer.records), troubles, observer.subject)
+
+    def inquire(self, subject: Any, X: Any, y: Any, *, cell: int) -> "Score | None":
+        """Return what is known of a model on rows ``X``, or of predictions if ``X`` is None."""
+        if self._models is None:
+            return None
+        from erm_magic.capture.inquiry import inquire
+        from erm_magic.core.records.events import Place
+
+        return inquire(self._models, Place(cell), subject, X, y)
 
     def close(self) -> None:
         """Stop, and forget everything."""

@@ -5,7 +5,7 @@ import io
 import time
 import warnings
 import weakref
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,29 +98,51 @@ def predict_training(
     rows = _some(kept, int(budget / max(seconds_per_row, 1e-9)))
     if len(rows) < min(kept, _FEWEST_ROWS):
         return "predicting the training rows would be slow"
-    sink = io.StringIO()
-    unheard = warnings.catch_warnings(action="ignore")
-    with kept_random_state(), unheard, redirect_stdout(sink), redirect_stderr(sink):
-        try:
-            outputs = getattr(_twin(model), method)(take_rows(fitted.copy.X, rows))
-        except Exception as error:
-            return f"predicting the training rows raised {type(error).__name__}"
+    outputs = predict_unnoticed(model, method, take_rows(fitted.copy.X, rows))
+    if outputs is None:
+        return "the model could not predict its training rows"
     at = fitted.copy.positions[rows]
     note = f"The training score is from {len(at):,} of the {n:,} training rows, to save time."
     weights = None if fitted.weights is None else fitted.weights[at]
     return Trained(fitted.y[at], np.asarray(outputs), weights, note if len(at) < n else None)
 
 
+def predict_unnoticed(model: Any, method: str, X: Any) -> Any:
+    """Return a twin's predictions, made in silence, or None if it fails to make any."""
+    sink, unheard = io.StringIO(), warnings.catch_warnings(action="ignore")
+    with (
+        kept_random_state(),
+        unheard,
+        redirect_stdout(sink),
+        redirect_stderr(sink),
+        suppress(Exception),
+    ):
+        return getattr(_twin(model), method)(X)
+    return None
+
+
+class Stopwatch:
+    """Seconds of work since its start. Waiting for a busy machine does not count."""
+
+    def __init__(self) -> None:
+        self._start = time.perf_counter(), time.process_time()
+
+    @property
+    def seconds(self) -> float:
+        """The time so far."""
+        return min(time.perf_counter() - self._start[0], time.process_time() - self._start[1])
+
+
 class Allowance:
     """The time that one cell may spend on training scores, so that a long loop is not slowed."""
 
     def __init__(self) -> None:
-        self._start, self.spent = time.perf_counter(), 0.0
+        self._cell, self.spent = Stopwatch(), 0.0
 
     @property
     def used_up(self) -> bool:
         """Whether further training scores must be left out."""
-        return self.spent > max(_BLINK_IF_SMALL, _SHARE * (time.perf_counter() - self._start))
+        return self.spent > max(_BLINK_IF_SMALL, _SHARE * self._cell.seconds)
 
 
 def _some(n: int, most: int) -> NDArray[np.intp]:

@@ -32,7 +32,7 @@ def metric_name(metric: str) -> str:
     base, _, average = metric.rpartition("_")
     if average in _AVERAGES:
         return f"{average} {metric_name(base)}"
-    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+    return _METRIC_NAMES.get(metric, metric.removesuffix("_score").replace("_", " "))
 
 
 def name_of(evaluation: Evaluation) -> str:
@@ -46,7 +46,7 @@ def rows_of(evaluation: Evaluation) -> str:
     if evaluation.kind in ("cv", "search"):
         return f"over {count(evaluation.folds or 0, 'fold')}" + f" of {rows}" * bool(evaluation.n)
     kind = {"holdout": "held-out", "train": "training", "class": ""}[evaluation.kind]
-    if evaluation.kind == "holdout" and evaluation.interval is None:
+    if evaluation.kind == "holdout" and (evaluation.interval is None or evaluation.unchecked):
         kind = ""
     return f"on {count(evaluation.n, f'{kind} row'.strip())}"
 

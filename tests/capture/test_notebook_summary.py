@@ -44,3 +44,19 @@ def test_a_slow_training_score_is_sampled_and_says_so(watch, monkeypatch, shell)
     ran = watch("m = KNeighborsClassifier().fit(Xa, ya); m.score(Xb, yb)")
     assert "from 250 of the 300 training rows" in ran.text
     assert abs(ran.reports[0]["evaluations"][0]["train_value"] - shell.ev("m.score(Xa, ya)")) < 0.03
+
+
+def test_a_bound_asked_for_by_name_allows_for_the_models_that_were_watched(watch):
+    watch("a, b = GaussianNB().fit(Xa, ya), SVC().fit(Xa, ya); a.score(Xb, yb)")
+    assert watch("%erm_bound a Xb yb").value.evaluations[0].candidates == 1
+    (second,) = watch("%erm_bound b Xb yb").value.evaluations
+    assert (second.candidates, second.interval.guarantee) == (2, "approximate")
+    assert watch("b.score(Xb, yb)").reports[0]["evaluations"][0]["candidates"] == 2
+
+
+def test_a_bound_asked_for_by_name_knows_of_a_leak_that_was_watched(watch):
+    watch("m = GaussianNB().fit(X, y); guess = m.predict(Xb)")
+    for line in ("m Xb yb", "yb guess", "m Xb yb --vs m", "yb guess --vs yb"):
+        report = watch(f"%erm_bound {line}").value
+        assert report.evaluations[0].interval is None
+        assert "overlap" in {finding.code for finding in report.findings}

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from erm_magic.core.analysis.entries import Entry, enter
+from erm_magic.core.analysis.provenance import check_score
 from erm_magic.core.analysis.selection import standings
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.ledger import Account, Ledger
-from erm_magic.core.records.events import Record
-from erm_magic.core.records.rows import sample_of
+from erm_magic.core.records.events import Record, Score
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
@@ -56,10 +55,10 @@ class Annotator:
         ]
         return _report(named, delta, summary=True)
 
-    def candidates(self, X: Any, y: Any) -> int:
-        """Return how many models were seen to be scored on these rows."""
-        account = self._ledger.find(sample_of(X, y))
-        return account.candidates if account else 0
+    def review(self, scores: Sequence[Score]) -> tuple[Account, tuple[Finding, ...]]:
+        """Count models that were asked about by name on one set of rows, and check those rows."""
+        accounts = [self._ledger.count(s.sample, s.candidate, s.place) for s in scores]
+        return accounts[-1], _distinct(f for s in scores for f in check_score(s, self._ledger))
 
     def _enter(self, records: Sequence[Record], delta: float) -> list[Entry]:
         entries = enter(records, self._ledger, delta)
@@ -175,11 +174,8 @@ def _attributed(finding: Finding, result: Evaluation, cell: int, *, several: boo
 def _distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Keep the first finding of each kind and origin: a loop repeats its faults on every turn."""
     first: dict[Hashable, Finding] = {}
-    for finding in findings:
-        origin = (
-            None
-            if finding.code in _ABOUT_ONE_MODEL and finding.severity == "note"
-            else finding.cell
-        )
-        first.setdefault((finding.code, finding.severity, origin), finding)
+    for finding in sorted(findings, key=lambda finding: finding.severity == "note"):
+        is_aside = finding.code in _ABOUT_ONE_MODEL and finding.severity == "note"
+        if not (is_aside and any(finding.code == kept.code for kept in first.values())):
+            first.setdefault((finding.code, finding.severity, finding.cell), finding)
     return tuple(first.values())

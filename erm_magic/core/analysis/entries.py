@@ -12,7 +12,9 @@ from erm_magic.core.analysis.folds import evaluate_folds
 from erm_magic.core.analysis.loops import FoldLoop, gather
 from erm_magic.core.analysis.provenance import check_folded, check_score, for_folds
 from erm_magic.core.analysis.search import bound_search
+from erm_magic.core.analysis.trials import repeated_rows
 from erm_magic.core.bounds.heldout import ROWS, Units, find_units
+from erm_magic.core.findings.overfit import check_overfit
 from erm_magic.core.findings.usage import train_only
 from erm_magic.core.ledger import Account, Ledger, Tuning
 from erm_magic.core.metrics import Scored
@@ -104,10 +106,9 @@ def _holdout(score: Score, train: Scored | None, ledger: Ledger) -> Iterator[Ent
         return
     findings, fit = check_score(score, ledger), score.fit
     in_time = any(finding.code == "non-iid-time" for finding in findings)
-    grouped = score.groups is not None and len(np.unique(score.groups)) < len(score.groups)
     layout: dict[str, Any] = {
         "ordered": score.sample.rows.times if in_time else False,
-        "groups": score.groups if grouped and not in_time else None,
+        "groups": repeated_rows(score.sample) if score.groups is None else score.groups,
     }
     fit_known = fit is not None and fit.complete
     options = {"train": train, "fit_known": fit_known, "findings": findings, **layout}
@@ -213,7 +214,8 @@ def _folds_entry(
     def report(account: Account, delta: float) -> Report:
         result = run(delta=delta, candidates=account.candidates)
         result = result if pooled is None else replace(result, value=pooled)
-        return Report(evaluations=(result,), findings=findings)
+        overfit = filter(None, [check_overfit(result.gap, result.metric)])
+        return Report(evaluations=(result,), findings=(*findings, *overfit))
 
     plain = replace(report(account, 0.05).evaluations[0], interval=None, bound=None, label=label)
     identity = hash((id(account), candidate, plain.metric))

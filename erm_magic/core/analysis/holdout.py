@@ -229,7 +229,6 @@ def bound_losses(
     groups: Any = None,
     ordered: bool = False,
     clip: float | None = None,
-    findings: tuple[Finding, ...] = (),
 ) -> Report:
     """Put an interval on the true mean of per-row losses.
 
@@ -255,7 +254,7 @@ def bound_losses(
         metric = resolve_metric(LOSS, clip=clip, loss_range=loss_range)
     trial = try_scores("Losses", score_losses(metric, values, weights=weights), losses)
     return _report(
-        {None: trial.knowing(findings)},
+        {None: trial},
         delta,
         n_models,
         adaptive=adaptive,

@@ -14,6 +14,7 @@ Group = Sequence[Evaluation]
 _MOST_GROUPS = 3
 _MOST_SHOWN = 8
 _MOST_NOTES = 16
+_STAR = "(proved*)"
 
 
 def word(report: Report) -> Wording:
@@ -33,7 +34,17 @@ def word(report: Report) -> Wording:
     blocks = [block for group in apart for block in _group(group)]
     if rest := [e for group in groups if not any(group is g for g in apart) for e in group]:
         blocks += _miscellany(rest)
+    if any(_STAR in cell for cell in _cells(blocks)):
+        blocks.append(Line("* if the model never saw these rows", quiet=True))
     return Wording(blocks, list(_details([e for group in groups for e in _leaders(group)])))
+
+
+def _cells(blocks: Sequence[Block]) -> Iterator[str]:
+    for block in blocks:
+        if isinstance(block, Fold):
+            yield from _cells(block.blocks)
+        elif isinstance(block, Table):
+            yield from (cell for row in block.rows for cell in row.cells)
 
 
 def _by_metric(group: Group) -> list[list[Evaluation]]:
@@ -121,9 +132,7 @@ def _several(table: Group) -> Iterator[Block]:
     if verdict := _verdict(ranked, names[id(best)]):
         yield Line(verdict)
     if best.interval is not None:
-        label = (
-            f"Intervals are {say.guarantee_of(best)}" if uniform else "Each interval is labelled"
-        )
+        label = f"Intervals are {say.guarantee_of(best) if uniform else 'as labelled'}"
         legend = ["▲ train"] * any(e.train_value is not None for e in table)
         if best.baseline is not None:
             legend.append(f"┆ {best.baseline.name} {nearest(best.baseline.value, places)}")
@@ -208,5 +217,3 @@ def _details(leaders: Group) -> Iterator[Block]:
         yield Line(f"Assumes: {'; '.join(assumptions)}.")
     if unchecked := dict.fromkeys(text for e in leaders for text in e.unchecked):
         yield Line(f"Not checked: {'; '.join(unchecked)}.")
-    if len(leaders) > 1 and any(say.guarantee_of(e).startswith("proved if") for e in leaders):
-        yield Line("proved*: proved if the model never saw these rows.")
