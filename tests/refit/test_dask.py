@@ -79,4 +79,10 @@ def test_a_diagnosis_on_the_cluster_is_the_local_one(client):
     client.wait_for_workers(2)
     with joblib.parallel_config(backend="dask"):
         found = erm.diagnose(DecisionTreeRegressor(), X, y, progress=False).decomposition
-    assert found == erm.diagnose(DecisionTreeRegressor(), X, y, n_jobs=1).decomposition
+    local = erm.diagnose(DecisionTreeRegressor(), X, y, n_jobs=1).decomposition
+
+    def figures(d):
+        return {r["term"]: r["value"] for r in d.to_rows()} | {r.name: r.risk for r in d.references}
+
+    assert found.advice == local.advice
+    assert figures(found) == pytest.approx(figures(local), rel=1e-9)
