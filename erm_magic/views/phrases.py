@@ -83,6 +83,17 @@ def interval_of(evaluation: Evaluation, places: int | None = None) -> str:
     return span(interval.low, interval.high, places_of(evaluation) if places is None else places)
 
 
+def limit_of(evaluation: Evaluation) -> str:
+    """Return the one-sided bound with its sign, such as ``≤ 0.35``."""
+    bound, places = evaluation.bound, places_of(evaluation)
+    assert bound is not None
+    return (
+        f"≤ {up(bound.value, places)}"
+        if bound.side == "upper"
+        else f"≥ {down(bound.value, places)}"
+    )
+
+
 def claim_of(evaluation: Evaluation) -> str | None:
     """Return the one-sided bound as a sentence."""
     bound, places = evaluation.bound, places_of(evaluation)

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -131,3 +132,21 @@ def test_a_report_survives_json_and_a_notebook(tmp_path):
 def test_what_is_no_report_is_refused_by_name(saved, cause):
     with pytest.raises(erm.InputError, match=cause):
         erm.load_report(saved)
+
+
+def holds(now, saved):
+    """Whether every saved field is still there, with its value."""
+    if isinstance(saved, dict):
+        return all(key in now and holds(now[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(now) == len(saved) and all(map(holds, now, saved))
+    return now == saved
+
+
+def test_reports_saved_in_format_1_open_whole():
+    path = Path(__file__).with_name("format_1.json")
+    saved = json.loads(path.read_bytes())["reports"]
+    reports = erm.load_reports(path)
+    assert holds([report.to_dict() for report in reports], saved)
+    assert "allowing for 59 models" in str(reports[0])
+    assert all("erm-card" in as_bundle(report)["text/html"] for report in reports)

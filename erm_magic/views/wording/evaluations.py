@@ -88,12 +88,18 @@ def _single(e: Evaluation) -> Iterator[Block]:
         if claim:
             yield Line(claim)
     elif e.bound is not None and not e.bound.vacuous:
-        label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
-        yield Headline(nearest(e.value, places), f"{str(claim).removesuffix('.')} {label}.")
+        # Here the score is on the training rows, so the number to read is the bound.
+        text = f"the true {say.metric_name(e.metric)}, with {confidence(e.bound.delta)} confidence"
+        yield Headline(say.limit_of(e), f"{text} ({say.guarantee_of(e)}){say.allowing_for(e)}")
+        yield Line(f"observed {nearest(e.value, places)}", quiet=True)
     else:
         reason = "No interval: a training score." if e.kind == "train" else "No interval."
         reason = next((note for note in e.notes if note.startswith("No interval")), reason)
-        yield Headline(nearest(e.value), claim or reason)
+        yield (
+            Line(f"Observed {nearest(e.value)}. {claim}")
+            if claim
+            else Headline(nearest(e.value), reason)
+        )
     if context := say.context_of(e):
         yield Line(context, quiet=True)
 
