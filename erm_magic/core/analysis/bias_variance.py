@@ -140,7 +140,7 @@ def _resamples(n: int, rounds: int, scheme: str, rng: np.random.Generator) -> li
     return [half for order in orders for half in (order[: n // 2], order[-(n // 2) :])]
 
 
-def _comparable(outcomes: NDArray[np.object_], scheme: str, model: Any) -> NDArray[Any]:
+def _comparable(outcomes: NDArray[Any], scheme: str, model: Any) -> NDArray[Any]:
     """Return predictions by set, refit and test row. Within a set, the refits are independent."""
     good = [o.test if o and not o.error else None for o in outcomes]
     if scheme == "halves":

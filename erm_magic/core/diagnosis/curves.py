@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 
 
 def usable(
-    outcomes: NDArray[np.object_], x: Sequence[Any]
+    outcomes: NDArray[Any], x: Sequence[Any]
 ) -> tuple[list[int], list[int], tuple[Skipped, ...]]:
     """Return the splits and points to keep of a table of outcomes, and the points that failed.
 
@@ -31,7 +31,7 @@ def usable(
     if not len(splits) or not good[splits].all(axis=0).any():
         splits = np.flatnonzero(good[:, good.sum(axis=0).argmax()])
     errors = [next((o.error for o in column if o and o.error), None) for column in outcomes.T]
-    points = good[splits].all(axis=0) & bool(len(splits))
+    points = np.asarray(good[splits].all(axis=0) & bool(len(splits)))
     skipped = [
         Skipped(as_value(v), e) for v, e, ok in zip(x, errors, points, strict=True) if e and not ok
     ]
@@ -90,7 +90,7 @@ def as_value(value: Any) -> Value:
 def run_findings(
     data: Data,
     runner: Runner,
-    outcomes: NDArray[np.object_],
+    outcomes: NDArray[Any],
     skipped: Sequence[Skipped] = (),
     label: str = "",
 ) -> tuple[Finding, ...]:

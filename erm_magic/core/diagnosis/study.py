@@ -122,7 +122,7 @@ class Study:
         return 1 - low if self.metric.higher_is_better else high, rounding
 
     def _losses(
-        self, outcomes: NDArray[np.object_], splits: Sequence[int], sizes: Sequence[int]
+        self, outcomes: NDArray[Any], splits: Sequence[int], sizes: Sequence[int]
     ) -> Losses:
         table = outcomes[np.ix_(splits, sizes)]
         rows = [np.column_stack([o.test for o in row]) for row in table]

@@ -142,7 +142,7 @@ class _System:
 
     def solve_columns(self, used: Sequence[Any], alpha: float) -> tuple[Array, NDArray[np.bool_]]:
         """Return coefficients for each set of columns, and which are exact."""
-        triangle = np.linalg.qr(self.table[:, :-1], mode="r")
+        triangle = np.asarray(np.linalg.qr(self.table[:, :-1], mode="r"))
         coefficients = np.zeros((len(used), self.table.shape[1], self._outputs))
         exact = np.zeros(len(used), bool)
         for j, columns in enumerate(used):

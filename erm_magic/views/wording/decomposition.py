@@ -25,10 +25,9 @@ _METHOD = (
     "floor is what the reference learners reach on the same folds, or this model's limit if lower: "
     "the true floor may be lower still. They see every column of X, even one that the model drops.",
     "Every number is an estimate, and assumes independent rows (or groups) that resemble new ones. "
-    "The ranges are not "
-    "confidence intervals: on simulated worlds they held the truth about 9 times in 10, and "
-    "under 8 in 10 for optimization. The advice "
-    "names the largest term above the floor, if that is at least a tenth of the risk.",
+    "The ranges are not confidence intervals: on simulated worlds they held the truth about 9 "
+    "times in 10, and under 8 in 10 for optimization. The advice names the largest term above the "
+    "floor, if that is at least a tenth of the risk.",
 )
 
 
