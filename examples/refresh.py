@@ -32,7 +32,7 @@ def refresh(path):
 
 
 def is_progress(output):
-    return output.get("name") == "stderr" and output.text.startswith("\r")
+    return output.output_type == "stream" and output.text.startswith("\r")
 
 
 if __name__ == "__main__":

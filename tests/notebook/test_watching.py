@@ -113,6 +113,9 @@ def test_a_bound_allows_for_the_models_that_watching_saw(run):
     [evaluation] = run("%erm_bound model X_test y_test").value.evaluations
     assert (evaluation.candidates, evaluation.interval.guarantee) == (3, "proved")
     assert run("%erm_bound model X_test y_test --models 9").value.evaluations[0].candidates == 9
+    run(FIT)
+    [evaluation] = run("%erm_bound model X_test y_test").value.evaluations
+    assert (evaluation.candidates, evaluation.interval.guarantee) == (4, "approximate")
 
 
 def test_a_bare_bound_is_the_last_score_seen(run):

@@ -76,9 +76,10 @@ def _text(spread: Spread | None, point: Point) -> str:
     # A training loss can be far smaller than the test loss.
     sizes += [max(abs(spread.center), 1e-4)] * (spread is point.train and spread.center != 0)
     places = max((decimals(size) for size in sizes if size), default=3)
-    if spread.low is None or spread.high is None or spread.low == spread.high == spread.center:
-        return nearest(spread.center, places)
-    return f"{nearest(spread.center, places)} ({span(spread.low, spread.high, places)})"
+    center, low, high = nearest(spread.center, places), spread.low, spread.high
+    if low is None or high is None or (low == high and nearest(low, places) == center):
+        return center
+    return f"{center} ({span(low, high, places)})"
 
 
 def _remarks(sweep: Sweep) -> Iterator[str]:
