@@ -4,35 +4,12 @@ import math
 from collections.abc import Iterable
 
 from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.spelling import metric_name as metric_name  # noqa: PLC0414
 from erm_magic.views.card import Strip
 from erm_magic.views.numbers import confidence, count, decimals, down, nearest, span, up
 
-_METRIC_NAMES = {
-    "mae": "MAE",
-    "mape": "MAPE",
-    "mcc": "MCC",
-    "mse": "MSE",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "roc_auc": "ROC AUC",
-    "f1": "F1",
-    "brier": "Brier score",
-}
-_AVERAGES = ("macro", "weighted", "micro")
 # A mark further from the interval than this many widths would squash it.
 _FARTHEST_MARK = 4
-
-
-def metric_name(metric: str) -> str:
-    """Return a metric as people write it.
-
-    >>> metric_name("f1_macro"), metric_name("log_loss")
-    ('macro F1', 'log loss')
-    """
-    base, _, average = metric.rpartition("_")
-    if average in _AVERAGES:
-        return f"{average} {metric_name(base)}"
-    return _METRIC_NAMES.get(metric, metric.removesuffix("_score").replace("_", " "))
 
 
 def name_of(evaluation: Evaluation) -> str:

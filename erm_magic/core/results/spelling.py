@@ -1,0 +1,33 @@
+"""Metrics as people write them, for cards, plots and the messages of findings."""
+
+import re
+
+_NAMES = {
+    "brier": "Brier score",
+    "f1": "F1",
+    "mae": "MAE",
+    "mape": "MAPE",
+    "mcc": "MCC",
+    "mse": "MSE",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "roc_auc": "ROC AUC",
+}
+_AVERAGES = ("macro", "weighted", "micro")
+
+
+def metric_name(metric: str) -> str:
+    """Return a metric, or a phrase that holds one, as people write it.
+
+    >>> [metric_name(m) for m in ("f1_macro", "log_loss", "mse clipped at 4", "1 − roc_auc")]
+    ['macro F1', 'log loss', 'MSE clipped at 4', '1 − ROC AUC']
+    """
+    return re.sub(r"\w+", lambda word: _spelled(word[0]), metric)
+
+
+def _spelled(name: str) -> str:
+    base, _, average = name.rpartition("_")
+    if base and average in _AVERAGES:
+        return f"{average} {_spelled(base)}"
+    name = name.removesuffix("_score")
+    return _NAMES.get(name, name.replace("_", " "))
