@@ -42,11 +42,23 @@ def add_refits(
 def _new_rows(rows: tuple[Evaluation, ...], report: Report) -> tuple[Evaluation, ...]:
     """Prefer the cell's own row for the real labels: it knows of leaks and of other candidates."""
     real, shuffled = rows
-    if any((e.kind, e.metric) == (real.kind, real.metric) for e in report.evaluations):
-        rows = (shuffled,)
+    own = next(
+        (e for e in report.evaluations if (e.kind, e.metric) == (real.kind, real.metric)), None
+    )
+    if own is not None:
+        # The shuffled fit is no candidate, so it shares a table only with a model that is alone.
+        rows = (replace(shuffled, test_set=own.test_set if own.candidates == 1 else -1),)
     if is_invalid(report.findings):
         return tuple(replace(row, interval=None, bound=None) for row in rows)
+    if own is not None and own.interval and own.interval.guarantee == "approximate":
+        return tuple(map(_approximate, rows))
     return rows
+
+
+def _approximate(row: Evaluation) -> Evaluation:
+    interval = row.interval and replace(row.interval, guarantee="approximate")
+    bound = row.bound and replace(row.bound, guarantee="approximate")
+    return replace(row, interval=interval, bound=bound)
 
 
 def _merge(first: Report, second: Report) -> Report:

@@ -14,6 +14,7 @@ from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
 from erm_magic.core.results.diagnosis import Skipped
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 
 
 def random_labels(
@@ -79,9 +80,10 @@ def random_labels(
 
 def _reading(real: Evaluation, shuffled: Evaluation) -> Finding:
     text = (
-        f"{real.model} reaches a training {real.metric} of {shuffled.train_value:.3g} on labels "
-        f"that hold nothing to learn, and {real.train_value:.3g} on the real ones. The closer "
-        "these are, the less its training score says: trust the held-out score."
+        f"{real.model} reaches a training {metric_name(real.metric)} of "
+        f"{shuffled.train_value:.3g} on labels that hold nothing to learn, and "
+        f"{real.train_value:.3g} on the real ones. The closer these are, the less its training "
+        "score says: trust the held-out score."
     )
     return Finding("random-labels", "note", text)
 

@@ -17,6 +17,7 @@ _ACTIONS: tuple[Advice, ...] = ("model", "data", "train", "none")
 _NAMES = (*MEMBERS, "a blend of the reference learners")
 # Standard errors by which a reference must win, allowing for there being seven.
 _CLEAR = 2.5
+_TINY = 1e-150  # The square of its reciprocal is still finite.
 _BAND = 0.025, 0.975
 
 
@@ -115,7 +116,7 @@ def _levels(evidence: Evidence) -> Array:
     # The blend speaks for the panel, unless a member is better by more than a standard error.
     over_blend, doubt = panel.minus(panel).summary()
     levels[2] = max(levels[2] - np.max(over_blend - doubt), 0)
-    relative = paired.covariance(np.diag(1 / np.where(means > 0, means, np.inf)))
+    relative = paired.covariance(np.diag(1 / np.where(means > _TINY, means, np.inf)))
     noise = rng.multivariate_normal(np.zeros(3), relative, DRAWS, check_valid="ignore")
     # Cross-validation understates its own error, and the references have errors of their own.
     noise = 1.2 * noise - np.outer(rng.exponential(0.12, DRAWS), [0, 0, 1])

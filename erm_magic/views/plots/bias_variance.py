@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from erm_magic.core.results.diagnosis import BiasVariance
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views import palette
 from erm_magic.views.figure import style
 
@@ -23,7 +24,7 @@ def draw(report: Report, ax: "Axes") -> None:
     ax.barh(0, found.rest, color=palette.GREY, alpha=0.7, label=rest_name(found))
     ax.barh(0, found.variance, left=found.rest, color=palette.BLUE, alpha=0.7, label="variance")
     ax.errorbar(found.risk, 0, xerr=found.errors["risk"], color=palette.INK, capsize=3)
-    ax.set(yticks=[], xlabel=found.metric, ylim=(-0.6, 0.6))
+    ax.set(yticks=[], xlabel=metric_name(found.metric), ylim=(-0.6, 0.6))
     ax.legend(
         loc="center left",
         bbox_to_anchor=(1, 0.5),

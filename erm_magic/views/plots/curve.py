@@ -6,6 +6,7 @@ import numpy as np
 
 from erm_magic.core.results.diagnosis import Value
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views import palette
 from erm_magic.views.figure import literal, style
 
@@ -46,6 +47,8 @@ def draw(report: Report, ax: "Axes") -> None:
     if (reach := np.ptp(means) + curve.test.high[curve.best] - curve.test.low[curve.best]) > 0:
         bottom, top = ax.get_ylim()
         ax.set_ylim(max(bottom, means.min() - reach / 2), min(top, means.max() + reach / 2))
-    ax.set(xlabel=literal(curve.param or "training rows"), ylabel=literal(curve.metric))
+    ax.set(
+        xlabel=literal(curve.param or "training rows"), ylabel=literal(metric_name(curve.metric))
+    )
     ax.legend(frameon=False, labelcolor="linecolor", fontsize=9)
     style(ax)

@@ -6,6 +6,7 @@ import numpy as np
 
 from erm_magic.core.results.diagnosis import TERMS
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views import palette
 from erm_magic.views.figure import literal, style
 
@@ -44,7 +45,12 @@ def draw(report: Report, ax: "Axes") -> None:
     marked = np.isin(rows, [found.n, 2 * found.n, 4 * found.n])
     errors = risk[marked] - low[marked], high[marked] - risk[marked]
     ax.errorbar(rows[marked], risk[marked], errors, fmt="o", color=palette.INK, ms=4, capsize=3)
-    ax.set(xscale="log", xlim=(rows[0], rows[-1]), ylim=(0, top), ylabel=literal(found.metric))
+    ax.set(
+        xscale="log",
+        xlim=(rows[0], rows[-1]),
+        ylim=(0, top),
+        ylabel=literal(metric_name(found.metric)),
+    )
     ticks = [k for k in (found.n * 2.0 ** np.arange(-3, 5)).round().astype(int) if k >= rows[0]]
     ax.set_xticks(ticks, [f"{k:,}" + "\nnow" * int(k == found.n) for k in ticks])
     ax.set_xticks([], minor=True)

@@ -1,6 +1,7 @@
 """Variance, and the noise and bias that cannot be told apart."""
 
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest
@@ -28,7 +29,7 @@ def word(report: Report) -> Wording:
     if found.scheme is None or report.lesson is not None:
         return Wording(())
     places = decimals(4 * found.errors["risk"] or found.risk)
-    names = {"variance": "variance", "rest": rest_name(found), "risk": found.metric}
+    names = {"variance": "variance", "rest": rest_name(found), "risk": metric_name(found.metric)}
     rows = [
         Row(
             (name, nearest(getattr(found, term), places), nearest(found.errors[term], places)),
@@ -42,8 +43,15 @@ def word(report: Report) -> Wording:
         Title(
             found.model, f"{count(found.rounds, 'refit')} on {source} of {count(found.size, 'row')}"
         ),
-        Headline(share, f"of the {found.metric} is variance; the rest is noise and bias together."),
-        picture(lambda ax: draw(report, ax), f"{found.metric} as two terms", size=(600, 110)),
+        Headline(
+            share,
+            f"of the {metric_name(found.metric)} is variance; the rest is noise and bias together.",
+        ),
+        picture(
+            lambda ax: draw(report, ax),
+            f"{metric_name(found.metric)} as two terms",
+            size=(600, 110),
+        ),
         Table(("", "estimate", "standard error"), tuple(rows)),
     ]
     errors = (

@@ -2,6 +2,7 @@
 
 from erm_magic.core.results.diagnosis import Curve, Value
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest, span
@@ -37,9 +38,14 @@ def word(report: Report) -> Wording:
     splits, against = len(curve.test_scores[0]), curve.param or "training rows"
     band = f", approximate 95% band {span(low, high, places)}" if splits > 1 else ""
     blocks: list[Block] = [
-        Title(curve.model, f"{curve.metric} against {against}, {count(splits, 'split')}"),
+        Title(
+            curve.model, f"{metric_name(curve.metric)} against {against}, {count(splits, 'split')}"
+        ),
         Headline(nearest(curve.test.mean[at], places), f"at {_point(curve, curve.x[at])}{band}"),
-        picture(lambda ax: draw(report, ax), f"training and test {curve.metric} against {against}"),
+        picture(
+            lambda ax: draw(report, ax),
+            f"training and test {metric_name(curve.metric)} against {against}",
+        ),
     ]
     return Wording(
         [*blocks, Line(_reading(curve))] if splits > 1 and len(rows) > 1 else blocks, details

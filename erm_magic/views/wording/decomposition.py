@@ -2,6 +2,7 @@
 
 from erm_magic.core.results.diagnosis import TERMS, Decomposition
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import metric_name
 from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest, span
@@ -38,9 +39,15 @@ def word(report: Report) -> Wording:
     if report.lesson is not None:
         return Wording(())
     blocks: list[Block] = [
-        Title(found.model, f"estimated {found.metric} after training on {count(found.n, 'row')}"),
+        Title(
+            found.model,
+            f"estimated {metric_name(found.metric)} after training on {count(found.n, 'row')}",
+        ),
         Headline(_ACTIONS[found.advice], _reason(found)),
-        picture(lambda ax: draw(report, ax), f"{found.metric} and its terms against the rows"),
+        picture(
+            lambda ax: draw(report, ax),
+            f"{metric_name(found.metric)} and its terms against the rows",
+        ),
         Table(("", "estimate", "rough range", ""), tuple(_rows(found))),
         *(Line(text) for text in _other_evidence(found)),
     ]
@@ -51,7 +58,11 @@ def word(report: Report) -> Wording:
         *map(Row, rivals),
     ]
     return Wording(
-        blocks, [*map(Line, _METHOD), Table(("On the same folds", found.metric, ""), tuple(rows))]
+        blocks,
+        [
+            *map(Line, _METHOD),
+            Table(("On the same folds", metric_name(found.metric), ""), tuple(rows)),
+        ],
     )
 
 
@@ -94,12 +105,14 @@ def _winner(found: Decomposition) -> str:
 
 def _forecast(found: Decomposition) -> str:
     now, later = (nearest(risk, _places(found)) for risk in (found.risk, found.forecast["4n"]))
-    return f"four times the rows should take {found.metric} from {now} to about {later}"
+    return (
+        f"four times the rows should take {metric_name(found.metric)} from {now} to about {later}"
+    )
 
 
 def _gain(found: Decomposition) -> str:
     ends = (nearest(risk, _places(found)) for risk in (found.risk, found.risk - found.optimization))
-    return "{} takes {} from {} to about {}".format(found.longer, found.metric, *ends)
+    return "{} takes {} from {} to about {}".format(found.longer, metric_name(found.metric), *ends)
 
 
 def _places(found: Decomposition) -> int:
@@ -122,4 +135,4 @@ def _rows(found: Decomposition) -> list[Row]:
         row(key, f"with {count(int(key[0]) * found.n, 'row')}", value, "forecast")
         for key, value in found.forecast.items()
     ]
-    return [*terms, row("risk", found.metric, found.risk, "their sum"), *forecasts]
+    return [*terms, row("risk", metric_name(found.metric), found.risk, "their sum"), *forecasts]
