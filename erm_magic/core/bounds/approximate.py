@@ -16,7 +16,10 @@ from erm_magic.core.bounds.tails import SMALLEST_LOG_DELTA
 from erm_magic.core.metrics import Linear, Metric, factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import heavy_weight
+from erm_magic.core.results.spelling import metric_name
 
+# A spread this small, against the value, is that of floating-point arithmetic.
+ROUNDING = 1e-12
 _HALL = "Hall's skewness-corrected t interval, widened in small samples for a large unseen loss."
 _DELTA = "The delta method with a skewness correction, widened for one unseen bad row."
 _NAMES = {
@@ -103,7 +106,11 @@ def _scale(
     if metric.base == "rmse":
         return lambda v: v * v, 2 * value, lambda v: math.sqrt(max(v, 0))
     if metric.base == "r2" and value < 1:
-        return lambda v: -math.log(1 - v), 1 / (1 - value), lambda v: 1 - math.exp(min(-v, 700))
+        return (
+            lambda v: -math.log(1 - v),
+            1 / (1 - value),
+            lambda v: 1 - math.exp(-v) if v > -700 else -math.inf,
+        )
     return float, 1.0, float
 
 
@@ -114,12 +121,12 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
     if len(linear.influence) < 2:
         return no_limits("it takes at least two independent rows or groups.")
     if left_out >= 1 or zeroed >= 1:
-        note = f"these rows say nothing about {metric.name}, since a denominator is zero."
+        note = f"these rows say nothing about {metric_name(metric.name)}: a denominator is zero."
         whole = Limits(
             lambda _: least, lambda _: most, "delta", "approximate", f"Whole range: {note}"
         )
         return whole if bounded else no_limits(note)
-    if not (linear.influence.any() or any(linear.reach)):
+    if not (np.abs(linear.influence).sum() > ROUNDING * abs(value) or any(linear.reach)):
         return no_limits("the rows show no spread, and the range of the loss is not known.")
     forth, slope, back = _scale(metric, value)
     centre, influence = forth(value), slope * linear.influence
@@ -134,14 +141,16 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
     )
 
     def lower(log_delta: float) -> float:
-        low = min(value, max(least, back(centre - below(log_delta))))
+        low = min(value, max(least, back(centre - below(log_delta)) - max(linear.bias, 0)))
         return min(low, low * (1 - left_out))
 
     def upper(log_delta: float) -> float:
-        high = max(value, back(centre + above(log_delta))) + zeroed
+        high = max(value, back(centre + above(log_delta))) + zeroed - min(linear.bias, 0)
         return min(most, max(high, high * (1 - left_out) + left_out))
 
     method, note = _NAMES.get(metric.base, ("delta", _DELTA) if bounded else ("hall", _HALL))
+    if abs(linear.bias) > ROUNDING:
+        note += " One end also allows for the bias of small classes."
     if left_out or zeroed:
         note += " A class that these rows lack counts as 0 to 1."
     return Limits(lower, upper, method, "approximate", note)

@@ -13,6 +13,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.counts import ratio_terms, tally
+from erm_magic.core.results.spelling import metric_name
 
 NOTES = {
     "clopper-pearson": "Clopper-Pearson: the exact binomial interval.",
@@ -26,6 +27,8 @@ NOTES = {
 OF_MEAN = {"kl": tails.kl, "hoeffding": tails.hoeffding, "realizable": tails.realizable}
 # With fewer rows in a class, DeLong's variance is mostly noise.
 _FEWEST_FOR_DELONG = 5
+# Pooling classes pays from about four of equal size.
+_LEAST_GAIN = 3.5
 
 
 def check_method(method: str | None) -> None:
@@ -110,9 +113,11 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
     elif metric.average is None:
         terms = ratio_terms("jaccard" if metric.base == "f1" else metric.base, counts)
         terms = terms[:, coded.focus]
-        note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric.name}."
+        note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric_name(metric.name)}."
     elif metric.base == "balanced_accuracy":
         terms = ratio_terms(metric.base, counts)
+        if method is None and (together := _class_mean_limits(*terms)):
+            return together
         note = "δ is split over the classes, and one with no rows counts as 0 to 1."
     else:
         return None
@@ -127,6 +132,26 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
 
     lower, upper = functools.partial(end, 0), functools.partial(end, 1)
     return Limits(lower, upper, method, "proved", f"{NOTES[method]} {note}")
+
+
+def _class_mean_limits(hits: Array, sizes: Array) -> Limits | None:
+    """Bound the mean recall of many classes at once, where splitting δ would be far wider.
+
+    The choice reads only the class sizes, on which both bounds are conditional, so it is free.
+    """
+    hits, sizes, absent = hits[sizes > 0], sizes[sizes > 0], float(np.mean(sizes == 0))
+    rows = len(sizes) * sizes.min()
+    if rows * np.mean(sizes**-0.5) ** 2 < _LEAST_GAIN:
+        return None
+    recall = float(np.mean(hits / sizes))
+    return Limits(
+        lambda log_delta: (1 - absent) * (1 - tails.kl(1 - recall, rows, log_delta)),
+        lambda log_delta: 1 - (1 - absent) * (1 - tails.kl(recall, rows, log_delta)),
+        "kl",
+        "proved",
+        f"{NOTES['kl']} Every class counts as if it had the smallest one's {sizes.min():,.0f} "
+        "rows, and one with no rows counts as 0 to 1.",
+    )
 
 
 def _auc_limits(scored: Scored, method: str | None) -> Limits | None:

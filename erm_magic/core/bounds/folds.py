@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from erm_magic.core.bounds import tails
-from erm_magic.core.bounds.approximate import student
+from erm_magic.core.bounds.approximate import ROUNDING, student
 from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
@@ -67,7 +67,7 @@ def fold_limits(
     floored = rows > 0 and math.isfinite(most - least)
     if len(scores) < 2:
         return no_limits("one fold shows no spread. Use more folds.")
-    if not np.ptp(scores) and not floored:
+    if np.ptp(scores) <= ROUNDING * abs(mean) and not floored:
         return no_limits("all folds score the same. Pass the rows, or score held-out ones.")
     ceiling = fold_model_limits(mean, metric, smallest_fold)
 

@@ -103,7 +103,7 @@ def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
         return _function_limits([a, b], metric, units)
     x, y = (gathered(s, units.codes, a.metric, ordered=units.ordered) for s in (a.linear, b.linear))
     reach = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
-    linear = Linear(a.value - b.value, x.influence - y.influence, reach)
+    linear = Linear(a.value - b.value, x.influence - y.influence, reach, bias=x.bias - y.bias)
     found = linear_limits(linear, metric, bounded=_is_bounded(metric), size=units.size(a.n))
     # Either model may be right or wrong on all of a class that the rows lack.
     blind = min(1.0, max(sum(x.unseen), sum(y.unseen))) * span if any(x.unseen + y.unseen) else 0

@@ -18,6 +18,8 @@ _RATIOS = {
     "f1": ((2, 0, 0, 0), (0, 1, 1, 0)),
     "jaccard": ((1, 0, 0, 0), (-1, 1, 1, 0)),
 }
+# What a true positive, a false negative and a false positive (the columns) add to those four.
+_CELLS = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 1]])
 
 
 def tally(coded: Coded, weights: Array) -> Array:
@@ -66,7 +68,29 @@ def ratio(metric: Metric, coded: Coded, weights: Array) -> Linear:
     left_out = 1 - counted.sum() / focus.sum()
     unseen = float(left_out), float(share[below <= 0].sum())
     down, up = np.linalg.norm(reach, axis=1).tolist()
-    return Linear(value, _influence(slopes, coded, weights), (down, up), unseen)
+    bias = 0.0
+    if metric.average in ("macro", "weighted") and metric.base in ("f1", "jaccard", "precision"):
+        row = float(weights @ weights / weights.sum())
+        total = mass.sum() / (row if metric.average == "weighted" else 1)
+        bias = float(_bias(metric, counts[:, counted] / row) / total)
+    return Linear(value, _influence(slopes, coded, weights), (down, up), unseen, bias)
+
+
+def _bias(metric: Metric, counts: Array) -> float:
+    """Return the second-order bias of the classes' ratios, each times its mass, in total.
+
+    A class of one or two rows hides its own spread, so it borrows one row from the average.
+    """
+    hits, true, predicted, _ = counts
+    cells = np.array([hits, true - hits, predicted - hits])
+    sizes = np.maximum(cells.sum(axis=0), 1)
+    cells = (cells + (cells.sum(axis=1) / cells.sum())[:, None]) * sizes / (sizes + 1)
+    top, bottom = _RATIOS[metric.base] @ _CELLS
+    below = np.maximum(bottom @ cells, 1)
+    slopes = (top[:, None] - bottom[:, None] * (top @ cells) / below) / below
+    mass, gains = (_CELLS[1] @ cells, _CELLS[1]) if metric.average == "weighted" else (1, 0 * top)
+    bends = slopes * (gains[:, None] - mass * bottom[:, None] / below)
+    return float((cells * bends).sum(axis=0) @ (1 + 1 / sizes))
 
 
 def _correlation(counts: Array) -> tuple[float, float, float]:

@@ -61,13 +61,15 @@ class Linear:
 
     ``reach`` says how far one more row could move it down and up, whatever the sample shows.
     ``unseen`` is the share of a class average that the rows say nothing about: classes left out
-    of the average, and classes counted in it as zero.
+    of the average, and classes counted in it as zero. ``bias`` is how far it may lean high (or
+    low, if negative): an average over many small classes loses their noise but keeps their bias.
     """
 
     value: float
     influence: Array
     reach: tuple[float, float] = (0.0, 0.0)
     unseen: tuple[float, float] = (0.0, 0.0)
+    bias: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
