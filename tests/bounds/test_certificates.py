@@ -152,3 +152,15 @@ def test_what_no_theorem_covers_is_refused_with_the_reason(model, reason):
 def test_a_forest_needs_exactly_its_own_unweighted_rows(rows, weights):
     with pytest.raises(erm.InputError, match="not grown on these rows"):
         erm.certify(forest().fit(X, Y, sample_weight=weights), *rows)
+
+
+def test_oversampled_rows_are_never_proved_and_chance_copies_are():
+    rng = np.random.default_rng(0)
+    rows, coins = rng.choice(200, 2000), rng.integers(2, size=200)
+    copied = rng.normal(size=(200, 5))[rows], coins[rows]
+    report = erm.certify(RandomForestClassifier(10, random_state=0).fit(*copied), *copied)
+    assert report.evaluations[0].bound.guarantee == "approximate"
+    assert [(f.code, f.count) for f in report.findings] == [("overlap", 2000 - len(set(rows)))]
+    bits = rng.integers(2, size=(2000, 8))
+    report = erm.certify(DecisionTreeClassifier().fit(bits, bits[:, 0]), bits, bits[:, 0])
+    assert (report.evaluations[0].bound.guarantee, report.findings) == ("proved", ())

@@ -21,9 +21,9 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.findings.dependence import check_order
 from erm_magic.core.metrics import describe, predict_for, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array, as_targets, encode
-from erm_magic.core.records.rows import sample_of
+from erm_magic.core.records.rows import Sample, sample_of
 from erm_magic.core.results.bounds import Theory
-from erm_magic.core.results.evaluation import Bound, Evaluation, Guarantee
+from erm_magic.core.results.evaluation import Bound, Evaluation, Finding, Guarantee
 from erm_magic.core.results.report import Report
 
 # The bounds with the chosen one first, a sentence on the method, and what it assumes.
@@ -32,6 +32,7 @@ _COLUMNS = "the columns were chosen and encoded without looking at these rows"
 _DATED = "The rows are dated, so they may not be independent, and the theorem may not apply."
 _MOST_TREE_ROWS = 10**8
 _MOST_TREES = 5000
+_TELLING_COPIES = 0.1
 
 
 def certify(
@@ -90,8 +91,9 @@ def certify(
         assumed = (*assumed, f"there are only {classes:,} classes (else pass labels)")
     method, log_delta = next(iter(uppers)), share(delta, n_models)
     value = uppers[method](scored.value, n, log_delta)
-    dated = check_order(None, sample_of(X_train, y_train))
-    guarantee: Guarantee = "approximate" if dated else "proved"
+    rows = sample_of(X_train, y_train)
+    dated, copies = check_order(None, rows), _check_copies(rows)
+    guarantee: Guarantee = "approximate" if dated or copies else "proved"
     evaluation = Evaluation(
         describe(model),
         "class",
@@ -105,7 +107,20 @@ def certify(
         notes=(note, _DATED) if dated else (note,),
     )
     theory = tabulate(uppers, method, scored.value, n, log_delta)
-    return Report(evaluations=(evaluation,), theory=_with_holdout(theory, value, n // 5, log_delta))
+    theory = _with_holdout(theory, value, n // 5, log_delta)
+    return Report(evaluations=(evaluation,), theory=theory, findings=(copies,) if copies else ())
+
+
+def _check_copies(rows: Sample) -> Finding | None:
+    """Report many more copies of rows than columns with few values would give by chance."""
+    n, copies = len(rows), len(rows) - len(np.unique(rows.pairs))
+    if copies < _TELLING_COPIES * n or n * n * rows.rows.collision >= _TELLING_COPIES * copies:
+        return None
+    message = (
+        f"{copies:,} of the {n:,} training rows are copies of others. If they were oversampled or "
+        "recorded twice, the bound can be far too low. Fit and certify on one of each."
+    )
+    return Finding("overlap", "warning", message, copies)
 
 
 def _with_holdout(theory: Theory, bound: float, rows: int, log_delta: float) -> Theory:
