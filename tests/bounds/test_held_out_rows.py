@@ -271,3 +271,33 @@ def test_candidates_are_all_counted_and_ranked():
 
 def test_max_t_needs_every_candidate():
     assert erm.bound([LINEAR, TREE], *TEST, n_models=50).selection.max_t is None
+
+
+def test_a_range_read_from_the_losses_is_not_proved():
+    losses = np.random.default_rng(0).exponential(size=200)
+
+    def guarantee(losses, high):
+        return erm.bound_losses(losses, loss_range=(0, high)).evaluations[0].interval.guarantee
+
+    assert guarantee(losses, losses.max()) == "approximate"
+    assert guarantee(np.r_[losses, 20], 20) == guarantee(losses, 10 * np.pi) == "proved"
+
+
+def test_a_spread_of_rounding_errors_gives_no_interval():
+    shifted = erm.bound_predictions(X[:, 0], X[:, 0] + 1, metric="mae")
+    assert shifted.evaluations[0].interval is None
+    assert erm.bound_cv([0.9, 0.3 * 3, 0.9]).evaluations[0].interval is None
+
+
+def test_absurdly_many_models_give_a_vacuous_bound_or_none():
+    assert erm.bound(LINEAR, *TEST, n_models=10**1000).evaluations[0].bound.vacuous
+    report = erm.bound_predictions(X[:, 0], X[:, 0] + X[:, 1], metric="r2", n_models=10**400)
+    assert report.evaluations[0].interval is None
+
+
+def test_findings_spell_metrics_as_cards_do_and_name_a_constant_target():
+    (finding,) = erm.bound_predictions([2.5] * 30, X[:30, 0], metric="mae").findings
+    assert "MAE 0" in finding.message
+    assert "same true value" in finding.message
+    (finding, *_) = erm.bound(TREE, *TEST, train=TRAIN, metric="error_rate").findings
+    assert "Training error rate" in finding.message

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from erm_magic.core.analysis.evaluation import discounted, is_invalid
+from erm_magic.core.analysis.evaluation import discounted, is_invalid, range_from_rows
 from erm_magic.core.analysis.trials import Trial, choose_metric, try_model, try_predictions
 from erm_magic.core.bounds.exact import is_zero_one
 from erm_magic.core.bounds.heldout import difference_limits, lone_errors
@@ -104,6 +104,7 @@ def _report(a: Trial, b: Trial, delta: float, n_models: int, **options: Any) -> 
     results = [trial.evaluate(delta=delta, candidates=max(count, 2), **options) for trial in (a, b)]
     units, given = a.units(options["groups"], options["ordered"]), a.findings + b.findings
     doubted = options["ordered"] or (options["adaptive"] and count > 1)
+    doubted = doubted or range_from_rows(a.test) or range_from_rows(b.test)
     limits = discounted(difference_limits(a.test, b.test, units), given, doubted=doubted)
     # Any two of the candidates, or one of them and an outside rival, could have been the pair.
     interval = limits.interval(delta, count * (count + 1) // 2)

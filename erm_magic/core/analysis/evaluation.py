@@ -1,5 +1,6 @@
 """One held-out score with all that can be said about it. Every surface comes through here."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from erm_magic.core.findings.overfit import check_overfit, measure_gap
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.spelling import metric_name
 
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
@@ -46,7 +48,7 @@ def evaluate(
     delta, candidates = check_delta(delta), check_count(candidates, "n_models")
     metric, adaptive = scored.metric, adaptive and candidates > 1
     units = find_units(scored.n, groups, ordered=ordered)
-    doubted = adaptive or bool(np.any(ordered))
+    doubted = adaptive or bool(np.any(ordered)) or range_from_rows(scored)
     limits = discounted(score_limits(scored, units, method), findings, doubted=doubted)
     valid = not is_invalid(findings)
     # The training rows' weights are not known, so their score is no match for a weighted one.
@@ -85,6 +87,15 @@ def is_invalid(findings: Sequence[Finding]) -> bool:
     return any(finding.severity == "invalid" for finding in findings)
 
 
+def range_from_rows(scored: Scored) -> bool:
+    """Whether the declared range ends, to the last digit, at the loss of one single row."""
+    metric = scored.metric
+    if metric.loss_range is None or metric.clip is not None or metric.needs == "labels":
+        return False
+    high = metric.loss_range[1]
+    return float(f"{high:.6g}") != high and np.count_nonzero(scored.losses == high) == 1
+
+
 def discounted(limits: Limits, findings: Sequence[Finding], *, doubted: bool = False) -> Limits:
     """Return the limits, withheld or no longer proved where their conditions are known to fail."""
     if is_invalid(findings):
@@ -100,6 +111,8 @@ def with_limits(
     """Return the evaluation with its interval and bound, which allow for the candidates."""
     higher = metric.higher_is_better
     worst = metric.limits[0 if higher else 1]
+    if math.isfinite(worst):  # A bound that keeps a thousandth of the score says nothing either.
+        worst += (evaluation.value - worst) / 1000
     interval = limits.interval(delta, candidates)
     bound = limits.bound(delta, candidates, higher_is_better=higher, worst=worst)
     note = limits.note
@@ -149,6 +162,8 @@ def _notes(scored: Scored, units: Units, limits: Limits) -> tuple[str, ...]:
         notes.append(f"With fewer than {_FEWEST_AUDITED} observations the approximation is rough.")
     if coded and metric.family in ("ratio", "ranking") and len(coded.focus) == 1:
         notes.append(f"The positive class is {coded.classes.tolist()[coded.focus[0]]!r:.40}.")
+    if range_from_rows(scored):
+        notes.append("No theorem applies: loss_range ends at the largest loss. Fix it in advance.")
     if metric.clip is not None:
         notes.append("This bounds the clipped loss. The unclipped risk can be any amount higher.")
     elif limits.method == "hall" or metric.base == "r2":
@@ -162,5 +177,5 @@ def _worst_case(scored: Scored, limits: Limits, delta: float, look: int) -> str:
     rounded = (worst // 0.001 if higher else -(-worst // 0.001)) / 1000
     return (
         "If each model was built to exploit the earlier scores, all that can be said is "
-        f"{scored.metric.name} {'≥' if higher else '≤'} {min(rounded, 1):.3f}."
+        f"{metric_name(scored.metric.name)} {'≥' if higher else '≤'} {min(rounded, 1):.3f}."
     )

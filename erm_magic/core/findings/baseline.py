@@ -5,6 +5,7 @@ from dataclasses import replace
 from erm_magic.core.bounds.heldout import Units, beats
 from erm_magic.core.metrics import Linear, Scored, score_constant
 from erm_magic.core.results.evaluation import Baseline, Finding
+from erm_magic.core.results.spelling import metric_name
 
 
 def measure_baseline(scored: Scored, log_delta: float, units: Units) -> Baseline | None:
@@ -30,10 +31,13 @@ def check_baseline(baseline: Baseline | None, scored: Scored) -> Finding | None:
         if lead > 0
         else "Check the features and the labels, or try another model or metric."
     )
+    if (scored.y_true == scored.y_true[0]).all():
+        advice = "Every row has the same true value: score rows that differ."
+    rows = "this one row" if scored.n == 1 else f"these {scored.n:,} rows"
     return Finding(
         "no-better-than-baseline",
         "warning",
-        f"On these {scored.n:,} rows the model is not shown to beat a constant ({baseline.name}: "
-        f"{scored.metric.name} {round(baseline.value, 12) + 0:.3g}). {advice}",
+        f"On {rows} the model is not shown to beat a constant ({baseline.name}: "
+        f"{metric_name(scored.metric.name)} {round(baseline.value, 12) + 0:.3g}). {advice}",
         count=scored.n,
     )

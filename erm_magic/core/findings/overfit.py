@@ -6,6 +6,7 @@ from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, share
 from erm_magic.core.metrics import Scored
 from erm_magic.core.results.evaluation import Finding, Gap
+from erm_magic.core.results.spelling import metric_name
 
 
 def measure_gap(train: Scored, test: Scored, limits: Limits | None, delta: float) -> Gap:
@@ -35,6 +36,6 @@ def check_overfit(gap: Gap | None, metric: str) -> Finding | None:
     return Finding(
         "overfit",
         "note",
-        f"Training {metric} is better by {gap.value:.3g}, which is more than sampling error. "
-        "Trust the held-out score. More rows or a simpler model may narrow the gap.",
+        f"Training {metric_name(metric)} is better by {gap.value:.3g}, which is more than sampling "
+        "error. Trust the held-out score. More rows or a simpler model may narrow the gap.",
     )
