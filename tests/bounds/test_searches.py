@@ -15,6 +15,7 @@ from sklearn.model_selection import (
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
+from erm_magic.core.results.evaluation import Finding
 
 X, Y = make_classification(403, n_informative=5, flip_y=0.1, random_state=0)
 TREE = DecisionTreeClassifier(random_state=0)
@@ -119,3 +120,9 @@ def test_the_splitters_random_state_does_not_move():
     before = state.get_state()
     erm.bound(fitted)
     np.testing.assert_equal(state.get_state(), before)
+
+
+def test_bound_hands_known_findings_on_to_a_search():
+    leak = Finding("preprocessing-leak", "invalid", "A step used the labels of all rows.")
+    report = erm.bound(search(), findings=(leak,))
+    assert (report.evaluations[0].interval, report.findings) == (None, (leak,))

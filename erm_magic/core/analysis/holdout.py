@@ -111,7 +111,8 @@ def bound(
         extras = (method, weights, groups, costs, clip, loss_range, pos_label, average)
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
-        return _without_test_rows(model, train, metric, labels, delta=delta, n_models=n_models)
+        options = {"delta": delta, "n_models": n_models}
+        return _without_test_rows(model, train, metric, labels, findings, **options)
     if X is None or y is None:
         raise InputError("Pass held-out rows X and y, or train=(X_train, y_train) alone.")
     models = _candidates(model)
@@ -128,10 +129,12 @@ def bound(
     )
 
 
-def _without_test_rows(model: Any, train: Any, metric: Any, labels: Any, **options: Any) -> Report:
+def _without_test_rows(
+    model: Any, train: Any, metric: Any, labels: Any, findings: tuple[Finding, ...], **options: Any
+) -> Report:
     check_train(train)
     if is_search(model):
-        return bound_search(model, *(train or ()), metric=metric, **options)
+        return bound_search(model, *(train or ()), metric=metric, findings=findings, **options)
     if metric is not None and resolve_metric(metric).base not in ("accuracy", "error_rate"):
         raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")
     return certify(model, *train, labels=labels, **options)
