@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import Lars, LogisticRegression, RidgeCV
 from sklearn.svm import LinearSVC
 
 import erm_magic as erm
+from erm_magic.core.metrics import describe
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=80)
@@ -173,3 +174,9 @@ def test_bad_input_is_refused_in_one_line(message):
     with pytest.raises(erm.InputError, match=message) as refusal:
         REFUSALS[message]()
     assert "\n" not in str(refusal.value)
+
+
+def test_numpy_values_are_described_like_plain_ones():
+    assert describe(Lars()) == "Lars"
+    ridge = RidgeCV(alphas=tuple(np.array([1.0, 2.0])))
+    assert describe(ridge) == "RidgeCV(alphas=(1.0, 2.0))"

@@ -51,14 +51,19 @@ def describe(model: Any) -> str:
 def _settings(model: Any) -> list[str]:
     settings = []
     for key, default in _defaults(model.__class__).items():
-        value = getattr(model, key, default)
-        value = value.item() if isinstance(value, np.generic) else value
+        value = _plain(getattr(model, key, default))
         simple = isinstance(value, str | int | float | tuple | None)
-        if simple and key not in _QUIET_PARAMETERS and repr(value) != repr(default):
+        if simple and key not in _QUIET_PARAMETERS and repr(value) != repr(_plain(default)):
             settings.append(
                 f"{key}={value:.6g}" if type(value) is float else f"{key}={value!r:.30}"
             )
     return settings
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
 
 
 @functools.lru_cache(maxsize=128)
