@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from erm_magic.core.results.evaluation import Evaluation
-from erm_magic.core.results.spelling import metric_name as metric_name  # noqa: PLC0414
+from erm_magic.core.results.evaluation import Bound, Evaluation
+from erm_magic.core.results.spelling import metric_name as metric_name
 from erm_magic.views.card import Strip
 from erm_magic.views.numbers import confidence, count, decimals, down, nearest, span, up
 
@@ -71,16 +71,20 @@ def limit_of(evaluation: Evaluation) -> str:
     )
 
 
+def bound_of(bound: Bound, places: int | None) -> str:
+    """Return a one-sided bound in words, rounded outward."""
+    if bound.side == "upper":
+        return f"at most {up(bound.value, places)}"
+    return f"at least {down(bound.value, places)}"
+
+
 def claim_of(evaluation: Evaluation) -> str | None:
     """Return the one-sided bound as a sentence."""
     bound, places = evaluation.bound, places_of(evaluation)
     if bound is None:
         return None
-    limit = f"at least {down(bound.value, places)}"
-    if bound.side == "upper":
-        limit = f"at most {up(bound.value, places)}"
     whose = "this learner's mean" if evaluation.kind in ("cv", "search") else "the true"
-    claim = f"{whose} {metric_name(evaluation.metric)} is {limit}"
+    claim = f"{whose} {metric_name(evaluation.metric)} is {bound_of(bound, places)}"
     if bound.vacuous:
         return f"The bound is vacuous: that {claim} says no more than a guess."
     return f"With {confidence(bound.delta)} confidence {claim}."

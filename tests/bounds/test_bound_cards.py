@@ -21,6 +21,17 @@ CARDS = {
         lambda: erm.bound({"$a": TREES[0], "<b>$": TREES[1]}, X[1::2], Y[1::2]),
         ["<b>$", "(approximate) allowing for how alike"],
     ),
+    "listed candidates": (
+        lambda: erm.bound(TREES, X[1::2], Y[1::2]),
+        [
+            "[0] DecisionTreeClassifier(max_depth=1)",
+            "(proved if the model never saw these rows), or",
+        ],
+    ),
+    "search with a clear winner": (
+        lambda: erm.bound(GridSearchCV(TREES[0], {"min_samples_leaf": [1, 400]}).fit(X, Y)),
+        ["hardly inflates best_score_", "No other setting ties"],
+    ),
     "search": (
         lambda: erm.bound(GridSearchCV(TREES[0], {"max_depth": [1, 2]}, cv=KFold()).fit(X, Y)),
         ["inflates best_score_", "max_depth=2", "fold models", "(proved)"],

@@ -1,5 +1,6 @@
 """Scores: one model as a headline, and several as one table with a forest plot."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -82,7 +83,7 @@ def _single(e: Evaluation) -> Iterator[Block]:
         text = f"{confidence(e.interval.delta)} interval {say.interval_of(e)} {label}"
         strip = say.strip_of(e, say.axis_of([e]), labelled=True)
         yield Headline(nearest(e.value, places), text, strip)
-        if e.alone is not None:
+        if e.alone is not None and e.kind != "class":
             alone = span(e.alone.low, e.alone.high, places)
             claim = f"{claim or ''} For one model alone the interval would be {alone}.".strip()
         if claim:
@@ -155,6 +156,8 @@ def _names(table: Group) -> dict[int, str]:
         name = say.name_of(evaluation)
         seen[name] += 1
         names[id(evaluation)] = name if totals[name] == 1 else f"{name} #{seen[name]}"
+        if re.fullmatch(r"\[\d+]", name):  # A place in a list does not say what the model is.
+            names[id(evaluation)] += f" {evaluation.model}"
     # Pipelines that all begin alike differ in their last steps.
     firsts = {e.model.rpartition(" → ")[0] for e in table}
     shared = f"{firsts.pop()} → " if len(firsts) == 1 else None

@@ -4,11 +4,10 @@ from erm_magic.core.results.bounds import Selection
 from erm_magic.core.results.evaluation import Bound, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.views.card import Block, Line, Row, Table, Wording
-from erm_magic.views.numbers import count, decimals, down, nearest, up
-from erm_magic.views.phrases import metric_name
+from erm_magic.views.numbers import count, decimals, nearest
+from erm_magic.views.phrases import bound_of, guarantee_of, metric_name
 
 _MOST_SHOWN = 5
-_STANDINGS = {"best": "best", "tied": "tied", "worse": "worse"}
 
 
 def word(report: Report) -> Wording:
@@ -24,34 +23,40 @@ def word(report: Report) -> Wording:
     if selection.max_t is None or winner.bound is None:
         return Wording(())
     text = (
-        f"The winner's true {metric_name(selection.metric)} is {_claim(winner.bound, places)}, or "
+        f"The winner's true {metric_name(selection.metric)} is "
+        f"{_claim(winner.bound, places, guarantee_of(winner))}, or "
         f"{_claim(selection.max_t, places)} allowing for how alike the candidates are."
     )
     note = "Max-T takes the candidates' errors as Gaussian, with the correlations on these rows."
     return Wording([Line(text, quiet=True)], [Line(note)])
 
 
-def _claim(bound: Bound, places: int) -> str:
-    if bound.side == "lower":
-        return f"at least {down(bound.value, places)} ({bound.guarantee})"
-    return f"at most {up(bound.value, places)} ({bound.guarantee})"
+def _claim(bound: Bound, places: int, label: str | None = None) -> str:
+    return f"{bound_of(bound, places)} ({label or bound.guarantee})"
+
+
+def _luck(selection: Selection, places: int) -> str:
+    """Say what picking the winner adds to its score, and how many rivals tie with it."""
+    assert selection.inflation is not None
+    luck = f"inflates best_score_ by roughly {nearest(selection.inflation, places)}"
+    if selection.inflation < 10.0**-places:
+        luck = "hardly inflates best_score_"
+    others, tied = selection.candidates - 1, selection.tied
+    ties = f"{tied:,} of the {count(others, 'other setting')} cannot be told from the winner."
+    if not tied:
+        ties = "No other setting ties with the winner."
+    elif tied == others:
+        ties = "These folds cannot tell the winner from any other setting."
+    return f"Picking the best {luck}. {ties}"
 
 
 def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
     blocks: list[Block] = []
     details = [Line("Only held-out rows can bound the refitted best_estimator_.")]
     if len(selection.settings) > 1:
-        assert selection.inflation is not None
-        others = count(selection.candidates - 1, "other setting")
-        blocks.append(
-            Line(
-                f"Picking the best inflates best_score_ by roughly "
-                f"{nearest(selection.inflation, places + 1)}. "
-                f"{selection.tied:,} of the {others} cannot be told from the winner."
-            )
-        )
+        blocks.append(Line(_luck(selection, places + 1)))
         rows = tuple(
-            Row((s.label, nearest(s.value, places + 1), _STANDINGS[s.standing]), strong=not i)
+            Row((s.label, nearest(s.value, places + 1), s.standing), strong=not i)
             for i, s in enumerate(selection.settings[:_MOST_SHOWN])
         )
         blocks.append(Table(("leading settings", metric_name(selection.metric), ""), rows))
