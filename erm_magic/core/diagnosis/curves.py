@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, describe
@@ -125,12 +125,9 @@ def run_findings(
 
 
 def _margin(scores: Array, overlap: float) -> Array:
-    k = scores.shape[1]
-    if k < 2:
+    if scores.shape[1] < 2:
         return np.full(len(scores), np.nan)
-    return np.asarray(
-        stdtrit(k - 1, 0.975) * scores.std(axis=1, ddof=1) * math.sqrt(1 / k + overlap)
-    )
+    return fold_margin(scores, overlap, math.log(0.025))
 
 
 def _band(scores: Array, overlap: float, metric: Metric, tested: float = math.inf) -> Band:

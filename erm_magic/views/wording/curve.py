@@ -60,7 +60,8 @@ def _reading(curve: Curve) -> str:
     if curve.param is None:
         if curve.tied[0] == len(curve.x) - 1:
             return "The test score was still improving at the largest size."
-        return f"No size does clearly better than {_point(curve, curve.x[curve.tied[0]])}."
+        enough = _point(curve, curve.x[curve.tied[0]])
+        return f"These splits cannot tell whether going beyond {enough} helps."
     others = len(curve.tied) - 1
     rivals = f"{count(others, 'other value')} cannot be told from it" if others else "it stands out"
     return f"This is the best of {len(curve.x)}, so its score is a little optimistic; {rivals}."
