@@ -9,7 +9,17 @@ from types import FrameType
 from typing import Any, Literal
 
 Role = Literal[
-    "fit", "transform", "predict", "score", "evaluate", "metric", "split", "fold", "cv", "display"
+    "fit",
+    "transform",
+    "predict",
+    "score",
+    "evaluate",
+    "metric",
+    "split",
+    "fold",
+    "cv",
+    "display",
+    "crosstab",
 ]
 
 METHODS: dict[str, Role] = {
@@ -25,6 +35,7 @@ SUMMARIES = {
     "confusion_matrix": ("accuracy",),
     "precision_recall_fscore_support": ("precision", "recall", "f1"),
     "roc_curve": ("roc_auc",),
+    "precision_recall_curve": ("average_precision",),
     "ConfusionMatrixDisplay": ("accuracy",),
     "PrecisionRecallDisplay": ("average_precision",),
     "RocCurveDisplay": ("roc_auc",),
@@ -36,12 +47,14 @@ _METRIC_FUNCTIONS = """
     jaccard_score log_loss matthews_corrcoef mean_absolute_error mean_absolute_percentage_error
     mean_gamma_deviance mean_pinball_loss mean_poisson_deviance mean_squared_error
     mean_squared_log_error mean_tweedie_deviance median_absolute_error
-    precision_recall_fscore_support precision_score r2_score recall_score roc_auc_score roc_curve
-    root_mean_squared_error root_mean_squared_log_error top_k_accuracy_score zero_one_loss
+    precision_recall_curve precision_recall_fscore_support precision_score r2_score recall_score
+    roc_auc_score roc_curve root_mean_squared_error root_mean_squared_log_error
+    top_k_accuracy_score zero_one_loss
 """
 FUNCTIONS: dict[str, Role] = {
     **dict.fromkeys(_METRIC_FUNCTIONS.split(), "metric"),
     **dict.fromkeys(("cross_val_score", "cross_validate", "cross_val_predict"), "cv"),
+    "crosstab": "crosstab",
     "from_estimator": "display",
     "train_test_split": "split",
     "split": "fold",
@@ -89,6 +102,8 @@ class Call:
 def role_of(frame: FrameType) -> Role | None:
     """Return what a function with a watched name does, if it has to do with models."""
     code = frame.f_code
+    if code.co_name == "crosstab":
+        return "crosstab" if "sklearn" in sys.modules and "pandas" in _module(frame) else None
     if code.co_name in FUNCTIONS:
         from_sklearn = _module(frame).startswith(("sklearn.metrics", "sklearn.model_selection"))
         return FUNCTIONS[code.co_name] if from_sklearn else None

@@ -3,7 +3,8 @@
 import copy
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -16,16 +17,16 @@ from sklearn.model_selection import check_cv
 from erm_magic.capture.calls import Call, is_home_made
 from erm_magic.capture.fitting import rows_in, snapshot
 from erm_magic.capture.lineage import Lineage
-from erm_magic.capture.predictions import Prediction
+from erm_magic.capture.predictions import Array, Prediction
 from erm_magic.capture.surroundings import label_of
 from erm_magic.core.analysis.folds import unsigned
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import METRICS, Metric, default_metric, is_search, resolve_metric
 from erm_magic.core.records.events import Folded, Place, Positions, Search, Validation
-from erm_magic.core.records.fingerprints import Hashes, hash_rows
+from erm_magic.core.records.fingerprints import Hashes, hash_rows, locate, set_digest
 from erm_magic.core.records.learners import last_step, learner_of, parameters
-from erm_magic.core.records.rows import Sample
+from erm_magic.core.records.rows import Rows, Sample
 
 Folds = list[tuple[Positions, Positions]]
 _MOST_FOLDS = 25
@@ -120,6 +121,63 @@ def before_search(
         yield Search(place, copy.copy(search), rows, learner, frozenset(best), tried)
 
     return after
+
+
+def fold_loops(predictions: Iterable[Prediction], n: int) -> list[list[Prediction]]:
+    """Return the latest runs of one line's predictions by new fits that add up to ``n`` rows."""
+    runs: dict[Hashable, list[Prediction]] = defaultdict(list)
+    for prediction in predictions:
+        if prediction.fit is not None and len(prediction.rows) < n:
+            run = runs[prediction.place.site, prediction.place.splitting, prediction.learner.key]
+            if _total(run) < n and all(prediction.fit is not other.fit for other in run):
+                run.insert(0, prediction)
+    return [run for run in runs.values() if _total(run) == n and _are_folds(*run[:2])]
+
+
+def _are_folds(first: Prediction, second: Prediction) -> bool:
+    trained = second.fit.sample.rows.origin if second.fit else first.rows.origin[:0]
+    return bool(np.mean(locate(first.rows.origin, trained) >= 0) > 0.3)
+
+
+def _total(predictions: Iterable[Prediction]) -> int:
+    return sum(len(prediction.rows) for prediction in predictions)
+
+
+def pooled(
+    loop: Sequence[Prediction], array: Array, labels: Rows, place: Place
+) -> Prediction | None:
+    """Return an array as out-of-fold predictions, if it holds just what the loop's fits gave."""
+    outputs = np.concatenate([prediction.outputs for prediction in loop])
+    outputs = outputs[:, -1] if outputs.ndim > array.ndim else outputs
+    values, given = hash_rows(outputs), hash_rows(array)
+    if outputs.shape != array.shape or set_digest(values) != set_digest(given):
+        return None
+    sizes = [len(prediction.rows) for prediction in loop]
+    positions = locate(values, given)
+    if np.array_equal(values, given):
+        positions = np.arange(len(given))
+    known = len(np.unique(positions)) == len(positions)
+    if not known:  # Ties hide the folds, and any others give the spread as well.
+        positions = np.random.default_rng(0).permutation(len(given))
+    fold = (positions[sizes[0] :], positions[: sizes[0]]) if known else None
+    leaked = {
+        step: np.ones(len(given), bool)
+        for step in loop[0].rows.steps
+        if all(step in p.rows.steps and p.rows.steps[step].all() for p in loop)
+    }
+    inputs = np.concatenate([prediction.rows.values for prediction in loop])[np.argsort(positions)]
+    rows = Rows(inputs, inputs, steps=leaked)
+    return Prediction(
+        place,
+        loop[0].learner,
+        loop[0].method,
+        rows,
+        array,
+        classes=loop[0].classes,
+        label=loop[0].label,
+        folded=Folded(Sample(rows, labels), tuple(sizes), fold),
+        folds=np.split(positions, np.cumsum(sizes)[:-1]),
+    )
 
 
 def _folds(cv: Any, model: Any, X: Any, y: Any, groups: Any) -> Folds:

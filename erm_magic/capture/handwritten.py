@@ -1,46 +1,45 @@
 """Find metrics that were written in NumPy, which make no call to observe.
 
-The cell must name both a prediction and its labels. The metric is the one whose value the cell
-produced. Where the value was only printed, it is the one that the arithmetic on the two spells.
+Once a cell has ended, its variables show the labels, the prediction and often the value. Those of
+a function, or that were assigned again, are gone by then: so the source is also read ahead from
+each ``predict``.
 """
 
-import ast
-import inspect
 import math
 import numbers
 import re
-import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 
-from erm_magic.capture.calls import is_home_made
+from erm_magic.capture.arithmetic import (
+    COUNTING,
+    INLINE,
+    Arithmetic,
+    arithmetic_of,
+    comparisons_ahead,
+)
+from erm_magic.capture.calls import Call, is_home_made
 from erm_magic.capture.fitting import Models, rows_in, snapshot
-from erm_magic.capture.metric_calls import ROOT, Asked, usual_metrics
+from erm_magic.capture.metric_calls import Asked, usual_metrics
 from erm_magic.capture.predictions import Array, Link, Prediction, made_by, trace, unchanged
+from erm_magic.capture.scene import Scene
+from erm_magic.capture.scoring import Look
 from erm_magic.capture.surroundings import thresholds
-from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics import METRICS, Scored
+from erm_magic.core.records.events import Place
+from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.rows import Rows
 
-_REDUCTION = re.compile(r"\b(mean|sum|average|count_nonzero|norm)\s*\(|\+=\s*1\b")
 _COLUMN = re.compile(r"""(\w+)(?:\.(\w+)|\[["']([^"']+)["']\])""")
-_MAGIC_LINE = re.compile(r"^(\s*)[%!].*", re.MULTILINE)
-_SAME_VALUES = {"values", "ravel", "flatten", "reshape", "squeeze", "to_numpy", "numpy", "tolist"}
-_COUNTING = {"accuracy", "error_rate"}
-_INLINE = ".predict"
+_FROM_COUNTS = ("precision", "recall", "specificity", "f1")
 _FEWEST_ROWS = 5
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    """The metrics that a cell spells out, and the pairs of names that it compares."""
-
-    metrics: frozenset[str]
-    pairs: frozenset[frozenset[str | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +53,59 @@ class Pairing:
     compared: bool
 
 
+def read_ahead(scene: Scene, call: Call, prediction: Prediction, result: Any) -> None:
+    """Record the metrics that the calling code is about to compute on a prediction."""
+    frame, outputs = call.callers[0], prediction.outputs
+    for comparison in comparisons_ahead(frame) if outputs.ndim == 1 else ():
+        arithmetic = arithmetic_of(
+            comparison.source, named_values(comparison.source, frame.f_globals)
+        )
+        if arithmetic is None or not arithmetic.metrics:
+            continue
+        y = _look_up(comparison.other, comparison.names, ChainMap(frame.f_locals, frame.f_globals))
+        truth = snapshot(y)
+        # NumPy would broadcast a column against a row, and give the user another number.
+        if truth is None or np.shape(y) != np.shape(result) or made_by(y, scene.models.predictions):
+            continue
+        look = scene.look(call, y, scene.lineage.labels(y), Link(prediction, unchanged), outputs)
+        pairing = Pairing(truth, look.labels, outputs, look.link, compared=True)
+        scene.record(look, _written_scores(pairing, arithmetic, ()), y)
+
+
+def _look_up(expression: str, names: Iterable[str], scope: Mapping[str, Any]) -> Any:
+    """Return the value of an expression such as ``y.iloc[test]`` on plain data, or None."""
+    values = {name: scope.get(name) for name in names}
+    if not any(map(is_home_made, values.values())) and all(
+        rows_in(value) or isinstance(value, str | numbers.Integral) for value in values.values()
+    ):
+        with suppress(Exception):  # The user's own code is about to meet the same error.
+            return eval(expression, {"__builtins__": {}}, values)
+    return None
+
+
+def read_variables(scene: Scene, last_value: Any) -> None:
+    """Record the metrics that the finished cell computed without scikit-learn."""
+    source = scene.cell.source
+    variables = named_values(source, scene.cell.namespace)
+    arithmetic = arithmetic_of(source, variables)
+    # A fold loop's variables hold only its last fold.
+    if arithmetic is None or scene.splitting:
+        return
+    fresh = [p for p in scene.fresh_predictions() if p.method == "predict"]
+    rows_at: dict[Hashable, set[int]] = defaultdict(set)
+    for prediction in fresh:
+        rows_at[prediction.place.site].add(digest(prediction.rows.origin))
+    shown = [*variables.values(), *(last_value if type(last_value) is tuple else [last_value])]
+    found = []
+    for pair in _pairings(source, variables, arithmetic, scene.models, fresh):
+        if pair.link is None or len(rows_at[pair.link.prediction.place.site]) <= 1:
+            look = Look(Place(scene.cell.number), pair.labels, pair.link, pair.outputs)
+            scores = _written_scores(pair, arithmetic, shown)
+            found.append((look, [s for s in scores if not scene.has(look, s)], pair.truth))
+    for look, scores, truth in found:
+        scene.record(look, scores, truth)
+
+
 def named_values(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
     """Return the variables that the source names, and the columns of frames as ``frame.column``."""
     values = {name: namespace[name] for name in re.findall(r"\w+", source) if name in namespace}
@@ -64,81 +116,7 @@ def named_values(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def arithmetic_of(source: str, variables: Mapping[str, Any]) -> Arithmetic | None:
-    """Read the cell and the user's functions that it names; None if they sum nothing up."""
-    helpers = {}
-    for name, value in variables.items():
-        if inspect.isfunction(value) and is_home_made(value):
-            with suppress(OSError):
-                helpers[name] = textwrap.dedent(inspect.getsource(value))
-    text = "\n".join([source, *helpers.values()])
-    if not _REDUCTION.search(text):
-        return None
-    try:
-        nodes = list(ast.walk(ast.parse(_MAGIC_LINE.sub(r"\1pass", text))))
-    except SyntaxError:
-        return None
-    signs = set(map(_sign, nodes))
-    metrics = signs & _COUNTING
-    if {"difference", "square"} <= signs:
-        metrics.add("rmse" if ROOT.search(text) else "mse")
-    if {"difference", "absolute"} <= signs:
-        metrics.add("mae")
-    pairs = (frozenset(map(_operand, _sides(node, helpers))) for node in nodes)
-    return Arithmetic(frozenset(metrics), frozenset(pairs))
-
-
-def _sign(node: ast.AST) -> str:
-    match node:
-        case ast.Compare(comparators=[ast.Constant()]):
-            return ""
-        case ast.Compare(ops=[ast.Eq()]):
-            return "accuracy"
-        case ast.Compare(ops=[ast.NotEq()]):
-            return "error_rate"
-        case ast.BinOp(op=ast.Sub()):
-            return "difference"
-        case ast.BinOp(op=ast.Pow(), right=ast.Constant(2)) | ast.Attribute(attr="square"):
-            return "square"
-        case ast.Attribute(attr="abs" | "absolute") | ast.Name("abs"):
-            return "absolute"
-    return ""
-
-
-def _sides(node: ast.AST, helpers: Mapping[str, str]) -> Sequence[ast.expr]:
-    match node:
-        case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
-            return left, right
-        case ast.BinOp(left, ast.Sub(), right):
-            return left, right
-        case ast.Call(ast.Name(name), [left, right]) if name in helpers or name == "zip":
-            return left, right
-    return ()
-
-
-def _operand(node: ast.expr) -> str | None:
-    """Return the variable whose values an expression has."""
-    match node:
-        case ast.Name(name):
-            return name
-        case ast.Call(ast.Attribute(attr="predict")):
-            return _INLINE
-        case ast.Call(ast.Attribute(attr="array" | "asarray") | ast.Name("list"), [value]):
-            return _operand(value)
-        case ast.Call(ast.Attribute(value, name)) | ast.Attribute(value, name) if (
-            name in _SAME_VALUES
-        ):
-            return _operand(value)
-        case ast.Attribute(ast.Name(frame), column) | ast.Subscript(
-            ast.Name(frame), ast.Constant(str(column))
-        ):
-            return f"{frame}.{column}"
-        case ast.Subscript(value, ast.Name("i" | "j" | "idx")):
-            return _operand(value)
-    return None
-
-
-def pairings(
+def _pairings(
     source: str,
     variables: Mapping[str, Any],
     arithmetic: Arithmetic,
@@ -159,7 +137,7 @@ def pairings(
         if prediction not in traced.values() and prediction.outputs.ndim == 1:
             # A loop's earlier turns had the name that its last prediction still has.
             site = prediction.place.site
-            name = next((n for n, p in traced.items() if p.place.site == site), _INLINE)
+            name = next((n for n, p in traced.items() if p.place.site == site), INLINE)
             guesses.append((name, prediction.outputs, Link(prediction, unchanged)))
     for guess, outputs, link in guesses:
         part = link and link.prediction.rows.part
@@ -180,13 +158,15 @@ def _vector(value: Any) -> Array | None:
     return array if array is not None and array.ndim == 1 else None
 
 
-def written_scores(pairing: Pairing, arithmetic: Arithmetic, shown: Iterable[Any]) -> list[Scored]:
+def _written_scores(pairing: Pairing, arithmetic: Arithmetic, shown: Iterable[Any]) -> list[Scored]:
     """Return the metrics whose values are among those ``shown``, and those that are spelled."""
     asked = Asked(pairing.truth, pairing.outputs)
     values = [float(v) for v in shown if isinstance(v, numbers.Real) and not float(v).is_integer()]
     scores = [scored for metric in usual_metrics(asked) if (scored := asked.score(metric))]
-    if scores and scores[0].metric.name == "accuracy" and arithmetic.metrics & _COUNTING:
-        scores = scores[:2]
+    if scores and scores[0].metric.name == "accuracy":
+        names = _FROM_COUNTS if values and pairing.labels.part else ()
+        counted = filter(None, (asked.score(METRICS[name]) for name in names))
+        scores = [*scores[:2], *counted, *(() if arithmetic.metrics & COUNTING else scores[2:])]
     # On 0-1 labels several metrics have one value, and the first of them takes it.
     confirmed = {
         value: scored

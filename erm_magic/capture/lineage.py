@@ -11,7 +11,7 @@ from scipy import sparse
 
 from erm_magic.capture.columns import Column, Table, changed_columns
 from erm_magic.capture.memory import Recent
-from erm_magic.core.records.fingerprints import Hashes, as_table, hash_rows, locate
+from erm_magic.core.records.fingerprints import Hashes, as_table, hash_rows, locate, set_digest
 from erm_magic.core.records.rows import Part, Rows, Sample, Step, fingerprint
 
 _MOST_COLUMN_SOURCES = 12
@@ -60,6 +60,19 @@ class Lineage:
         rows = fingerprint(y)
         part = next((part for part in self._parts if _same(part, rows)), None)
         return self._with_part(rows if part is None else rows.named_like(part))
+
+    def is_training_part(self, labels: Rows) -> bool:
+        """Whether these are the labels of a training part in any order, as a loader yields them."""
+        alike = (rows.part for rows in self._parts if rows.as_set == labels.as_set)
+        return {part.held_out for part in alike if part} == {False}
+
+    def are_labels_of(self, y: Any, trained: Rows) -> bool:
+        """Whether ``y`` and a fit's labels are the same, or the two sides of one split array."""
+        rows = self.labels(y)
+        if rows.as_set == trained.as_set:
+            return True
+        whole = set_digest(np.concatenate([rows.values, trained.values]))
+        return rows.part is not None and whole in rows.part.source
 
     def sample(self, X: Any, y: Any) -> Sample:
         """Return labelled rows."""

@@ -19,6 +19,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import METRICS, Metric, Scored, factorize, resolve_metric, score_rows
 
 _TABLED_OPTIONS = ("pos_label", "average", "labels")
+_PER_CLASS = {"precision_score": ("precision",), "recall_score": ("recall",), "f1_score": ("f1",)}
 ROOT = re.compile(r"sqrt|\*\*\s*\(?\s*(0?\.5|1\.?0?\s*/\s*2)")
 
 
@@ -56,15 +57,19 @@ def usual_metrics(asked: Asked) -> list[Metric]:
     return [METRICS[name] for name in names]
 
 
-def is_summary(call: Call) -> bool:
+def _is_summary(call: Call) -> bool:
     """Whether the call shows a table or a curve, and not one number."""
-    return _name(call) in SUMMARIES
+    return _name(call) in SUMMARIES or (
+        call.name in _PER_CLASS and call.arguments.get("average") is None
+    )
 
 
 def scores_of(call: Call, asked: Asked, result: Any) -> Iterator[Scored]:
     """Yield what a scikit-learn metric, report or display showed."""
-    if is_summary(call):
+    if _is_summary(call):
         yield from filter(None, map(asked.score, _summary_metrics(call, asked)))
+    elif call.arguments.get("normalize") is False and call.name == "accuracy_score":
+        yield from filter(None, [asked.score(METRICS["accuracy"])])
     elif call.name != "from_predictions" and (scored := asked.confirm(readings(call), result)):
         yield scored
 
@@ -110,7 +115,7 @@ def _summary_metrics(call: Call, asked: Asked) -> Iterator[Metric]:
     positive = call.arguments.get("pos_label")
     if positive is None or (average == "binary" and not np.isin(positive, classes)):
         positive = None if classes.dtype.kind in "biuf" else classes[-1]
-    for name in SUMMARIES[_name(call)]:
+    for name in (SUMMARIES | _PER_CLASS)[_name(call)]:
         if METRICS[name].family == "mean":
             yield METRICS[name]
         elif average == "binary" or METRICS[name].family == "ranking":

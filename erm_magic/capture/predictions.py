@@ -84,26 +84,36 @@ def trace(
     *,
     truth: Array | None = None,
     thresholds: Callable[[], set[float]] = set,
+    cell: int | None = None,
 ) -> Link | None:
-    """Return the link from the likeliest prediction: the same object, else the newest that fits.
+    """Return the link from the likeliest prediction: the same object, else the latest cell's.
 
-    ``thresholds`` gives the numbers that the user's code compares with.
+    ``thresholds`` gives the numbers that the user's code compares with. Within a ``cell``, values
+    that merely rise with a prediction are taken to come from it.
     """
     fitting = [p for p in predictions if len(p.outputs) == len(values)]
-    if source := made_by(original, fitting):
-        fitting.insert(0, source)
-    for prediction in fitting:
-        if prediction.outputs.shape == values.shape and _equal(prediction.outputs, values):
-            return Link(prediction, unchanged)
-    if values.ndim > 1 or (values == values[0]).all():
-        return None
-    for prediction in fitting[:_MOST_DERIVED]:
-        if link := next(_derivations(prediction, values, truth, thresholds), None):
-            return link
-    return None
+    source = made_by(original, fitting)
+    equal = (p for p in filter(None, (source, *fitting)) if _equal(p.outputs, values))
+    same = next(equal, None)
+    if same is not None and same is source:
+        return Link(same, unchanged)
+    derivable = values.ndim == 1 and (values != values[0]).any()
+    for prediction in [*filter(None, [source]), *fitting[:_MOST_DERIVED]] if derivable else ():
+        if same is not None and prediction.place.cell <= same.place.cell:
+            break
+        for link in _derivations(prediction, values, truth, thresholds):
+            # With one input, any other model's predictions may rise with these.
+            guessed = link.carry is None and len(np.unique(values[:256])) > 2
+            kept = guessed and np.mean(values == prediction.outputs.T) > 0.25  # As after clipping.
+            near = kept or cell in (None, prediction.place.cell)
+            if link.carry is not None or (same is None and (near or not guessed)):
+                return link
+    return None if same is None else Link(same, unchanged)
 
 
 def _equal(first: Array, second: Array) -> bool:
+    if first.shape != second.shape:
+        return False
     same_kind = (first.dtype.kind in "biuf") == (second.dtype.kind in "biuf")
     return same_kind and bool((first[:8] == second[:8]).all() and (first == second).all())
 

@@ -14,7 +14,7 @@ from erm_magic.capture.relevance import may_use_models
 
 if TYPE_CHECKING:
     from erm_magic.capture.fitting import Models
-    from erm_magic.capture.observer import Observer
+    from erm_magic.capture.scene import Scene
     from erm_magic.core.records.events import Record, Score
 
 Ending = Callable[[Any], object]
@@ -78,7 +78,7 @@ class Recorder:
         self._cell: Cell | None = None
         self._sources: deque[str] = deque(maxlen=2)
         self._models: Models | None = None
-        self._observer: Observer | None = None
+        self._scene: Scene | None = None
         self._troubles: dict[str, None] = {}
 
     def start(
@@ -96,13 +96,15 @@ class Recorder:
         """Stop, and return what was seen. ``last_value`` is the cell's result."""
         self._halt()
         if self._models is not None and self._cell is not None:
+            from erm_magic.capture.handwritten import read_variables
+
             with self._guard():
-                self._observing().read_by_hand(last_value)
-        observer, troubles = self._observer, tuple(self._troubles)
-        self._observer, self._cell, self._troubles = None, None, {}
-        if observer is None:
+                read_variables(self._current(), last_value)
+        scene, troubles = self._scene, tuple(self._troubles)
+        self._scene, self._cell, self._troubles = None, None, {}
+        if scene is None:
             return Recording(troubles=troubles)
-        return Recording(tuple(observer.records), troubles, observer.subject)
+        return Recording(tuple(scene.records), troubles, scene.subject)
 
     def inquire(self, subject: Any, X: Any, y: Any, *, cell: int) -> "Score | None":
         """Return what is known of a model on rows ``X``, or of predictions if ``X`` is None."""
@@ -116,7 +118,7 @@ class Recorder:
     def close(self) -> None:
         """Stop, and forget everything."""
         self._halt()
-        self._observer = self._models = self._cell = None
+        self._scene = self._models = self._cell = None
 
     def enter(self, frame: FrameType) -> None:
         """Take note that a function with a watched name has started."""
@@ -131,7 +133,7 @@ class Recorder:
                 self._push(_Open(frame, None, None))
             if call is None:
                 return
-            ending = self._inner_ending(call) if nested else self._observing().observe(call)
+            ending = self._inner_ending(call) if nested else self._observe(call)
             if role != "fold":
                 self._open.pop()
                 if ending is None and call.role == "fit":
@@ -147,16 +149,21 @@ class Recorder:
             with self._guard():
                 ending(value)
 
-    def _observing(self) -> "Observer":
-        """Return the cell's observer. The first one imports scikit-learn."""
-        if self._observer is None:
+    def _observe(self, call: Call) -> Ending | None:
+        """Hand a call to the observer. The first one imports scikit-learn."""
+        from erm_magic.capture.observer import observe
+
+        return observe(self._current(), call)
+
+    def _current(self) -> "Scene":
+        if self._scene is None:
             from erm_magic.capture.fitting import Models
-            from erm_magic.capture.observer import Observer
+            from erm_magic.capture.scene import Scene
 
             assert self._cell is not None
             self._models = self._models or Models()
-            self._observer = Observer(self._cell, self._models)
-        return self._observer
+            self._scene = Scene(self._cell, self._models)
+        return self._scene
 
     def _inner_ending(self, call: Call) -> Ending:
         outer = self._open[0].call

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from erm_magic.core.records.events import Candidate, Learner, Place
-from erm_magic.core.records.fingerprints import Hashes, pair, set_digest
+from erm_magic.core.records.fingerprints import Hashes, looks_shuffled, pair, set_digest
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.results.evaluation import Evaluation
 
@@ -21,7 +21,6 @@ _MOST_NAMES = 20_000
 _MOST_TUNINGS = 16
 _MOST_TRIALS = 500
 _FEWEST_TRIALS = 3
-_LONGEST_PERIOD = 32
 
 
 @dataclass(eq=False)
@@ -140,18 +139,10 @@ def _names(sample: Sample) -> Iterator[Hashable]:
         yield "index", set_digest(pair(rows.index, labels.values))
     if rows.part is not None:
         yield "split", rows.part.held_out, labels.in_order
-    if _looks_shuffled(labels.values):
+    if looks_shuffled(labels.values):
         yield "labels", labels.in_order
     if sample.inputs is None:
         yield "bare labels", labels.in_order
     else:
         yield "values", set_digest(sample.pairs)
         yield "values", set_digest(pair(rows.origin, labels.values))
-
-
-def _looks_shuffled(labels: Hashes) -> bool:
-    """Whether other rows would hardly have these labels in this order, as sorted ones would."""
-    if np.count_nonzero(labels[1:] != labels[:-1]) < 12:
-        return False
-    periods = np.flatnonzero(labels[1 : min(_LONGEST_PERIOD, len(labels) // 2)] == labels[0]) + 1
-    return not any(np.array_equal(labels[period:], labels[:-period]) for period in periods)

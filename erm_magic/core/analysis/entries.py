@@ -73,7 +73,8 @@ def enter(records: Sequence[Record], ledger: Ledger, delta: float) -> list[Entry
                 entries += _training(item, records, ledger)
             case Score():
                 train = item.train or own_training_scores.get((item.fit, item.metric.name))
-                entries += _holdout(item, None if item.unswapped is not None else train, ledger)
+                comparable = item.unswapped is None and not item.against_itself
+                entries += _holdout(item, train if comparable else None, ledger)
             case FoldLoop():
                 entries.append(_fold_loop(item, ledger))
             case Validation():
@@ -113,11 +114,13 @@ def _holdout(score: Score, train: Scored | None, ledger: Ledger) -> Iterator[Ent
     fit_known = fit is not None and fit.complete
     options = {"train": train, "fit_known": fit_known, "findings": findings, **layout}
     # A constant means nothing against swapped arguments, unknown rows, or itself.
-    has_baseline = score.rows_known and score.unswapped is None
+    has_baseline = score.rows_known and score.unswapped is None and not score.against_itself
+    guesses = score.scored.y_pred
+    is_constant = score.sample.inputs is None and bool((guesses == guesses[0]).all())
     report = partial(
         _holdout_report,
         partial(evaluate, score.scored, model=score.learner.name, **options),
-        has_baseline and not score.learner.family.startswith("Dummy"),
+        has_baseline and not is_constant and not score.learner.family.startswith("Dummy"),
         (score.train_note,) if score.train_note and train is score.train else (),
         () if fit else (_UNSEEN,),
     )

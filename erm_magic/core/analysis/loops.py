@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from erm_magic.core.records.events import Record, Score
-from erm_magic.core.records.fingerprints import digest, locate
+from erm_magic.core.records.fingerprints import digest, locate, looks_shuffled
 
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS = 12
@@ -69,12 +69,24 @@ def _runs(scores: Sequence[Score]) -> Iterator[list[Score]]:
         # Within one pass of a splitter, only the labels or a few rows can be equal by chance.
         telling = score.sample.inputs is not None and len(score.sample) >= _FEWEST_ROWS
         repeats = rows in seen and (telling or not (same_pass and score.place.splitting))
+        repeats = repeats or bool(run and _same_rows(run[-1], score))
         if repeats or (run and not same_pass and not _share_rows(run[-1], score)):
             yield run
             run, seen = [], set()
         run.append(score)
         seen.add(rows)
     yield run
+
+
+def _same_rows(first: Score, second: Score) -> bool:
+    """Whether two scores are on one set of rows, whatever their features or targets."""
+    one, other = first.sample, second.sample
+    if len(one) < _FEWEST_ROWS:
+        return False
+    if one.labels.in_order != other.labels.in_order:
+        return one.inputs is not None and one.rows.in_order == other.rows.in_order
+    # Stratified folds of sorted rows have the same labels.
+    return one.rows.part is not None or looks_shuffled(one.labels.values)
 
 
 def _are_folds(run: Sequence[Score]) -> bool:

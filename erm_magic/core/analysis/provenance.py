@@ -13,6 +13,8 @@ from erm_magic.core.results.evaluation import Finding
 def check_score(score: Score, ledger: Ledger) -> tuple[Finding, ...]:
     """Return what is wrong with a held-out score."""
     fit, test, cell = score.fit, score.sample, score.place.cell
+    if score.against_itself:
+        return (usage.own_labels(len(test), cell),)
     found = [check_order(fit.sample if fit else None, test)]
     if fit is not None:
         train, losses = fit.sample, score.scored.losses if score.scored else None

@@ -1,6 +1,7 @@
-"""``train-only``, ``swapped-arguments``, ``not-converged`` and ``test-reuse``."""
+"""``train-only``, ``swapped-arguments``, ``own-labels``, ``not-converged`` and ``test-reuse``."""
 
 from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.spelling import metric_name
 
 # About what ten candidates do to an interval.
 _CLEARLY_WIDER = 1.4
@@ -18,10 +19,20 @@ def train_only(n: int, cell: int) -> Finding:
 def swapped_arguments(metric: str, shown: float, right: float, n: int, cell: int) -> Finding:
     """Return the warning for predictions that were passed in the place of the truth."""
     message = (
-        f"The predictions were passed first and the true values second, which changes {metric}: "
-        f"it is {right:.3g} on these {n:,} rows, not {shown:.3g}. Pass y_true first."
+        f"The predictions were passed first and the true values second, which changes "
+        f"{metric_name(metric)}: it is {right:.3g} on these {n:,} rows, not {shown:.3g}. Pass "
+        "y_true first."
     )
     return Finding("swapped-arguments", "warning", message, n, cell)
+
+
+def own_labels(n: int, cell: int) -> Finding:
+    """Return the finding for a model that was scored against its own predictions."""
+    message = (
+        f"The {n:,} labels are this model's own predictions, so the score is perfect whatever the "
+        "model. Pass the true labels."
+    )
+    return Finding("own-labels", "invalid", message, n, cell)
 
 
 def not_converged(budget: int, cell: int | None = None) -> Finding:

@@ -114,6 +114,8 @@ class Score:
         The same metric on the fit's training rows, and why it is missing or from a sample.
     unswapped
         The right value, when truth and prediction were swapped.
+    against_itself
+        Whether the model's own predictions were passed as the labels.
     tuned_threshold
         Whether the decision threshold was read off these rows.
     groups, training_groups
@@ -137,6 +139,7 @@ class Score:
     train: Scored | None = None
     train_note: str | None = None
     unswapped: float | None = None
+    against_itself: bool = False
     tuned_threshold: bool = False
     groups: Hashes | None = None
     training_groups: Hashes | None = None

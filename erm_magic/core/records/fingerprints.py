@@ -18,6 +18,7 @@ Hashes = NDArray[np.uint64]
 # Blocks of this many cells stay in the processor's cache.
 _BLOCK_CELLS = 2**15
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_LONGEST_PERIOD = 32
 _PROBE_ROWS, _PROBE_COLUMNS = 128, 256
 
 
@@ -81,6 +82,14 @@ def collision_chance(table: NDArray[Any]) -> float:
     starts_run = np.concatenate([np.ones_like(ordered[:1], bool), ordered[1:] != ordered[:-1]])
     equal_pairs = (rows - np.maximum.accumulate(rows * starts_run, axis=0)).sum(axis=0)
     return float(np.prod(equal_pairs / max(1, math.comb(len(probe), 2))))
+
+
+def looks_shuffled(labels: Hashes) -> bool:
+    """Whether other rows would hardly have these labels in this order, as sorted ones would."""
+    if np.count_nonzero(labels[1:] != labels[:-1]) < 12:
+        return False
+    periods = np.flatnonzero(labels[1 : min(_LONGEST_PERIOD, len(labels) // 2)] == labels[0]) + 1
+    return not any(np.array_equal(labels[period:], labels[:-period]) for period in periods)
 
 
 def _is_frame(data: Any) -> bool:
