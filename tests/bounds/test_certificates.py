@@ -164,3 +164,14 @@ def test_oversampled_rows_are_never_proved_and_chance_copies_are():
     bits = rng.integers(2, size=(2000, 8))
     report = erm.certify(DecisionTreeClassifier().fit(bits, bits[:, 0]), bits, bits[:, 0])
     assert (report.evaluations[0].bound.guarantee, report.findings) == ("proved", ())
+
+
+@pytest.mark.parametrize(("errors", "vc_dim"), [(2000, 1), (2000, 300), (15_000, 40)])
+def test_the_hypergeometric_bound_on_many_errors_matches_scipys_tail(errors, vc_dim):
+    n, tau = 20_000, growth.vc_growth(vc_dim)
+    marked = errors + 1 + round(4 * n * growth.hypergeometric(errors, n, tau, LOG_DELTA))
+    before, at = (
+        np.logaddexp.reduce(stats.hypergeom.logpmf(np.arange(errors + 1), 5 * n, m, n))
+        for m in (marked - 1, marked)
+    )
+    assert at <= LOG_DELTA - math.log(4) - tau(5 * n) < before

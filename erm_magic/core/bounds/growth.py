@@ -16,6 +16,7 @@ Growth = Callable[[int], float]
 # Ghost rows per real row. It is fixed: tuning it on the observed errors would void the theorem.
 GHOSTS = 4
 _STEPS = 50
+_NEGLIGIBLE = -50
 
 
 def _log_subsets(size: int, most: int) -> float:
@@ -53,6 +54,10 @@ def _log_hypergeometric_cdf(k: int, n: int, marked: int) -> float:
     if marked - k > size - n:
         return -math.inf
     i = lower_tail(k)
+    # Going down from k, each term is at most this share of the last, so few of them matter.
+    ratio = k * (size - n - marked + k) / ((marked - k + 1) * (n - k + 1))
+    if 0 < ratio < 1:
+        i = i[-2 - int(_NEGLIGIBLE / math.log(ratio)) :]
     i = i[marked - i <= size - n]
     terms = log_choose(marked, i) + log_choose(size - marked, n - i) - log_choose(size, n)
     return float(np.logaddexp.reduce(terms))
