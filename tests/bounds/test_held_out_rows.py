@@ -301,3 +301,13 @@ def test_findings_spell_metrics_as_cards_do_and_name_a_constant_target():
     assert "same true value" in finding.message
     (finding, *_) = erm.bound(TREE, *TEST, train=TRAIN, metric="error_rate").findings
     assert "Training error rate" in finding.message
+
+
+def test_single_precision_losses_may_sit_at_the_end_of_their_range():
+    losses = [0.1] * 10 + [0.0] * 40
+    single, double = (
+        erm.bound_losses(x, loss_range=(0, 0.1)) for x in (np.float32(losses), losses)
+    )
+    assert single == double
+    with pytest.raises(erm.InputError, match="outside the range"):
+        erm.bound_losses([0.1000001], loss_range=(0, 0.1))

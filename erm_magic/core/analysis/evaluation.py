@@ -111,8 +111,8 @@ def with_limits(
     """Return the evaluation with its interval and bound, which allow for the candidates."""
     higher = metric.higher_is_better
     worst = metric.limits[0 if higher else 1]
-    if math.isfinite(worst):  # A bound that keeps a thousandth of the score says nothing either.
-        worst += (evaluation.value - worst) / 1000
+    if math.isfinite(worst):  # A bound that keeps a hundredth of the score says nothing either.
+        worst += (evaluation.value - worst) / 100
     interval = limits.interval(delta, candidates)
     bound = limits.bound(delta, candidates, higher_is_better=higher, worst=worst)
     note = limits.note

@@ -10,6 +10,7 @@ from erm_magic.core.metrics.arrays import Array, as_numbers
 from erm_magic.core.metrics.table import Coded, Linear, Metric, heavy_weight
 
 _EPSILON = float(np.finfo(float).eps)
+_SINGLE_ROUNDING = float(np.finfo(np.float32).eps) / 2
 
 
 def cost_table(costs: Any, classes: Array, order: Array) -> Array:
@@ -73,12 +74,14 @@ def within_range(metric: Metric, losses: Array) -> Array:
         return losses
     low, high = metric.loss_range
     losses = losses if metric.clip is None else np.minimum(losses, high)
-    if len(outside := losses[(losses < low) | (losses > high)]):
+    inside = np.clip(losses, low, high)
+    # In single precision, a loss of 0.1 lies just above 0.1.
+    if len(outside := losses[np.abs(losses - inside) > _SINGLE_ROUNDING * np.abs(inside)]):
         raise InputError(
             f"{len(outside):,} losses, such as {outside[0]:g}, lie outside the range {low:g} to "
             f"{high:g}. Declare a loss_range that no row can leave, or cap the loss with clip=."
         )
-    return losses
+    return inside
 
 
 def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) -> Linear:
