@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.datasets import make_classification
@@ -126,3 +127,16 @@ def test_bound_hands_known_findings_on_to_a_search():
     leak = Finding("preprocessing-leak", "invalid", "A step used the labels of all rows.")
     report = erm.bound(search(), findings=(leak,))
     assert (report.evaluations[0].interval, report.findings) == (None, (leak,))
+
+
+def test_fold_models_are_not_proved_on_dated_rows():
+    fitted = search(cv=KFold(shuffle=True, random_state=0))
+    dated = pd.DataFrame(X, index=pd.date_range("2020", periods=len(X)))
+    assert erm.bound_search(fitted, X, Y).selection.fold_bound.guarantee == "proved"
+    assert erm.bound_search(fitted, dated, Y).selection.fold_bound.guarantee == "approximate"
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_test_size_of_all_or_no_rows_is_refused(share):
+    with pytest.raises(erm.InputError, match="test_size"):
+        erm.bound_cv([0.9, 0.8], test_size=share)

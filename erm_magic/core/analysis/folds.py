@@ -119,6 +119,8 @@ def bound_cv(
     if values.ndim > 1 or not low <= values.min() <= values.max() <= high:
         raise InputError(f"scores must hold one {resolved.name} per fold, from {low} to {high}.")
     part = 1 / len(values) if test_size is None else check_share(test_size, "test_size")
+    if test_size in (0, 1):
+        raise InputError(f"test_size={test_size} leaves no test or no training rows. Try 0.2.")
     rows = 0 if n is None else check_count(n, "n", least=2)
     evaluation = evaluate_folds(
         values,

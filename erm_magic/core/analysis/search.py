@@ -16,10 +16,12 @@ from erm_magic.core.analysis.folds import evaluate_folds
 from erm_magic.core.bounds.folds import fold_margin, fold_model_limits, winners_luck
 from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
+from erm_magic.core.findings.dependence import check_order
 from erm_magic.core.inputs import count_rows, kept_random_state
 from erm_magic.core.metrics import Metric, default_metric, describe, resolve_metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import UNNAMED
+from erm_magic.core.records.rows import sample_of
 from erm_magic.core.results.bounds import Candidate, Selection
 from erm_magic.core.results.evaluation import Bound, Evaluation, Finding
 from erm_magic.core.results.report import Report
@@ -104,7 +106,10 @@ def bound_search(
     fold_bound = _fold_bound(search, evaluation.value, resolved, sizes, delta, count)
     # Weighted accuracies, or the wrong rows, show as fractions of a row.
     errors = scores[best] * sizes if sizes and resolved.needs == "labels" else np.zeros(1)
-    if fold_bound and (findings or count > tried or np.abs(errors - errors.round()).max() > 1e-6):
+    dated = X is not None and y is not None and check_order(None, sample_of(X, y))
+    if fold_bound and (
+        findings or dated or count > tried or np.abs(errors - errors.round()).max() > 1e-6
+    ):
         fold_bound = replace(fold_bound, guarantee="approximate")
     selection = _selection(results, scores, best, evaluation, ratio, share(delta, count))
     selection = replace(selection, fold_bound=fold_bound)
