@@ -9,6 +9,8 @@ import coverage_worlds as worlds
 import numpy as np
 
 SIZES = (30, 100, 1000, 10_000)
+# On many rows a proved bound covers barely over 95%, which takes many samples to show.
+PROVED_SAMPLES = (300, 300, 1000, 5000)
 
 
 def table(header, rows):
@@ -49,7 +51,7 @@ def simulated(cases, samples, numbers=SIZES):
         name = getattr(world.metric, "__name__", world.metric) + ", clipped" * (
             "clip" in world.options
         )
-        cells = (world.coverage(n, samples) for n in numbers)
+        cells = map(world.coverage, numbers, np.broadcast_to(samples, len(numbers)))
         return [name, world.name, *(percent(*cell[:2]) for cell in cells)]
 
     table(["Metric", "Data", *sizes(numbers)], map(row, cases))
@@ -123,7 +125,7 @@ FINDINGS = [
 ]
 TABLES = {
     "enumerated": enumerated,
-    "proved": partial(simulated, worlds.PROVED, 300),
+    "proved": partial(simulated, worlds.PROVED, PROVED_SAMPLES),
     "approximate": partial(simulated, worlds.APPROXIMATE, 2000),
     "functions": partial(simulated, worlds.FUNCTIONS, 500, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),

@@ -14,6 +14,8 @@ from erm_magic.core.metrics import resolve_metric, score_rows
 
 DELTA = 0.05
 POPULATION = 3_000_000
+# An error of a tenth of an interval's standard error in the truth moves coverage by a point.
+POPULATIONS = 10
 
 
 @dataclass
@@ -41,7 +43,8 @@ class World:
 
     @functools.cached_property
     def truth(self):
-        return self.score(self.draw(np.random.default_rng(1), POPULATION)).value
+        rng, draws = np.random.default_rng(1), POPULATIONS if self in PROVED else 1
+        return np.mean([self.score(self.draw(rng, POPULATION)).value for _ in range(draws)])
 
     def coverage(self, n, samples):
         """Return the coverage of the interval and of the bound, and the commonest label.
@@ -120,6 +123,11 @@ def class_scores(rng, n):
     return Rows(y, rng.normal(size=(n, 3)) + 1.5 * np.eye(3)[y], classes=range(3))
 
 
+def skewed_targets(rng, n):
+    prediction = 2 * rng.lognormal(0, 0.7, n)
+    return Rows(prediction + rng.normal(size=n), prediction)
+
+
 def weighted(draw):
     def redraw(rng, n):
         rows = draw(rng, n)
@@ -179,6 +187,7 @@ PROVED = [
     World("near-perfect", "specificity", labels([0.5, 0.5], 0.01)),
     World("imbalanced", "f1", labels([0.9, 0.1], 0.1)),
     World("absent classes", "balanced_accuracy", labels(RARE, 0.2)),
+    World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2)),
     World("equal groups", "accuracy", functools.partial(grouped, equal=True)),
 ]
 APPROXIMATE = [
@@ -190,6 +199,7 @@ APPROXIMATE = [
     World("Gaussian errors", "r2", regression("Gaussian")),
     World("Laplace errors", "r2", regression("Laplace")),
     World("Gaussian errors, weak model", "r2", regression("Gaussian", spread=0.3)),
+    World("Gaussian errors, lognormal targets", "r2", skewed_targets),
     World("calibrated", "log_loss", probabilities(3)),
     World("overconfident", "log_loss", probabilities(3, boast=3)),
     World("imbalanced", "log_loss", probabilities(1, shift=-4)),
@@ -207,10 +217,12 @@ APPROXIMATE = [
     World("absent classes", "f1_macro", labels(RARE, 0.2)),
     World("10 classes", "f1_macro", labels([0.1] * 10, 0.2)),
     World("near-perfect", "f1_macro", labels(RARE, 0.02)),
+    World("300 classes", "f1_macro", labels([1 / 300] * 300, 0.3)),
     World("absent classes", "precision_macro", labels(RARE, 0.2)),
     World("absent classes", "recall_macro", labels(RARE, 0.2)),
     World("absent classes", "f1_weighted", labels(RARE, 0.2)),
     World("10 classes", "precision_weighted", labels([0.1] * 10, 0.2)),
+    World("300 classes", "precision_weighted", labels([1 / 300] * 300, 0.3)),
     World("lognormal weights", "accuracy", weighted(labels([0.5, 0.5], 0.1))),
     World("class weights", "accuracy", rebalanced),
     World("lognormal weights", "f1", weighted(labels([0.8, 0.2], 0.1))),

@@ -84,3 +84,8 @@ def test_overfit_is_quiet_on_a_correct_model_and_fires_on_a_starved_one(metric):
 def test_bounded_losses_get_far_tighter_bounds_than_the_textbooks(loss):
     ours, hoeffding, bentkus = audit.repeat(partial(derived.widths, loss=loss), 1000, 5)
     assert ours <= min(0.45 * hoeffding, 0.82 * bentkus)
+
+
+def test_r2_covers_on_few_rows_with_skewed_targets():
+    world = worlds.World("skewed targets", "r2", worlds.skewed_targets)
+    assert world.coverage(100, 1000)[0] >= 0.915

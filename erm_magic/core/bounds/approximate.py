@@ -133,11 +133,13 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
     # Enough for Laplace errors at every size, and fading so that Hall's interval is the limit.
     repeats = min(3, (25 if metric.base in ("mae", "r2") else 50) / size)
     downward = 0 if least == 0 and metric.family == "mean" else repeats  # No tail lies below zero.
+    # R² also rests on the largest targets, and a sample that lacks them understates it.
+    upward = min(3, 150 / size) if metric.base == "r2" else repeats
     below = margin(
         -influence, centre - forth(value - linear.reach[0]), bounded=bounded, repeats=downward
     )
     above = margin(
-        influence, forth(value + linear.reach[1]) - centre, bounded=bounded, repeats=repeats
+        influence, forth(value + linear.reach[1]) - centre, bounded=bounded, repeats=upward
     )
 
     def lower(log_delta: float) -> float:
