@@ -22,15 +22,22 @@ _REDUCTION = re.compile(r"\b(mean|sum|average|count_nonzero|norm)\s*\(|\+=\s*1\b
 _MSE = re.compile(r"mse|squared.error", re.IGNORECASE)
 _MAGIC_LINE = re.compile(r"^(\s*)[%!].*", re.MULTILINE)
 _SAME_VALUES = {"values", "ravel", "flatten", "reshape", "squeeze", "to_numpy", "numpy", "tolist"}
-_LOOKUP = ast.Name | ast.Attribute | ast.Subscript | ast.Slice | ast.Tuple | ast.Constant | ast.Load
+_LOOKUP = (ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.Constant, ast.Load)
+_OPERATOR = (ast.Compare, ast.Gt, ast.GtE, ast.UnaryOp, ast.USub)
+_PURE = _SAME_VALUES | {"argmax", "astype", "exp", "expm1", "rint", "round", "where"}
+_SHOWS = re.compile(r"(print|display|plt\.\w+|sns\.\w+|.*\.append)\(")
 
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """The metrics that a cell spells out, and the pairs of names that it compares."""
+    """The metrics that a cell spells out, and the pairs of names that it compares.
+
+    ``derived`` holds those that are expressions, such as ``scores.argmax(1)``.
+    """
 
     metrics: frozenset[str]
     pairs: frozenset[frozenset[str | None]]
+    derived: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,6 @@ class Comparison:
     """Source that sets a prediction against ``other``, an expression that only looks data up."""
 
     other: str
-    names: frozenset[str]
     source: str
 
 
@@ -67,8 +73,28 @@ def arithmetic_of(source: str, variables: Mapping[str, Any]) -> Arithmetic | Non
         metrics.add("mape" if any(map(_is_relative, nodes)) else "mae")
     # A function's own variables are not the notebook's, whatever their names.
     local = {n for f in nodes if isinstance(f, ast.FunctionDef | ast.Lambda) for n in ast.walk(f)}
-    pairs = (frozenset(map(_operand, _sides(node, helpers))) for node in nodes if node not in local)
-    return Arithmetic(frozenset(metrics), frozenset(pairs))
+    sides = [_sides(node, helpers) for node in nodes if node not in local]
+    derived = {ast.unparse(side) for pair in sides for side in pair if _is_derived(side)}
+    pairs = (frozenset(map(_name_of, pair)) for pair in sides)
+    return Arithmetic(frozenset(metrics), frozenset(pairs), frozenset(derived))
+
+
+def _is_pure(node: ast.expr) -> bool:
+    """Whether an expression only looks arrays up and reshapes, rounds or thresholds them."""
+    return all(
+        isinstance(part.func, ast.Attribute) and part.func.attr in _PURE
+        if isinstance(part, ast.Call)
+        else isinstance(part, _LOOKUP + _OPERATOR) or getattr(part, "arg", "") in ("axis", "dim")
+        for part in ast.walk(node)
+    )
+
+
+def _is_derived(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call | ast.Compare) and _operand(node) is None and _is_pure(node)
+
+
+def _name_of(node: ast.expr) -> str | None:
+    return ast.unparse(node) if _is_derived(node) else _operand(node)
 
 
 def _sign(node: ast.AST) -> str:
@@ -170,10 +196,9 @@ def _following(call: ast.Call, statements: Sequence[ast.stmt]) -> Iterator[Compa
             sides = _sides(node, None)
             for ours, other in (sides, sides[::-1]) if sides else ():
                 is_ours = ours is call or (i and isinstance(ours, ast.Name) and ours.id == name)
-                looks_up = all(isinstance(part, _LOOKUP) for part in ast.walk(other))
-                if is_ours and looks_up and changed.isdisjoint(_names(other)):
+                if is_ours and _is_pure(other) and changed.isdisjoint(_names(other)):
                     text = "\n".join(map(ast.unparse, _with_uses(statements[i:])))
-                    yield Comparison(ast.unparse(other), _names(other), text)
+                    yield Comparison(ast.unparse(other), text)
         changed |= _changed(statement) - ({name} if i == 0 else set())
 
 
@@ -184,8 +209,8 @@ def _with_uses(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
         read = _names(statement.value if isinstance(statement, ast.Assign) else statement)
         if i == 0 or read & derived:
             yield statement
-            derived |= _changed(statement)
-        else:
+            derived |= set() if isinstance(statement, ast.Expr) else _changed(statement)
+        elif not isinstance(statement, ast.Expr):
             derived -= _changed(statement)
 
 
@@ -194,6 +219,8 @@ def _names(node: ast.AST) -> frozenset[str]:
 
 
 def _changed(statement: ast.stmt) -> set[str]:
-    """Return the variables that a statement assigns to, in whole or in part."""
+    """Return the variables that a statement assigns to, or may change in place."""
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        return set() if _SHOWS.match(ast.unparse(statement)) else set(_names(statement))
     stores = (n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store))
     return {name for store in stores for name in _names(getattr(store, "value", store))}

@@ -20,6 +20,7 @@ Role = Literal[
     "cv",
     "display",
     "crosstab",
+    "rescale",
 ]
 
 METHODS: dict[str, Role] = {
@@ -54,6 +55,7 @@ _METRIC_FUNCTIONS = """
 FUNCTIONS: dict[str, Role] = {
     **dict.fromkeys(_METRIC_FUNCTIONS.split(), "metric"),
     **dict.fromkeys(("cross_val_score", "cross_validate", "cross_val_predict"), "cv"),
+    **dict.fromkeys(("scale", "minmax_scale", "maxabs_scale", "robust_scale"), "rescale"),
     "crosstab": "crosstab",
     "from_estimator": "display",
     "train_test_split": "split",
@@ -62,6 +64,7 @@ FUNCTIONS: dict[str, Role] = {
 NAMES = frozenset({*METHODS, *FUNCTIONS})
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_FUNCTION_HOMES = ("sklearn.metrics", "sklearn.model_selection", "sklearn.preprocessing")
 _OURS = ("erm_magic.", "erm_widgets")
 # A user's function that these call is a part of their work, such as a scorer in a search.
 _HOSTS = ("sklearn.", "erm_magic.core", "erm_widgets", "mlxtend.", "shap.")
@@ -105,7 +108,7 @@ def role_of(frame: FrameType) -> Role | None:
     if code.co_name == "crosstab":
         return "crosstab" if "sklearn" in sys.modules and "pandas" in _module(frame) else None
     if code.co_name in FUNCTIONS:
-        from_sklearn = _module(frame).startswith(("sklearn.metrics", "sklearn.model_selection"))
+        from_sklearn = _module(frame).startswith(_FUNCTION_HOMES)
         return FUNCTIONS[code.co_name] if from_sklearn else None
     if not code.co_argcount or code.co_varnames[0] != "self":
         return None

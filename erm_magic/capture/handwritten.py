@@ -8,6 +8,7 @@ each ``predict``.
 import math
 import numbers
 import re
+import warnings
 from collections import ChainMap, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -38,6 +39,7 @@ from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.rows import Rows
 
 _COLUMN = re.compile(r"""(\w+)(?:\.(\w+)|\[["']([^"']+)["']\])""")
+_VARIABLE = re.compile(r"""(?<![.\w'"])\w+""")
 _FROM_COUNTS = ("precision", "recall", "specificity", "f1")
 _FEWEST_ROWS = 5
 
@@ -62,7 +64,7 @@ def read_ahead(scene: Scene, call: Call, prediction: Prediction, result: Any) ->
         )
         if arithmetic is None or not arithmetic.metrics:
             continue
-        y = _look_up(comparison.other, comparison.names, ChainMap(frame.f_locals, frame.f_globals))
+        y = _look_up(comparison.other, ChainMap(frame.f_locals, frame.f_globals))
         truth = snapshot(y)
         # NumPy would broadcast a column against a row, and give the user another number.
         if truth is None or np.shape(y) != np.shape(result) or made_by(y, scene.models.predictions):
@@ -72,15 +74,19 @@ def read_ahead(scene: Scene, call: Call, prediction: Prediction, result: Any) ->
         scene.record(look, _written_scores(pairing, arithmetic, ()), y)
 
 
-def _look_up(expression: str, names: Iterable[str], scope: Mapping[str, Any]) -> Any:
+def _look_up(expression: str, scope: Mapping[str, Any]) -> Any:
     """Return the value of an expression such as ``y.iloc[test]`` on plain data, or None."""
-    values = {name: scope.get(name) for name in names}
-    if not any(map(is_home_made, values.values())) and all(
-        rows_in(value) or isinstance(value, str | numbers.Integral) for value in values.values()
-    ):
-        with suppress(Exception):  # The user's own code is about to meet the same error.
-            return eval(expression, {"__builtins__": {}}, values)
+    values = {name: scope[name] for name in _VARIABLE.findall(expression) if name in scope}
+    if all(map(_is_plain, values.values())):
+        # The user's own code meets the same errors and warnings.
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            return eval(expression, {"__builtins__": {"int": int, "float": float}}, values)
     return None
+
+
+def _is_plain(value: Any) -> bool:
+    plain = value is np or isinstance(value, str | numbers.Real) or rows_in(value) > 0
+    return plain and not is_home_made(value)
 
 
 def read_variables(scene: Scene, last_value: Any) -> None:
@@ -91,6 +97,7 @@ def read_variables(scene: Scene, last_value: Any) -> None:
     # A fold loop's variables hold only its last fold.
     if arithmetic is None or scene.splitting:
         return
+    variables |= {text: _look_up(text, scene.cell.namespace) for text in arithmetic.derived}
     fresh = [p for p in scene.fresh_predictions() if p.method == "predict"]
     rows_at: dict[Hashable, set[int]] = defaultdict(set)
     for prediction in fresh:

@@ -12,6 +12,7 @@ from erm_magic.capture.fitting import rows_in
 from erm_magic.capture.metric_calls import ROOT
 from erm_magic.capture.recorder import Ending, Subject
 from erm_magic.capture.scene import Scene
+from erm_magic.capture.steps import step_on
 from erm_magic.core.records.rows import Step
 
 
@@ -61,6 +62,15 @@ def _transform(scene: Scene, call: Call) -> Ending | None:
     return partial(scene.models.after_transform, call.owner, scene.lineage.read(X))
 
 
+def _rescale(scene: Scene, call: Call) -> Ending | None:
+    X = call.positional(0)
+    if rows_in(X) < 2 or call.arguments["axis"] != 0:
+        return None
+    source = scene.lineage.read(X)
+    step = step_on(source.rows, f"{call.name}()", "inputs", scene.cell.number)
+    return lambda output: scene.lineage.add_output(source, output, (step, source.rows.values))
+
+
 def _split(scene: Scene, call: Call) -> Ending | None:
     arrays = [value for name, value in call.arguments.items() if name.isdigit()]
     return partial(scene.lineage.add_split, arrays) if all(map(rows_in, arrays)) else None
@@ -108,6 +118,7 @@ def _predict(scene: Scene, call: Call) -> Ending | None:
 _READERS: dict[Role, Callable[[Scene, Call], Ending | None]] = {
     "fit": _fit,
     "transform": _transform,
+    "rescale": _rescale,
     "split": _split,
     "fold": _fold,
     "cv": _cv,

@@ -1,6 +1,6 @@
 """What a transformer learns from the rows that it is fitted on."""
 
-from typing import Any
+from typing import Any, Literal
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
@@ -43,8 +43,12 @@ def step_of(transformer: Any, rows: Rows, *, given_labels: bool, cell: int) -> S
         return None
     supervised = [part for part in parts if given_labels and _uses_labels(part)]
     name = type((supervised or parts)[0]).__name__
-    after_split = rows.part is not None and not rows.part.held_out
-    return Step(name, "labels" if supervised else "inputs", len(rows), cell, after_split)
+    return step_on(rows, name, "labels" if supervised else "inputs", cell)
+
+
+def step_on(rows: Rows, name: str, learns: Literal["inputs", "labels"], cell: int) -> Step:
+    """Return a step that was fitted on these rows."""
+    return Step(name, learns, len(rows), cell, rows.part is not None and not rows.part.held_out)
 
 
 def _has_learned(transformer: Any) -> bool:

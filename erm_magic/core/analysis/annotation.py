@@ -166,8 +166,9 @@ def _name(evaluation: Evaluation) -> str:
 def _attributed(finding: Finding, result: Evaluation, cell: int, *, several: bool) -> Finding:
     if several and finding.code in _ABOUT_ONE_MODEL:
         finding = replace(finding, message=f"{_name(result)}: {finding.message}")
-        if result.standing in ("tied", "worse"):  # Nobody is about to use a model that lost.
-            finding = replace(finding, severity="note")
+    # Nobody is about to use a model that lost.
+    if finding.code in _ABOUT_ONE_MODEL and result.standing in ("tied", "worse"):
+        finding = replace(finding, severity="note")
     return replace(finding, cell=cell) if finding.cell is None else finding
 
 

@@ -23,6 +23,7 @@ from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
+_MANY_SPLITS = 10
 _UNSEEN = "fit not seen, so overlap and leaks were not checked"
 
 
@@ -163,7 +164,7 @@ def _fold_loop(loop: FoldLoop, ledger: Ledger) -> Entry:
         evaluate_folds,
         [fold.value for fold in loop.folds],
         metric=first.metric,
-        model=first.learner.name,
+        model=first.learner.family if loop.varies else first.learner.name,
         n=loop.n,
         test_sizes=[len(fold.sample) for fold in loop.folds],
         train_scores=trained if len(trained) == len(loop.folds) else None,
@@ -171,10 +172,20 @@ def _fold_loop(loop: FoldLoop, ledger: Ledger) -> Entry:
     )
     account = ledger.count(first.sample, first.candidate, first.place, folded=True)
     entry = _folds_entry(run, account, first.candidate, first.place, first.label)
-    if first.fit is not None:
+    _count_splits(loop, ledger)
+    if first.fit is not None and not loop.varies:
         rows = np.concatenate([first.sample.rows.origin, first.fit.sample.rows.origin])
         ledger.add_trial(first.learner, entry.plain, Tuning(rows, 1, entry.cell, by_hand=True))
     return entry
+
+
+def _count_splits(loop: FoldLoop, ledger: Ledger) -> None:
+    """Charge the luckiest of many random splits with them all, in case it is used again."""
+    sign = 1 if loop.folds[0].metric.higher_is_better else -1
+    best = max(loop.folds, key=lambda fold: sign * fold.value)
+    if best.sample.rows.part is not None and len(loop.folds) >= _MANY_SPLITS:
+        for fold in loop.folds:
+            ledger.count(best.sample, fold.candidate, replace(fold.place, steered=True))
 
 
 def _validation(record: Validation, ledger: Ledger) -> Entry:

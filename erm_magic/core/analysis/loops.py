@@ -1,13 +1,13 @@
 """See the loops behind a cell's scores: folds written by hand, and scores of mere batches."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from erm_magic.core.records.events import Record, Score
+from erm_magic.core.records.events import Record, Score, Search
 from erm_magic.core.records.fingerprints import digest, locate, looks_shuffled
 
 # One line that scores more sets of rows than this is going through batches or resamples.
@@ -23,6 +23,11 @@ class FoldLoop:
     folds: Sequence[Score]
 
     @property
+    def varies(self) -> bool:
+        """Whether the folds differ in their settings, as when each has its own search."""
+        return len({fold.learner.key for fold in self.folds}) > 1
+
+    @property
     def n(self) -> int:
         """The number of rows that were divided into folds."""
         first, last = self.folds[0], self.folds[-1]
@@ -35,21 +40,21 @@ class FoldLoop:
 
 def gather(records: Sequence[Record]) -> list[Record | FoldLoop]:
     """Return the records in order, with each fold loop as one and without scores of batches."""
-    series: dict[Hashable, list[Score]] = defaultdict(list)
-    for record in records:
-        if isinstance(record, Score) and record.place.site and not record.on_training_rows:
-            series[record.place.site, record.metric.name, record.learner.key].append(record)
     loops: dict[Record, FoldLoop] = {}
     dropped: set[Record] = set()
-    for run in (run for scores in series.values() for run in _runs(scores)):
+    for run in (run for scores in _series(records) for run in _runs(scores)):
         if _are_folds(run):
             loops[run[0]] = FoldLoop(run)
             dropped.update(run)
         elif _are_batches(run):
             dropped.update(run)
     in_loop = {score.fit for score in dropped if isinstance(score, Score)}
+    passes = {score.place.splitting for loop in loops.values() for score in loop.folds} - {None}
+    searches = Counter(record.place.site for record in records if isinstance(record, Search))
 
     def is_kept(record: Record) -> bool:
+        if isinstance(record, Search):  # One search per fold is a part of the learner.
+            return record.place.splitting not in passes or searches[record.place.site] < 2
         if not isinstance(record, Score):
             return True
         if record.on_training_rows and record.fit in in_loop:
@@ -57,6 +62,29 @@ def gather(records: Sequence[Record]) -> list[Record | FoldLoop]:
         return record not in dropped and len(record.sample) >= _FEWEST_ROWS
 
     return [loops.get(r, r) for r in records if r in loops or is_kept(r)]
+
+
+def _series(records: Sequence[Record]) -> Iterable[list[Score]]:
+    """Group held-out scores by line, metric and learner. A fold may have settings of its own."""
+    scores = [
+        r for r in records if isinstance(r, Score) and r.place.site and not r.on_training_rows
+    ]
+    passes: dict[Hashable, list[Score]] = defaultdict(list)
+    for score in scores:
+        if score.place.splitting and score.sample.rows.part is None:
+            key = score.place.site, score.metric.name, score.learner.family, score.place.splitting
+            passes[key].append(score)
+    learners = {
+        score: run[0].learner.key
+        for run in passes.values()
+        if len({digest(score.sample.pairs) for score in run}) == len(run)
+        for score in run
+    }
+    series: dict[Hashable, list[Score]] = defaultdict(list)
+    for score in scores:
+        learner = learners.get(score, score.learner.key)
+        series[score.place.site, score.metric.name, learner].append(score)
+    return series.values()
 
 
 def _runs(scores: Sequence[Score]) -> Iterator[list[Score]]:
