@@ -140,3 +140,14 @@ def test_fold_models_are_not_proved_on_dated_rows():
 def test_a_test_size_of_all_or_no_rows_is_refused(share):
     with pytest.raises(erm.InputError, match="test_size"):
         erm.bound_cv([0.9, 0.8], test_size=share)
+
+
+def test_repeating_the_folds_does_not_pass_for_more_rows():
+    scores = [0.90, 0.86, 0.93, 0.88, 0.91] * 10
+    unsaid, said = (erm.bound_cv(scores, test_size=size).evaluations[0] for size in (None, 0.2))
+    assert unsaid.interval == said.interval
+
+
+def test_a_method_for_independent_rows_is_refused_on_ordered_ones():
+    with pytest.raises(erm.InputError, match="ordered in time"):
+        erm.bound_predictions([0, 1] * 50, [0, 0] * 50, method="kl", ordered=True)

@@ -15,6 +15,8 @@ from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.results.evaluation import Evaluation, Finding, Gap
 from erm_magic.core.results.report import Report
 
+_MOST_PLAIN_FOLDS = 10
+
 
 def _fold_ratio(test_sizes: Sequence[int], n: int, folds: int) -> float:
     """Return the ratio of test to training rows; that of k-fold where the sizes are not known."""
@@ -118,7 +120,9 @@ def bound_cv(
     low, high = resolved.limits
     if values.ndim > 1 or not low <= values.min() <= values.max() <= high:
         raise InputError(f"scores must hold one {resolved.name} per fold, from {low} to {high}.")
-    part = 1 / len(values) if test_size is None else check_share(test_size, "test_size")
+    # More than ten scores are probably repeats, whose folds are larger than their count suggests.
+    folds = len(values) if len(values) <= _MOST_PLAIN_FOLDS else 5
+    part = 1 / folds if test_size is None else check_share(test_size, "test_size")
     if test_size in (0, 1):
         raise InputError(f"test_size={test_size} leaves no test or no training rows. Try 0.2.")
     rows = 0 if n is None else check_count(n, "n", least=2)
@@ -134,7 +138,7 @@ def bound_cv(
         ratio=part / (1 - part) if part < 1 else None,
     )
     if test_size is None:
-        plain = "the scores come from one pass of k-fold (else pass test_size)"
+        plain = f"each test fold holds 1/{folds} of the rows (else pass test_size)"
         evaluation = replace(evaluation, assumptions=(*evaluation.assumptions, plain))
     return Report(evaluations=(evaluation,))
 

@@ -49,10 +49,9 @@ def find_units(n: int, groups: Any, *, ordered: bool | Array) -> Units:
 def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None) -> Limits:
     """Return the limits on a score: proved where a theorem applies, and approximate otherwise."""
     check_method(method)
-    if not units.ordered:
-        if exact := exact_limits(scored, method, units.codes):
-            return exact
-        _refuse(method, scored, units)
+    if not units.ordered and (exact := exact_limits(scored, method, units.codes)):
+        return exact
+    _refuse(method, scored, units)
     if scored.linear is None:
         return _function_limits([scored], scored.metric, units)
     linear = gathered(scored.linear, units.codes, scored.metric, ordered=units.ordered)
@@ -68,7 +67,9 @@ def _refuse(method: str | None, scored: Scored, units: Units) -> None:
     if method is None:
         return
     cause, fix = f"{scored.metric.name}, which is not a mean of per-row losses", "Leave it out."
-    if scored.weights is not None or units.codes is not None:
+    if units.ordered:
+        cause = "rows that are ordered in time"
+    elif scored.weights is not None or units.codes is not None:
         cause = f"{scored.metric.name} on weighted rows or these groups"
     elif scored.losses is not None:
         cause, fix = "an unbounded loss", "Pass loss_range=(low, high), or cap it with clip=10."

@@ -219,7 +219,8 @@ class Runner:
         elif self._progress and time.time() > self._start + _QUIET_SECONDS:
             if self._bar is None:
                 # A notebook paints standard error red, and keeps the paint after the bar has gone.
-                file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+                in_kernel = type(sys.stdout).__module__.startswith("ipykernel")
+                file = sys.stdout if in_kernel else sys.stderr
                 self._bar = tqdm(
                     desc="Refitting",
                     unit="fit",
