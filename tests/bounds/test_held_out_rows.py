@@ -139,7 +139,7 @@ def test_any_small_sample_gets_a_sound_report_or_a_refusal(metric, rows, option)
         ({"groups": np.arange(400) // 7}, "approximate"),
         ({"groups": np.arange(400) // 4, "metric": "f1"}, "approximate"),
         ({"groups": np.arange(400) // 4, "ordered": True}, "approximate"),
-        ({"ordered": True, "method": "kl"}, "approximate"),
+        ({"ordered": True}, "approximate"),
         ({"n_models": 3, "adaptive": True}, "approximate"),
         *(({"metric": m}, "approximate") for m in ("mse", "log_loss", "r2", "roc_auc", "f1_macro")),
     ],
