@@ -29,7 +29,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
 from erm_magic.core.metrics import as_targets
 from erm_magic.core.records.events import Fit, Place
-from erm_magic.core.records.fingerprints import Hashes
+from erm_magic.core.records.fingerprints import Hashes, detached
 from erm_magic.core.records.learners import last_step, learner_of, parameters, stopped_at
 from erm_magic.core.records.rows import Rows, Sample, Step
 
@@ -39,7 +39,9 @@ _VALIDATION_ARGUMENTS = ("eval_set", "validation_data")
 
 def rows_in(data: Any) -> int:
     """Return the number of rows in data that can be read without using it up, or else 0."""
-    readable = hasattr(data, "__array__") or isinstance(data, list | tuple) or sparse.issparse(data)
+    readable = (
+        hasattr(type(data), "__array__") or isinstance(data, list | tuple) or sparse.issparse(data)
+    )
     on_gpu_or_lazy = getattr(data, "is_cuda", False) is True or hasattr(type(data), "compute")
     with suppress(InputError):
         return count_rows(data) if readable and not on_gpu_or_lazy else 0
@@ -49,7 +51,7 @@ def rows_in(data: Any) -> int:
 def snapshot(values: Any) -> Array | None:
     """Return a clean copy of labels or predictions, or None for what is not such an array."""
     with suppress(InputError):
-        return np.array(as_targets(values, "values")) if rows_in(values) else None
+        return np.array(as_targets(detached(values), "values")) if rows_in(values) else None
     return None
 
 

@@ -159,10 +159,12 @@ def _pairings(
 
 
 def _vector(value: Any) -> Array | None:
-    if rows_in(value) < _FEWEST_ROWS or getattr(value, "shape", ())[1:] not in ((), (1,)):
-        return None
-    array = snapshot(value)
-    return array if array is not None and array.ndim == 1 else None
+    """Return a copy of a variable that could hold labels. The cell may name anything at all."""
+    with suppress(Exception):
+        if _is_plain(value) and rows_in(value) >= _FEWEST_ROWS:
+            array = snapshot(value) if getattr(value, "shape", ())[1:] in ((), (1,)) else None
+            return array if array is not None and array.ndim == 1 else None
+    return None
 
 
 def _written_scores(pairing: Pairing, arithmetic: Arithmetic, shown: Iterable[Any]) -> list[Scored]:

@@ -1,5 +1,6 @@
 """Read the calls that measure a model: its ``score``, a metric, a display or a table of counts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,13 @@ from erm_magic.capture import folding, handwritten, metric_calls, surroundings
 from erm_magic.capture.calls import Call
 from erm_magic.capture.fitting import rows_in, snapshot
 from erm_magic.capture.metric_calls import Asked
-from erm_magic.capture.predictions import Array, Link, made_by, trace
+from erm_magic.capture.predictions import Array, Link, made_by, trace, unchanged
 from erm_magic.capture.recorder import Ending
 from erm_magic.capture.scene import Scene
+from erm_magic.capture.training import run_network
 from erm_magic.core.metrics import METRICS, default_metric, factorize
+
+_ERRORS = [METRICS[name] for name in ("mse", "rmse", "mae")]
 
 
 def read_score(scene: Scene, call: Call) -> Ending | None:
@@ -52,29 +56,41 @@ def read_score(scene: Scene, call: Call) -> Ending | None:
 
 
 def read_evaluate(scene: Scene, call: Call) -> Ending | None:
-    """Read Keras's accuracy, which comes as a share of the rows and without predictions."""
+    """Read Keras's ``evaluate``, which shows no predictions."""
     X, y = call.positional(0), call.positional(1)
     truth, partial_run = snapshot(y), call.arguments.get("steps") or _weights(call) is not None
     if truth is None or rows_in(X) != len(truth) or partial_run:
         return None
-    if truth.ndim == 2 and not (truth.sum(axis=1) == 1).all():
-        return None
-    predicted, n = scene.before_prediction(call, call.owner, X), len(truth)
-    # One-hot labels are the same test set as their classes.
-    labels = scene.lineage.labels(y if truth.ndim == 1 else truth.argmax(axis=1))
+    predicted = scene.before_prediction(call, call.owner, X)
 
-    def end(_: Any) -> None:
-        results = call.owner.get_metrics_result()
-        names = [name for name in results if name.endswith(("acc", "accuracy"))]
-        right = [float(results[name]) * n for name in names if "top" not in name]
-        if not right or abs(right[0] - round(right[0])) > 0.01 + 1e-6 * n:
+    def accuracy(share: float) -> None:
+        right, one_hot = share * len(truth), truth.ndim == 2 and (truth.sum(axis=1) == 1).all()
+        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
             return
-        hits = np.arange(n) < round(right[0])
+        hits = np.arange(len(truth)) < round(right)
         prediction = predicted("evaluate", hits)
         link = None if prediction is None else Link(prediction, None)
-        scored = Asked(np.ones(n, bool), hits).score(METRICS["accuracy"])
+        scored = Asked(np.ones(len(truth), bool), hits).score(METRICS["accuracy"])
+        # One-hot labels are the same test set as their classes.
+        labels = scene.lineage.labels(truth.argmax(axis=1) if one_hot else y)
         look = scene.look(call, y, labels, link, hits)
         scene.record(look, [scored] if scored else [], y, rows_known=False)
+
+    def errors(shown: Iterable[float]) -> None:
+        if prediction := predicted("predict", run_network(call.owner, X)):
+            outputs, link = prediction.outputs, Link(prediction, unchanged)
+            scores = (Asked(truth, outputs).confirm(_ERRORS, value) for value in shown)
+            look = scene.look(call, y, scene.lineage.labels(y), link, outputs)
+            scene.record(look, filter(None, scores), y)
+
+    def end(_: Any) -> None:
+        shown = call.owner.get_metrics_result().items()
+        results = {name: float(v) for name, v in shown if not getattr(v, "ndim", 0)}
+        names = [n for n in results if n.endswith(("acc", "accuracy")) and "top" not in n]
+        if names and results[names[0]] > 0:
+            accuracy(results[names[0]])
+        else:
+            errors(results.values())
 
     return end
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import sys
 import time
 import warnings
 import weakref
@@ -118,6 +119,23 @@ def predict_unnoticed(model: Any, method: str, X: Any) -> Any:
         suppress(Exception),
     ):
         return getattr(_twin(model), method)(X)
+    return None
+
+
+def run_network(model: Any, X: Any) -> Any:
+    """Return a Keras model's outputs on a small table, or None if that could run the user's code.
+
+    Calling the model leaves it as it is, whereas its ``predict`` stores a compiled function.
+    """
+    layers = getattr(model, "layers", None)
+    if not layers or any(is_home_made(part) for part in (model, *layers)):
+        return None
+    if any(hasattr(layer, "layers") or hasattr(layer, "function") for layer in layers):
+        return None
+    with kept_random_state(), warnings.catch_warnings(action="ignore"), suppress(Exception):
+        if np.size(X) <= _MOST_CELLS and len(X) <= 10 * _SMALL:
+            outputs = model(np.asarray(X, "float32"), training=False)
+            return sys.modules["keras"].ops.convert_to_numpy(outputs)
     return None
 
 

@@ -40,9 +40,14 @@ def as_table(data: Any) -> NDArray[Any]:
     frame = nw.from_native(data, eager_only=True, pass_through=True) if _is_frame(data) else None
     if isinstance(frame, nw.DataFrame):
         return _frame_table(frame)
-    array = np.asarray(data, dtype=object if _is_text_list(data) else None)
+    array = np.asarray(detached(data), dtype=object if _is_text_list(data) else None)
     array = array.reshape(len(array), math.prod(array.shape[1:]))
     return _as_numbers(array)
+
+
+def detached(data: Any) -> Any:
+    """Return a tensor without its gradient, which NumPy refuses, and other data as it is."""
+    return data.detach() if getattr(data, "requires_grad", False) is True else data
 
 
 def pair(first: Hashes, second: Hashes) -> Hashes:
