@@ -29,6 +29,7 @@ _SMALL = 2000
 _SHARE, _BLINK, _BLINK_IF_SMALL = 0.08, 0.25, 1.0
 _NOT_USED_TO_PREDICT = ("scoring", "score_func", "cv", "refit", "objective", "eval_metric")
 _TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting")
+_NOT_PLAIN = ("layers", "layer", "forward_layer", "function", "stateful")
 
 
 @dataclass(eq=False)
@@ -130,7 +131,8 @@ def run_network(model: Any, X: Any) -> Any:
     layers = getattr(model, "layers", None)
     if not layers or any(is_home_made(part) for part in (model, *layers)):
         return None
-    if any(hasattr(layer, "layers") or hasattr(layer, "function") for layer in layers):
+    # Nested models and lambdas may hide such code, and a stateful layer remembers each call.
+    if any(getattr(layer, name, None) for layer in layers for name in _NOT_PLAIN):
         return None
     with kept_random_state(), warnings.catch_warnings(action="ignore"), suppress(Exception):
         if np.size(X) <= _MOST_CELLS and len(X) <= 10 * _SMALL:

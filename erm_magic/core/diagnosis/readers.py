@@ -116,7 +116,9 @@ def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
         return (right if metric.higher_is_better else 1 - right).tolist()
     if plain and metric.base in ("mse", "rmse", "r2") and y.dtype.kind in "fiu":
         errors, centred = np.subtract(stack, y, dtype=float), y - y.sum(dtype=float) / len(y)
-        squares, spread = np.vecdot(errors, errors).tolist(), float(centred @ centred)
+        # A dot product would wake NumPy's BLAS threads, which then fight SciPy's in the next fit.
+        squares = np.einsum("ij,ij->i", errors, errors).tolist()
+        spread = float(np.einsum("i,i", centred, centred))
         if math.isfinite(sum(squares)) and spread > 1e-20 * len(y) * float(y[0]) ** 2:
             if metric.base == "r2":
                 return [1 - total / spread for total in squares]

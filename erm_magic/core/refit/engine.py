@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -92,7 +93,18 @@ def _tasks(job: Job, splits: Sequence[Split], outcomes: NDArray[np.object_]) -> 
     return tasks
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block, once in each process; its pages are never touched.
+
+    glibc then keeps smaller freed blocks for reuse (see M_MMAP_THRESHOLD in mallopt). Otherwise
+    each refit faults its copies of the rows in afresh, which can take longer than the fit.
+    """
+    np.empty(30_000_000, np.uint8)
+
+
 def _solve(job: Job, task: _Task) -> list[Cell]:
+    _keep_freed_memory()
     first, splits = min(task.splits), list(task.splits.values())
     cells: list[Cell] = []
     # Whatever a shortcut trips over, plain refitting meets again and reports.
@@ -106,6 +118,7 @@ def _solve(job: Job, task: _Task) -> list[Cell]:
 
 
 def _work(job: Job, task: _Task) -> list[Cell]:
+    _keep_freed_memory()
     ((i, split),), (k,) = task.splits.items(), task.sizes
     own = replace(job, settings=[job.settings[j] for j in task.settings])
     vetted = job.vetted.issuperset(task.settings)

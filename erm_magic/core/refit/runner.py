@@ -31,6 +31,8 @@ Stop = Literal["interrupt", "time budget"]
 # Seconds that it takes to start the workers, and the least work worth handing to live ones.
 _START_COST = 1.2
 _WORTH_SENDING = 0.06
+# Past a megabyte, joblib passes the data through a file, which takes more work to repay.
+_LARGE_CELLS, _WORTH_SENDING_LARGE = 125_000, 0.5
 _SHORTEST_BATCH = 0.015
 _QUIET_SECONDS = 1.5
 _ATTEMPTS = 3
@@ -57,9 +59,10 @@ class _Pool:
     forgone = 0.0
 
     @classmethod
-    def pays(cls, seconds: float) -> bool:
+    def pays(cls, seconds: float, job: Job) -> bool:
         """Say whether to share out work: when it, with what has gone unshared, repays a start."""
-        if seconds < _WORTH_SENDING:
+        large = math.prod(getattr(job.X, "shape", ())) > _LARGE_CELLS
+        if seconds < (_WORTH_SENDING_LARGE if large else _WORTH_SENDING):
             return False
         alive = any(child.name.startswith("Loky") for child in active_children())
         return alive or (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1)) > _START_COST
@@ -156,7 +159,7 @@ class Runner:
             tasks.insert(0, tasks.pop(min(range(len(tasks)), key=lambda i: tasks[i].cost)))
         while tasks and self._going():
             left = self._rates.get(kind, 0) * sum(task.cost for task in tasks)
-            if kind not in self._local and len(tasks) > 1 and _Pool.pays(left):
+            if kind not in self._local and len(tasks) > 1 and _Pool.pays(left, job):
                 try:
                     yield from self._share(work, job, tasks, -1, seconds=left)
                 except InputError:

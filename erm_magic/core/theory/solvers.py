@@ -21,7 +21,7 @@ def least_squares(design: Array, y: Array) -> Array:
     if rows == columns:
         return np.linalg.solve(design, y[..., None])[..., 0]
     if rows > columns:
-        r = np.linalg.qr(np.concatenate([design, y[..., None]], axis=-1), mode="r")
+        r = np.asarray(np.linalg.qr(np.concatenate([design, y[..., None]], axis=-1), mode="r"))
         return least_squares(r[..., :columns, :-1], r[..., :columns, -1])
     q, r = np.linalg.qr(design.mT)
     return times(q, least_squares(r.mT, y))

@@ -16,7 +16,7 @@ from scipy import special
 from erm_magic.core.errors import InputError
 from erm_magic.core.theory.limits import one_of, whole
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
 TAILS = ("gaussian", "heavy")
 # Student's t with three degrees of freedom: the heaviest whole tail that has a variance.
