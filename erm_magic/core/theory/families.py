@@ -70,6 +70,8 @@ def _reduced(learner: Learner, samples: Samples) -> tuple[Array, Array, Array]:
 def _squared(learner: Learner, samples: Samples, truth: Truth) -> Fits:
     r, z, to_legendre = _reduced(learner, samples)
     design, penalties = r @ to_legendre, learner.penalty * (np.arange(len(to_legendre)) > 0)
+    exact: Array
+    found: Array
     if learner.penalty:
         exact = found = solvers.ridge(design, z, penalties) @ to_legendre.T
     else:

@@ -83,6 +83,8 @@ def quadrature(dimension: int, rough: bool) -> tuple[Array, Array]:
     so a target may jump there. For ``rough`` fits it is a Fibonacci lattice, whose points all
     differ in each coordinate, and so find the thin slices that a tree cuts.
     """
+    nodes: Array
+    weights: Array
     if rough:
         size, stride = (2584, 1) if dimension == 1 else (6765, 4181)
         nodes = (np.arange(size)[:, None] * [1, stride][:dimension] % size + 0.5) * 2 / size - 1

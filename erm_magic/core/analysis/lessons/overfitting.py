@@ -56,7 +56,7 @@ def degree_gap(
     rows = []
     for degree in wholes("degree", degrees, 0, min(n - 1, 60)):
         coefficients, _, rank, singular, _ = np.polyfit(x[:n], y[:n], degree, full=True)
-        naive = _errors(np.polyval(coefficients, x), y, n)
+        naive = _errors(np.asarray(np.polyval(coefficients, x)), y, n)
         rows.append(
             {"degree": degree}
             | _errors(arnoldi_fit(x[:n], y[:n], degree, x), y, n)
