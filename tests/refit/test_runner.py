@@ -19,6 +19,7 @@ from sklearn.random_projection import GaussianRandomProjection
 
 import erm_magic as erm
 from erm_magic.core.refit import Job, Reader, Runner, Split, refit, runner
+from erm_magic.core.refit.quiet import QuietThread, caught_warnings
 
 X, y = make_friedman1(100, 5, noise=1, random_state=0)
 SPLITS = [Split(np.arange(50), np.arange(50, 100), seed) for seed in range(8)]
@@ -154,3 +155,28 @@ def test_a_background_thread_does_not_rewind_the_global_generator():
     thread.join()
     stream = random.Random(0)
     assert [*drawn, random.random()] == [stream.random() for _ in range(9)]
+
+
+def test_a_quiet_thread_hides_its_own_warnings_and_no_others():
+    inside, done, categories = threading.Event(), threading.Event(), []
+
+    def work():
+        with caught_warnings() as caught:
+            warnings.warn("theirs", FutureWarning, stacklevel=1)
+            categories.extend(warning.category for warning in caught)
+            inside.set()
+            done.wait(60)
+
+    for earlier in threading.enumerate():
+        if isinstance(earlier, QuietThread):
+            earlier.join(60)
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        before, thread = list(warnings.filters), QuietThread(target=work)
+        thread.start()
+        assert inside.wait(60)
+        warnings.warn("mine", stacklevel=1)
+        done.set()
+        thread.join()
+        assert warnings.filters == before
+    assert [str(warning.message) for warning in shown] == ["mine"]
+    assert categories == [FutureWarning]

@@ -158,6 +158,9 @@ def test_the_model_the_data_and_global_state_are_untouched(explore):
     def state():
         return pickle.dumps((model, frame, y, np.random.get_state())), list(warnings.filters)  # noqa: NPY002
 
+    for thread in threading.enumerate():  # Another test's explorer may be ending its last refit.
+        if thread.name == "erm-explorer":
+            thread.join(60)
     before = state()
     assert explore(model, frame, y, **QUICK).wait().report.decomposition
     assert state() == before

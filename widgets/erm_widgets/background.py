@@ -1,7 +1,8 @@
 """Slow work on a thread that stays out of the way of the user's cells.
 
-Refitting captures warnings and drawing sets matplotlib's style, and both are global. So the work
-rests while a cell runs, and its results are drawn from the kernel's event loop, between cells.
+Libraries change warning filters and drawing sets matplotlib's style, and both are global. So the
+work rests while a cell runs, and its results are drawn from the kernel's event loop, between
+cells.
 """
 
 import asyncio
@@ -12,6 +13,8 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from IPython.core.getipython import get_ipython
+
+from erm_magic.core.refit.quiet import QuietThread
 
 # How long a cell waits for the refit in hand to finish.
 _PATIENCE_SECONDS = 0.5
@@ -45,7 +48,7 @@ class Job:
         for event, hook in self._hooks.items():
             self._events.register(event, hook)
         self.resume()
-        self.thread = threading.Thread(target=work, args=[self], name="erm-explorer", daemon=True)
+        self.thread = QuietThread(target=work, args=[self], name="erm-explorer", daemon=True)
 
     def pause(self) -> bool:
         """Rest the job's thread for as long as a cell runs; return whether to carry on."""

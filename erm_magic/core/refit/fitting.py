@@ -1,7 +1,6 @@
 """Refit on one training set: a pipeline's first steps once, then a shortcut or plain fits."""
 
 import random
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -24,6 +23,7 @@ from erm_magic.core.refit.job import (
     configured,
     params_for,
 )
+from erm_magic.core.refit.quiet import caught_warnings
 from erm_magic.core.refit.runner import in_main_thread
 from erm_magic.core.refit.shortcuts import find_shortcut, split_pipeline
 
@@ -33,7 +33,7 @@ _LONGEST_ERROR = 200
 def refit_sample(job: Job, split: Split, size: int | None) -> list[Outcome]:
     """Return the outcome of each of the job's settings. No warning or error escapes."""
     train, scored = split.train[:size], job.scored(split, size)
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with caught_warnings() as caught:
         try:
             model, sample, settings = _prepared(job, train, scored, split.seed)
         except Exception as error:
