@@ -21,19 +21,19 @@ from erm_magic.core.metrics import (
     resolve_metric,
     score_rows,
 )
+from erm_magic.core.metrics.models import RESPONSES
 from erm_magic.core.metrics.table import ANY
 from erm_magic.core.refit import Reader
 
 Array = NDArray[Any]
 
-_METHODS = {"scores": ("decision_function", "predict_proba"), "probabilities": ("predict_proba",)}
 _STOCK_SCORES = (ClassifierMixin.score, RegressorMixin.score, KNeighborsClassifier.score)
 _AS_LOSS = {"accuracy": "error_rate", "r2": "mse", "rmse": "mse"}
 
 
 def method_for(model: Any, metric: Metric) -> str:
     """Return the name of the model's method whose output the metric needs."""
-    methods = _METHODS.get(metric.needs, ("predict",))
+    methods = RESPONSES.get(metric.needs, ("predict",))
     method = next((method for method in methods if hasattr(model, method)), None)
     if method is None:
         raise InputError(

@@ -19,7 +19,7 @@ from erm_magic.core.metrics.table import METRICS, Metric
 
 _LONGEST_NAME = 80
 _QUIET_PARAMETERS = {"random_state", "n_jobs", "verbose", "verbosity", "missing"}
-_RESPONSES = {
+RESPONSES = {
     "scores": ("decision_function", "predict_proba"),
     "probabilities": ("predict_proba",),
 }
@@ -107,8 +107,8 @@ def predict_for(model: Any, X: Any, metric: Metric) -> Array:
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class, not a fitted model. Create and fit one.")
     # Keras, statsmodels and boosters give their probabilities through predict.
-    plain = metric.needs not in _RESPONSES or not isinstance(model, BaseEstimator)
-    methods = _RESPONSES.get(metric.needs, ()) + ("predict",) * plain
+    plain = metric.needs not in RESPONSES or not isinstance(model, BaseEstimator)
+    methods = RESPONSES.get(metric.needs, ()) + ("predict",) * plain
     method = next((method for method in methods if hasattr(model, method)), None)
     if method is None:
         raise InputError(
