@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from erm_magic.core.metrics import describe
+from erm_magic.core.naming import describe
 from erm_magic.core.results.sweep import Setting
 from erm_magic.notebook.arguments import evaluate, one_line, quote
 

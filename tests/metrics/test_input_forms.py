@@ -11,7 +11,7 @@ from sklearn.linear_model import Lars, LogisticRegression, RidgeCV
 from sklearn.svm import LinearSVC
 
 import erm_magic as erm
-from erm_magic.core.metrics import describe
+from erm_magic.core.naming import describe
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=80)

@@ -12,14 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from erm_magic.core.metrics import (
-    METRICS,
-    default_metric,
-    describe,
-    predict_for,
-    resolve_metric,
-    score_rows,
-)
+from erm_magic.core.metrics import METRICS, default_metric, predict_for, resolve_metric, score_rows
+from erm_magic.core.naming import describe
 
 rng = np.random.default_rng(0)
 N = 60

@@ -14,7 +14,7 @@ from erm_magic.core.analysis.lessons.own_model import Surface, refinements, valu
 from erm_magic.core.diagnosis.capacity import capacity_range
 from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import describe
+from erm_magic.core.naming import describe
 from erm_magic.core.refit import Runner
 from erm_magic.core.theory.limits import whole
 from erm_widgets.background import Job

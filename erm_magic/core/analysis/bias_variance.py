@@ -14,7 +14,8 @@ from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_
 from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import as_numbers, describe, factorize
+from erm_magic.core.metrics import as_numbers, factorize
+from erm_magic.core.naming import describe
 from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
 from erm_magic.core.results.report import Report

@@ -19,8 +19,9 @@ from erm_magic.core.bounds.estimators import HOLD_OUT, take_apart
 from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings.dependence import check_order
-from erm_magic.core.metrics import describe, predict_for, resolve_metric, score_rows
+from erm_magic.core.metrics import predict_for, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array, as_targets, encode
+from erm_magic.core.naming import describe
 from erm_magic.core.records.rows import Sample, sample_of
 from erm_magic.core.results.bounds import Theory
 from erm_magic.core.results.evaluation import Bound, Evaluation, Finding, Guarantee

@@ -11,7 +11,7 @@ from erm_magic.core.diagnosis.data import Data, read_data
 from erm_magic.core.diagnosis.readers import directed, score_reader
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import describe
+from erm_magic.core.naming import describe
 from erm_magic.core.refit import Job, Progress, Runner, Split, refit, settings_for
 from erm_magic.core.results.report import Report
 

@@ -14,7 +14,8 @@ from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, remixed
 from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import as_numbers, describe
+from erm_magic.core.metrics import as_numbers
+from erm_magic.core.naming import describe
 from erm_magic.core.records.rows import fingerprint
 from erm_magic.core.refit import Progress, Runner, Split, settings_for
 from erm_magic.core.results.diagnosis import Curve

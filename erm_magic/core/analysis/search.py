@@ -18,9 +18,10 @@ from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings.dependence import check_order
 from erm_magic.core.inputs import count_rows, kept_random_state
-from erm_magic.core.metrics import Metric, default_metric, describe, resolve_metric
+from erm_magic.core.metrics import Metric, default_metric, resolve_metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import UNNAMED
+from erm_magic.core.naming import describe
 from erm_magic.core.records.rows import sample_of
 from erm_magic.core.results.bounds import Candidate, Selection
 from erm_magic.core.results.evaluation import Bound, Evaluation, Finding

@@ -19,13 +19,13 @@ from erm_magic.core.metrics import (
     Scored,
     as_targets,
     default_metric,
-    describe,
     guess_metric,
     predict_for,
     resolve_metric,
     score_rows,
 )
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.naming import describe
 from erm_magic.core.records.learners import stopped_at
 from erm_magic.core.records.rows import Sample, sample_of
 from erm_magic.core.results.evaluation import Evaluation, Finding

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import Metric, describe
+from erm_magic.core.metrics import Metric
+from erm_magic.core.naming import describe
 from erm_magic.core.refit import Runner, Split
 from erm_magic.core.results.diagnosis import Band, Curve, Skipped, Value
 from erm_magic.core.results.evaluation import Finding

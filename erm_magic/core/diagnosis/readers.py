@@ -17,12 +17,12 @@ from erm_magic.core.metrics import (
     Metric,
     Scored,
     default_metric,
-    describe,
     resolve_metric,
     score_rows,
 )
 from erm_magic.core.metrics.models import RESPONSES
 from erm_magic.core.metrics.table import ANY
+from erm_magic.core.naming import describe
 from erm_magic.core.refit import Reader
 
 Array = NDArray[Any]

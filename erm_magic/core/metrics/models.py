@@ -1,7 +1,6 @@
 """What is asked of a fitted model: its name, its usual metric and its predictions."""
 
 import functools
-import inspect
 from typing import Any
 
 import numpy as np
@@ -16,66 +15,12 @@ from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics.arrays import Array, as_targets
 from erm_magic.core.metrics.names import resolve_metric
 from erm_magic.core.metrics.table import METRICS, Metric
+from erm_magic.core.naming import describe
 
-_LONGEST_NAME = 80
-_QUIET_PARAMETERS = {"random_state", "n_jobs", "verbose", "verbosity", "missing"}
 RESPONSES = {
     "scores": ("decision_function", "predict_proba"),
     "probabilities": ("predict_proba",),
 }
-
-
-def describe(model: Any) -> str:
-    """Return a short one-line name, with the simple parameters that differ from the defaults.
-
-    >>> from sklearn.linear_model import Ridge
-    >>> from sklearn.pipeline import make_pipeline
-    >>> from sklearn.preprocessing import StandardScaler
-    >>> describe(make_pipeline(StandardScaler(), Ridge(alpha=2)))
-    'StandardScaler → Ridge(alpha=2)'
-    """
-    if isinstance(model, Pipeline):
-        names = [describe(step) for _, step in model.steps if step not in (None, "passthrough")]
-        while len(" → ".join(names)) > _LONGEST_NAME and len(names) > 1 + (names[0] == "…"):
-            names = ["…", *names[1 + (names[0] == "…") :]]
-        return " → ".join(names)
-    name = getattr(model, "__name__", type(model).__name__)
-    if isinstance(model, BaseEstimator) and hasattr(model, "best_estimator_"):
-        return f"{name}: {describe(model.best_estimator_)}"
-    settings = _settings(model) if isinstance(model, BaseEstimator) else []
-    while len(name) + len(", ".join(settings)) > _LONGEST_NAME and len(settings) > 2:
-        settings[-2:] = ["…"]
-    return f"{name}({', '.join(settings)})" if settings else name
-
-
-def _settings(model: Any) -> list[str]:
-    settings = []
-    for key, default in _defaults(model.__class__).items():
-        value = _plain(getattr(model, key, default))
-        simple = isinstance(value, str | int | float | tuple | None)
-        if simple and key not in _QUIET_PARAMETERS and repr(value) != repr(_plain(default)):
-            settings.append(
-                f"{key}={value:.6g}" if type(value) is float else f"{key}={value!r:.30}"
-            )
-    return settings
-
-
-def _plain(value: Any) -> Any:
-    if type(value) is tuple:
-        return tuple(map(_plain, value))
-    return value.item() if isinstance(value, np.generic) else value
-
-
-@functools.lru_cache(maxsize=128)
-def _defaults(kind: type) -> dict[str, Any]:
-    defaults: dict[str, Any] = {}
-    # XGBoost's classes pass most parameters on to a base class as **kwargs.
-    for base in kind.__mro__:
-        parameters = inspect.signature(base.__init__).parameters.values()  # type: ignore[misc]
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty} | defaults
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            break
-    return dict(sorted(defaults.items()))
 
 
 def is_search(model: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.metrics import describe
+from erm_magic.core.naming import describe
 from erm_magic.core.records.events import Learner
 
 _NO_EFFECT = ("n_jobs", "verbose", "verbosity", "memory")

@@ -1,0 +1,176 @@
+"""Names for models and their settings that are safe to save in a notebook.
+
+A name is built from numbers, booleans, None, short tuples of numbers, the names of classes and
+functions, and strings that a library itself offers as options. No object is asked for its text.
+"""
+
+import contextlib
+import functools
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+_LONGEST_NAME = 80
+_LONGEST_TUPLE = 6  # Room for a network's layers; a longer tuple is more likely a row of data.
+_LONGEST_INTEGER = 64  # Bits. A longer integer is no setting, and Python may refuse to print it.
+_QUIET_PARAMETERS = {"random_state", "n_jobs", "verbose", "verbosity", "missing"}
+_DECLARING_LIBRARIES = {"sklearn", "imblearn"}
+_DOCUMENTING_LIBRARIES = {"xgboost", "lightgbm", "catboost"}
+_EMPTY_STEPS = ("passthrough", "drop")
+_WORD = r"[A-Za-z]\w*(?:[:-]\w+)*"
+
+
+def describe(model: Any) -> str:
+    """Return a short one-line name, with the simple parameters that differ from the defaults.
+
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> describe(make_pipeline(StandardScaler(), Ridge(alpha=2)))
+    'StandardScaler → Ridge(alpha=2)'
+    """
+    if isinstance(model, Pipeline):
+        names = [describe(step) for _, step in model.steps if not isinstance(step, str | None)]
+        while len(" → ".join(names)) > _LONGEST_NAME and len(names) > 1 + (names[0] == "…"):
+            names = ["…", *names[1 + (names[0] == "…") :]]
+        return " → ".join(names)
+    name = str(model.__name__) if _has_name(model) else type(model).__name__
+    if not isinstance(model, BaseEstimator):
+        return name
+    if "best_estimator_" in vars(model):
+        return f"{name}: {describe(model.best_estimator_)}"
+    settings = _settings(model)
+    while len(name) + len(", ".join(settings)) > _LONGEST_NAME and len(settings) > 2:
+        settings[-2:] = ["…"]
+    return f"{name}({', '.join(settings)})" if settings else name
+
+
+def describe_value(
+    value: Any,
+    owner: Any = None,
+    name: str | None = None,
+    *,
+    among: Mapping[str, Any] | None = None,
+) -> str:
+    """Return the text for a value of the parameter ``name`` of the estimator ``owner``.
+
+    ``among`` holds the settings that are made with this one, since a grid can replace the very
+    step that ``name`` leads through.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.svm import SVC
+    >>> [describe_value(v, make_pipeline(SVC()), "svc__kernel") for v in ("poly", "my key", max)]
+    ['poly', '<str>', 'max']
+    """
+    value = _plain(value)
+    if type(value) is str:
+        *path, last = (name or "").split("__")
+        for depth, key in enumerate(path, 1):
+            owner = (among or {}).get("__".join(path[:depth]), _part(owner, key))
+        if value in _EMPTY_STEPS or value in _options(owner.__class__, last):
+            return value
+    elif (text := _literal(value)) is not None:
+        return text
+    elif _has_name(value) or hasattr(type(value), "fit"):
+        return describe(value)
+    return f"<{type(value).__name__}>"
+
+
+def _has_name(value: Any) -> bool:
+    return isinstance(value, type | np.ufunc) or inspect.isroutine(value)
+
+
+def _settings(model: Any) -> list[str]:
+    settings, given = [], vars(model)
+    for key, default in _defaults(model.__class__).items():
+        if (value := given.get(key, default)) is default:
+            continue
+        value, default = _plain(value), _plain(default)
+        if type(value) is str:
+            if type(default) is not str or value != default:
+                known = value in _options(model.__class__, key)
+                settings.append(f"{key}={value!r}" if known else f"{key}=<str>")
+        elif (text := _literal(value)) and (
+            _literal(default) is None or f"{value}" != f"{default}"
+        ):
+            settings.append(f"{key}={text}")
+    return settings
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def _literal(value: Any) -> str | None:
+    """Return the text of a number, a boolean, None or a short tuple of these."""
+    if type(value) is float:
+        return f"{value:.6g}"
+    if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
+        if not all(type(item) is not tuple and _literal(item) for item in value):
+            return None
+        return repr(tuple(float(f"{v:.6g}") if type(v) is float else v for v in value))
+    # Exact types, because a subclass chooses its own text.
+    whole = type(value) in (int, bool) and value.bit_length() <= _LONGEST_INTEGER
+    return repr(value) if whole or value is None else None
+
+
+def _part(owner: Any, key: str) -> Any:
+    """Return the estimator that ``key`` names inside another, as an attribute or a named step."""
+    held = vars(owner) if isinstance(owner, BaseEstimator) else {}
+    for steps in ("steps", "transformers", "transformer_list", "estimators"):
+        for step in held[steps] if isinstance(held.get(steps), list | tuple) else ():
+            if type(step) is tuple and step[0] == key:
+                return step[1]
+    return held.get(key)
+
+
+@functools.lru_cache(maxsize=128)
+def _defaults(kind: type) -> dict[str, Any]:
+    defaults: dict[str, Any] = {}
+    # XGBoost's classes pass most parameters on to a base class as **kwargs.
+    for base in kind.__mro__:
+        parameters = inspect.signature(base.__init__).parameters.values()  # type: ignore[misc]
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty} | defaults
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return {key: defaults[key] for key in sorted(defaults.keys() - _QUIET_PARAMETERS)}
+
+
+@functools.lru_cache(maxsize=512)
+def _options(kind: type, parameter: str) -> frozenset[str]:
+    """Return the strings that the library classes among ``kind``'s bases offer for a parameter."""
+    options: set[str] = set()
+    for base in kind.__mro__:
+        library = str(base.__module__).partition(".")[0]
+        if library in _DECLARING_LIBRARIES:
+            # A private name: scikit-learn has no public list of a parameter's options. If it
+            # moves, options are shown as <str>, and tests/test_naming.py fails.
+            rules = vars(base).get("_parameter_constraints", {}).get(parameter, ())
+            options.update(*(getattr(rule, "options", ()) for rule in rules))
+        elif library in _DOCUMENTING_LIBRARIES:
+            options |= _documented(base, parameter)
+    return frozenset(options)
+
+
+def _documented(kind: type, parameter: str) -> set[str]:
+    """Return the words of a parameter's documentation, and those that its module quotes.
+
+    The boosters check their options in compiled code, so this public text is the nearest list.
+    """
+    text = f"{kind.__doc__}\n{getattr(vars(kind).get('__init__'), '__doc__', '')}"
+    entry = re.search(rf"^( *){re.escape(parameter)} ?:(.*\n(?:\1 .*\n|\n)*)", text, re.MULTILINE)
+    return {*re.findall(_WORD, entry[2]), *_quoted(inspect.getmodule(kind))} if entry else set()
+
+
+@functools.cache
+def _quoted(module: Any) -> frozenset[str]:
+    with contextlib.suppress(OSError, TypeError):  # An installation need not hold its source.
+        return frozenset(re.findall(rf"""['"`]({_WORD})['"`]""", inspect.getsource(module)))
+    return frozenset()
