@@ -2,6 +2,7 @@
 
 import dis
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,8 @@ class ErmMagics(Magics):
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
         self.watcher = Watcher(shell, delta=lambda: self.delta, mute=self._muted)
+        # The command line's gate hears of each report before it is muted or hidden.
+        self.on_report: Callable[[Report], None] | None = None
 
     @validate("delta")
     def _check_delta(self, proposal: dict[str, float]) -> float:
@@ -201,6 +204,8 @@ class ErmMagics(Magics):
         return {**self.watcher.shell.user_ns, **local_ns}
 
     def _muted(self, report: "Report") -> "Report":
+        if self.on_report:
+            self.on_report(report)
         kept = tuple(finding for finding in report.findings if finding.code not in self.mute)
         return replace(report, findings=kept)
 

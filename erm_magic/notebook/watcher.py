@@ -30,6 +30,8 @@ class Cell:
     shown: "Report | None" = None
     subject: "Subject | None" = None
     troubles: list[str] = field(default_factory=list)
+    # Whether watching was on as the cell began, and after each %erm_watch on or off in it.
+    watched: list[bool] = field(default_factory=list)
 
 
 class Watcher:
@@ -44,6 +46,7 @@ class Watcher:
     ) -> None:
         self.shell = shell
         self.watching = False
+        self.on_finish: Callable[[Cell], None] | None = None  # For the command line's gate.
         self._delta, self._mute = delta, mute
         self._recorder: Recorder | None = None
         self._annotator: Annotator | None = None
@@ -98,6 +101,8 @@ class Watcher:
     def watch(self, on: bool) -> None:
         """Switch watching on or off, from this line of the running cell."""
         self.watching = on
+        for running in self._cells:
+            running.watched.append(on)
         cell = self._recorded_cell()
         if on and self._cells and cell is None:
             self._start(self._cells[-1])
@@ -152,7 +157,7 @@ class Watcher:
         return next((cell for cell in self._cells if cell.recorded), None)
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        cell = Cell(info.raw_cell or "", self._next_number)
+        cell = Cell(info.raw_cell or "", self._next_number, watched=[self.watching])
         self._cells.append(cell)
         if len(self._cells) == 1:
             plain = plain_experiment(cell.source)
@@ -225,3 +230,5 @@ class Watcher:
             say("no score was seen in this cell.")
         for trouble in dict.fromkeys(cell.troubles):
             say(trouble)
+        if self.on_finish:
+            self.on_finish(cell)
