@@ -19,6 +19,7 @@ from IPython.core.magic import (
 )
 from IPython.display import display
 from traitlets import Float, List, TraitError, Unicode, validate
+from traitlets.config import Config
 
 import erm_magic as erm
 from erm_magic.notebook import bound, experiment, explore
@@ -39,7 +40,8 @@ class ErmMagics(Magics):
     mute = List(Unicode(), help="Codes of findings to leave off cards.").tag(config=True)
 
     def __init__(self, shell: InteractiveShell) -> None:
-        super().__init__(shell)
+        # `load` applies the configuration, which may hold a value that was refused.
+        super().__init__(shell, config=Config())
         self.watcher = Watcher(shell, delta=lambda: self.delta, mute=self._muted)
         # The command line's gate hears of each report before it is muted or hidden.
         self.on_report: Callable[[Report], None] | None = None

@@ -7,6 +7,7 @@ from typing import Any
 import erm_magic as erm
 from erm_magic.capture import Subject
 from erm_magic.core.analysis.evaluation import is_invalid
+from erm_magic.core.diagnosis.curves import was_interrupted
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.core.results.report import Report
@@ -29,14 +30,16 @@ def add_refits(
     report = report or Report()
     if experiment.diagnose:
         yield (report := _merge(report, erm.diagnose(*fit, metric=metric, **limits)))
-    if experiment.curve:
+    if experiment.curve and not was_interrupted(report.findings):
         yield (report := _merge(report, erm.learning_curve(*fit, scoring=metric, **limits)))
-    if experiment.random_labels:
+    if experiment.random_labels and not was_interrupted(report.findings):
         if subject.X_test is None:
             raise InputError("--random-labels needs test rows. Score the model in this cell.")
         test = subject.X_test, subject.y_test
         both = erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits)
-        yield _merge(report, replace(both, evaluations=_new_rows(both.evaluations, report)))
+        # Stopped before the shuffled labels were fitted, it has no row to add.
+        rows = _new_rows(both.evaluations, report) if len(both.evaluations) == 2 else ()
+        yield _merge(report, replace(both, evaluations=rows))
 
 
 def _new_rows(rows: tuple[Evaluation, ...], report: Report) -> tuple[Evaluation, ...]:

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from IPython.core.error import UsageError
 from IPython.utils.capture import capture_output
-from tqdm import tqdm
 
-from erm_magic.core.analysis.sweep import Run, Score, summarize_runs
+from erm_magic.core.analysis.sweep import RunScore, SweepRun, summarize_runs
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import resolve_metric
 from erm_magic.core.records.events import Record
+from erm_magic.core.refit.progress import progress_bar
+from erm_magic.core.refit.signals import heeding_signals, raise_swallowed
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.notebook.arguments import evaluate, quote, suggest, summarize
 from erm_magic.notebook.experiment import Experiment
@@ -24,6 +25,9 @@ from erm_magic.notebook.grid import read_grid
 from erm_magic.notebook.output import quietly
 from erm_magic.notebook.program import Program
 from erm_magic.notebook.watcher import Cell, Watcher
+
+# A sweep that ends sooner than this needs no bar.
+_QUIET_SECONDS = 1
 
 
 class Sweeper:
@@ -51,15 +55,17 @@ class Sweeper:
         repeat = self._experiment.repeat
         # Seeds vary slowest, so that an interrupt leaves every setting with some runs.
         plan = list(product(range(repeat) if repeat else [None], *self._grid.values()))
-        runs: list[Run] = []
-        # On stderr, the finished bar would leave a red band in JupyterLab.
-        progress = tqdm(plan, desc="Running", unit="run", delay=1, leave=False, file=sys.stdout)
+        runs: list[SweepRun] = []
+        progress = progress_bar("Running", "run", iterable=plan, delay=_QUIET_SECONDS)
         try:
             with progress, self._kept_seeds() if repeat else nullcontext():
                 for seed, *pairs in progress:
-                    runs.append(self._run_once(seed, dict(zip(self._grid, pairs, strict=True))))
+                    # The cell may catch its own timer's exception, but Stop ends the sweep.
+                    with heeding_signals(KeyboardInterrupt):
+                        run = self._run_once(seed, dict(zip(self._grid, pairs, strict=True)))
+                    runs.append(run)
         finally:
-            with quietly(self._cell.troubles):
+            with heeding_signals(Exception), quietly(self._cell.troubles):
                 if any(run.scores for run in runs):
                     self._cell.report = summarize_runs(
                         runs,
@@ -69,7 +75,7 @@ class Sweeper:
                         seed_name=self._experiment.seed,
                     )
 
-    def _run_once(self, seed: int | None, pairs: Mapping[str, tuple[Any, Any]]) -> Run:
+    def _run_once(self, seed: int | None, pairs: Mapping[str, tuple[Any, Any]]) -> SweepRun:
         __tracebackhide__ = True
         values = {name: value for name, (value, _) in pairs.items()}
         shown = {name: setting for name, (_, setting) in pairs.items()}
@@ -85,6 +91,7 @@ class Sweeper:
             )
             try:
                 last_value = self._program.run(values)
+                raise_swallowed(warned)
             except Exception as error:
                 error.add_note(
                     f"In the run with {', '.join(f'{k}={v}' for k, v in shown.items())}."
@@ -93,13 +100,16 @@ class Sweeper:
             finally:
                 recording = recorder.stop(last_value=last_value)
         self._cell.troubles += recording.troubles
-        scores, findings = self._seen(recording.records)
-        scores = self._named() or scores
+        with heeding_signals(Exception):
+            scores, findings = self._seen(recording.records)
+            scores = self._named() or scores
         if not self._cell.troubles:
             self._check(scores)
-        return Run(settings, seed, scores, findings, tuple(summarize(w.message) for w in warned))
+        return SweepRun(
+            settings, seed, scores, findings, tuple(summarize(w.message) for w in warned)
+        )
 
-    def _check(self, scores: tuple[Score, ...]) -> None:
+    def _check(self, scores: tuple[RunScore, ...]) -> None:
         if not scores:
             raise UsageError(
                 "No test score was seen in the run. Score a model in the cell, or name the "
@@ -111,22 +121,22 @@ class Sweeper:
                 f"The cell computes no {self._metric.name}. Add it, or use --metric {seen[0]}."
             )
 
-    def _seen(self, records: Sequence[Record]) -> tuple[tuple[Score, ...], tuple[Finding, ...]]:
+    def _seen(self, records: Sequence[Record]) -> tuple[tuple[RunScore, ...], tuple[Finding, ...]]:
         with quietly(self._cell.troubles, interruptible=True):
             if records:
                 report = self._watcher.annotator.scores(records)
                 scores = tuple(
-                    Score(e.model, e.metric, e.value, e.train_value, e.higher_is_better)
+                    RunScore(e.model, e.metric, e.value, e.train_value, e.higher_is_better)
                     for e in report.evaluations
                     if e.kind != "train"
                 )
                 return scores, report.findings
         return (), ()
 
-    def _named(self) -> tuple[Score, ...]:
+    def _named(self) -> tuple[RunScore, ...]:
         tests, trains, metric = self._experiment.test, self._experiment.train, self._metric
         return tuple(
-            Score(
+            RunScore(
                 model=test,
                 metric=metric.name if metric else "score",
                 test=self._number(test),

@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import erm_magic as erm
 from erm_magic.core.analysis.diagnose import diagnose_stages
-from erm_magic.core.diagnosis.decomposition import Evidence, decompose
+from erm_magic.core.diagnosis.decomposition import StudyLosses, decompose
 from erm_magic.core.diagnosis.learners import longer_training
 from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.refit import Runner
@@ -105,7 +105,7 @@ def test_terms_add_up_at_every_size_and_keep_their_signs(seed, slope, gap, lift,
     rows, train = rng.exponential(size=(5, 20, 1)) * curve, np.tile(gap * curve, (5, 1))
     own, longer = (Losses(list(rows * scale), units, train * scale) for scale in (1, lift))
     panel = Losses(list(rival * rng.exponential(size=(5, 20, 7))), units)
-    found = decompose(Evidence(100, sizes, own, longer, panel, False), model="m", metric="mse")
+    found = decompose(StudyLosses(100, sizes, own, longer, panel, False), model="m", metric="mse")
     for stack in (found, *found.path):
         assert sum(getattr(stack, term) for term in TERMS) == pytest.approx(stack.risk, abs=1e-9)
     assert all(

@@ -86,6 +86,23 @@ def test_an_impossible_default_is_not_taken(run, caplog):
     assert run("%config ErmMagics.delta").value == 0.05
 
 
+@pytest.mark.parametrize("refused", ["delta = 5", "delta = 'a'", "mute = 3"])
+def test_reloading_after_a_refused_setting_keeps_those_in_force(run, refused):
+    run("%config ErmMagics.delta = 0.2\n%config ErmMagics.mute = ['overfit']")
+    run(f"%config ErmMagics.{refused}")
+    assert not run("%reload_ext erm_magic").outputs
+    assert run("%config ErmMagics.delta").value == 0.2
+    assert run("%config ErmMagics.mute").value == ["overfit"]
+
+
+def test_a_bad_setting_made_before_loading_gives_way_to_the_default(run):
+    run("%unload_ext erm_magic")
+    run("%config ErmMagics.delta = 5\n%config ErmMagics.mute = ['overfit']")
+    assert "ErmMagics.delta is not valid" in run("%load_ext erm_magic").text
+    assert run("%config ErmMagics.delta").value == 0.05
+    assert run("%config ErmMagics.mute").value == ["overfit"]
+
+
 def test_muting_hides_a_finding_and_never_restores_its_interval(run, data):
     leaky = "%%erm_experiment\nmodel = DecisionTreeClassifier().fit(X, y)\n" + SCORE
     assert "overlap" in [finding["code"] for finding in run(leaky).reports[0]["findings"]]

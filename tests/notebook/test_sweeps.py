@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import signal
 import traceback
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
-from erm_magic.core.analysis.sweep import Run, Score, summarize_runs
+from erm_magic.core.analysis.sweep import RunScore, SweepRun, summarize_runs
 
 TREE = """depth = 5
 model = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X_train, y_train)
@@ -169,6 +170,70 @@ def test_finished_runs_outlast_an_interrupt_or_an_error(sweep, data, error):
     assert "seed" not in data
 
 
+STOPPED_NETWORK = """import signal, warnings
+from sklearn.neural_network import MLPClassifier
+warnings.simplefilter("ignore")
+class Network(MLPClassifier):
+    def _update_no_improvement_count(self, *arguments):
+        if self.max_iter == 7:
+            signal.raise_signal(signal.SIGINT)
+Network(max_iter=epochs).fit(X_train, y_train).score(X_test, y_test)"""
+
+
+def test_stop_ends_a_sweep_whose_network_catches_it_and_drops_that_run(sweep):
+    result, ran = sweep("--sweep epochs=2,3,7,4", STOPPED_NETWORK, fails=True)
+    assert [*scores(result)] == [(2,), (3,)]
+    assert isinstance(ran.error, KeyboardInterrupt)
+
+
+def test_a_handlers_exception_is_the_cells_to_catch_and_never_ours(run, sweep, timer):
+    cell = "try:\n    ring()\nexcept TimeoutError:\n    score = a"
+    assert sweep("--sweep a=1,2 --test score", cell)[0].runs == 2
+    ran = run("%%erm_experiment --sweep a=1,2 --test ring()\nscore = a", fails=True)
+    assert isinstance(ran.error, TimeoutError)
+
+
+@pytest.fixture
+def timer(data):
+    def handler(*_):
+        raise TimeoutError
+
+    data["ring"] = lambda: signal.raise_signal(signal.SIGTERM)
+    before = signal.signal(signal.SIGTERM, handler)
+    yield
+    assert signal.signal(signal.SIGTERM, before) is handler
+
+
+def test_stop_during_one_refit_option_does_not_start_the_next(run, data):
+    run("""fits = []
+class Tree(DecisionTreeClassifier):
+    def fit(self, X, y):
+        fits.append(len(X))
+        if len(fits) == 10:
+            raise KeyboardInterrupt
+        return super().fit(X, y)""")
+    header = "%%erm_experiment --diagnose --curve --random-labels --n-jobs 1"
+    ran = run(f"{header}\nTree().fit(X_train, y_train).score(X_test, y_test)")
+    assert len(data["fits"]) == 10
+    assert "Stopped by the interrupt" in ran.text
+
+
+def test_a_saved_notebook_holds_no_progress_bar(execute):
+    notebook = execute(
+        """%load_ext erm_magic
+import time, erm_magic as erm
+from sklearn.dummy import DummyRegressor
+from erm_magic.core.refit import runner
+from erm_magic.notebook import sweeps
+runner._QUIET_SECONDS = sweeps._QUIET_SECONDS = 0""",
+        "%%erm_experiment --sweep a=1,2 --test a\nprint(a)",
+        "_ = erm.learning_curve(DummyRegressor(), [[0]] * 20, range(20), n_jobs=1)",
+    )
+    (swept_bar, card), (refit_bar,) = (cell.outputs for cell in notebook.cells[1:])
+    assert swept_bar.data == refit_bar.data == {"text/plain": ""}
+    assert "erm_magic" in card.metadata
+
+
 def test_runs_leave_no_figures_and_their_warnings_are_told_once(sweep):
     cell = (
         "import warnings, matplotlib.pyplot as plt\nplt.figure()\nwarnings.warn('odd')\nscore = a"
@@ -225,7 +290,10 @@ ODD = st.floats(-1e6, 1e6) | st.sampled_from([np.nan, np.inf, 0.0])
 @pytest.mark.filterwarnings("error")
 @given(st.lists(st.tuples(st.sampled_from([1, 0.001, "$"]), ODD, ODD | st.none()), min_size=1))
 def test_any_scores_can_be_summed_up_saved_and_shown(rows):
-    runs = [Run((a,), i, (Score("m", "mse", *pair, False),)) for i, (a, *pair) in enumerate(rows)]
+    runs = [
+        SweepRun((a,), i, (RunScore("m", "mse", *pair, False),))
+        for i, (a, *pair) in enumerate(rows)
+    ]
     report = summarize_runs(runs, names=["a"], planned=len(runs))
     json.dumps(report.to_dict(), allow_nan=False)
     assert f"{len(runs)} run" in str(report)

@@ -3,9 +3,11 @@
 import os
 import pickle
 import random
+import signal
 import threading
 import time
 import warnings
+from contextlib import suppress
 
 import joblib
 import numpy as np
@@ -18,11 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.random_projection import GaussianRandomProjection
 
 import erm_magic as erm
-from erm_magic.core.refit import Job, Reader, Runner, Split, refit, runner
+from erm_magic.core.refit import Reader, RefitJob, Runner, SeededSplit, refit, runner
 from erm_magic.core.refit.quiet import QuietThread, caught_warnings
 
 X, y = make_friedman1(100, 5, noise=1, random_state=0)
-SPLITS = [Split(np.arange(50), np.arange(50, 100), seed) for seed in range(8)]
+SPLITS = [SeededSplit(np.arange(50), np.arange(50, 100), seed) for seed in range(8)]
 
 
 def acting(act):
@@ -44,7 +46,7 @@ def generator_states():
 
 
 def run(model, **options):
-    job = Job(model, X, y, Reader("predict", lambda y, stack, classes: stack[:, 0]))
+    job = RefitJob(model, X, y, Reader("predict", lambda y, stack, classes: stack[:, 0]))
     return [o and o.test for o in refit(job, SPLITS, Runner(**options)).flat]
 
 
@@ -134,7 +136,12 @@ def swallow_interrupt():
     warnings.warn("Training interrupted by user.", stacklevel=1)
 
 
-@pytest.mark.parametrize("stop", [interrupt, swallow_interrupt])
+def swallow_signal():
+    with suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize("stop", [interrupt, swallow_interrupt, swallow_signal])
 def test_an_interrupt_keeps_the_finished_splits(stop):
     calls = iter(range(100))
     report = erm.learning_curve(acting(lambda: next(calls) == 12 and stop()), X, y, n_jobs=1)
@@ -143,6 +150,59 @@ def test_an_interrupt_keeps_the_finished_splits(stop):
     assert [finding.code for finding in report.findings] == ["stopped-early"]
     with pytest.raises(KeyboardInterrupt):
         erm.learning_curve(acting(stop), X, y, n_jobs=1)
+
+
+@pytest.fixture
+def ring():
+    """A function that sets off a handler which raises TimeoutError, as a timer's would."""
+
+    def handler(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGTERM, handler)
+    yield lambda: signal.raise_signal(signal.SIGTERM)
+    assert signal.signal(signal.SIGTERM, before) is handler
+
+
+@pytest.mark.parametrize(
+    "analyse",
+    [
+        erm.learning_curve,
+        erm.diagnose,
+        lambda model, X, y, **options: erm.bias_variance(model, X, y, X, y, **options),
+        lambda model, X, y, **options: erm.random_labels(model, X, y, X, y, **options),
+    ],
+)
+def test_a_handlers_exception_ends_the_refits_and_reaches_the_caller(ring, analyse):
+    calls = iter(range(1000))
+    with pytest.raises(TimeoutError):
+        analyse(acting(lambda: next(calls) == 1 and ring()), X, y, n_jobs=1)
+    assert next(calls) == 2
+
+
+@pytest.mark.parametrize("at", range(0, 14, 2))
+def test_a_handlers_exception_gets_out_of_a_metric_and_a_shortcut(ring, at):
+    calls = iter(range(1000))
+
+    def metric(y, predicted):
+        if next(calls) == at:
+            ring()
+        return np.abs(y - predicted).mean()
+
+    options = {"param_name": "n_estimators", "param_range": [1, 2], "scoring": metric, "cv": 3}
+    with pytest.raises(TimeoutError):
+        erm.validation_curve(RandomForestRegressor(), X, y, n_jobs=1, **options)
+
+
+def test_a_timeout_that_no_handler_raised_is_a_failed_fit(ring):
+    calls = iter(range(100))
+
+    def fail_once():
+        if next(calls) == 3:
+            raise TimeoutError
+
+    report = erm.learning_curve(acting(fail_once), X, y, n_jobs=1)
+    assert [finding.code for finding in report.findings] == ["skipped-fits"]
 
 
 def test_a_background_thread_does_not_rewind_the_global_generator():

@@ -18,13 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
 
 from erm_magic.core.diagnosis.readers import outputs
-from erm_magic.core.refit import Job, Reader, Runner, Split, refit
+from erm_magic.core.refit import Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.shortcuts import SHORTCUTS
 
 NUMBERS = make_friedman1(120, 5, noise=1, random_state=0)
 LABELS = make_classification(120, 6, n_informative=4, n_classes=3, random_state=0)
 ORDER = np.random.default_rng(0).permutation(120)
-SPLITS = [Split(ORDER[:90], ORDER[90:], 1), Split(ORDER[30:], ORDER[:30], 2)]
+SPLITS = [SeededSplit(ORDER[:90], ORDER[90:], 1), SeededSplit(ORDER[30:], ORDER[:30], 2)]
 VALUES = {"alpha": [0.01, 1, 50], "n_neighbors": [7, 1, 4], "n_estimators": [5, 2, 9]}
 VALUES["max_iter"] = VALUES["n_estimators"]
 
@@ -38,7 +38,9 @@ def counted_fits(kind):
 def fits_to_agree(model, data, name=None, values=(), *, method="predict", splits=SPLITS, **grid):
     """Check the engine against plain refits, and return how often it fitted the last step."""
     (X, y), settings = data, [{name: value} for value in values] or [{}]
-    job = Job(model, X, y, Reader(method, outputs), settings=settings, **{"on_train": True} | grid)
+    job = RefitJob(
+        model, X, y, Reader(method, outputs), settings=settings, **{"on_train": True} | grid
+    )
     with counted_fits(type(model[-1] if hasattr(model, "steps") else model)) as fit:
         outcomes = refit(job, splits, Runner(n_jobs=1))
     rows = X.iloc if hasattr(X, "iloc") else X
@@ -80,7 +82,10 @@ def test_linear_sizes_and_resamples_need_no_fit(model, outputs):
     assert fits_to_agree(model, data, sizes=[20, 50, 90]) == 0
     samples, test = np.random.default_rng(0).integers(90, size=(12, 90)), np.arange(90, 120)
     assert (
-        fits_to_agree(model, data, splits=[Split(s, test, 0) for s in samples], on_train=False) == 0
+        fits_to_agree(
+            model, data, splits=[SeededSplit(s, test, 0) for s in samples], on_train=False
+        )
+        == 0
     )
 
 

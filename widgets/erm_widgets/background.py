@@ -29,10 +29,12 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
     return None
 
 
-class Job:
+class BackgroundJob:
     """Runs ``work(job)`` on a thread. What it posts is run holding ``lock``, until stopped."""
 
-    def __init__(self, work: Callable[["Job"], None], lock: AbstractContextManager[Any]) -> None:
+    def __init__(
+        self, work: Callable[["BackgroundJob"], None], lock: AbstractContextManager[Any]
+    ) -> None:
         self.cancelled, self._free, self._resting = (threading.Event() for _ in range(3))
         self.error: Exception | None = None
         # Called if the cell that started the job is run again, which clears the job's widget away.

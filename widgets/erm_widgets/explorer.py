@@ -17,7 +17,7 @@ from erm_magic.views.palette import BLUE
 from erm_magic.views.panels import compose
 from erm_magic.views.plots.lesson import panels
 from erm_magic.views.wording.lesson import caption
-from erm_widgets.background import Job, running_loop
+from erm_widgets.background import BackgroundJob, running_loop
 from erm_widgets.controls import Controls, Knob
 from erm_widgets.screen import Screen
 
@@ -38,7 +38,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._state: State = {}
         self._report: Report | None = None
         self._lock = threading.RLock()
-        self._job: Job | None = None
+        self._job: BackgroundJob | None = None
         self._advanced = 0.0
         self._settling: asyncio.TimerHandle | None = None
         self._controls, self._screen = Controls(self._picked, *buttons), Screen()
@@ -175,10 +175,10 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         else:
             self._screen.refresh_copies()
 
-    def _refine(self, work: Callable[[Job], None]) -> Job:
+    def _refine(self, work: Callable[[BackgroundJob], None]) -> BackgroundJob:
         """Start slow work in place of any that is running, and show its progress."""
 
-        def guarded(job: Job) -> None:
+        def guarded(job: BackgroundJob) -> None:
             try:
                 work(job)
             except Exception as error:
@@ -191,7 +191,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self._job.stop()
         self._status.value = "Refining"
         self._bar.value, self._progress.layout.display = 0, "flex"
-        self._job = Job(guarded, self._lock)
+        self._job = BackgroundJob(guarded, self._lock)
         self._job.thread.start()
         return self._job
 
@@ -209,7 +209,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def _fail(self, message: str) -> None:
         self._screen.say(f"Refining stopped: {message}")
 
-    def _advance(self, job: Job, done: int, total: int, unit: str) -> bool:
+    def _advance(self, job: BackgroundJob, done: int, total: int, unit: str) -> bool:
         """Report progress from the job's thread, and return whether to carry on."""
 
         def show() -> None:

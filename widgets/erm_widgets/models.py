@@ -17,7 +17,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Runner
 from erm_magic.core.theory.limits import whole
-from erm_widgets.background import Job
+from erm_widgets.background import BackgroundJob
 from erm_widgets.controls import Knob
 from erm_widgets.explorer import Explorer, State, setting
 
@@ -73,7 +73,7 @@ class ModelExplorer(Explorer):
         """Start refitting, and wait a little for a first picture or for a fault in the input."""
         first = threading.Event()
 
-        def refine(job: Job) -> None:
+        def refine(job: BackgroundJob) -> None:
             progress = partial(self._advance, job, unit="refits")
             try:
                 for surface in surfaces(runner(progress=progress, cancel=job.cancelled)):

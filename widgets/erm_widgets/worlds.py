@@ -19,7 +19,7 @@ from erm_magic.core.theory.limits import one_of
 from erm_magic.core.theory.simulation import DRAWS, Setup, Simulator, set_up
 from erm_magic.core.theory.worlds import TAILS, WORLDS, as_world
 from erm_magic.views.panels import tick
-from erm_widgets.background import Job
+from erm_widgets.background import BackgroundJob
 from erm_widgets.controls import Knob
 from erm_widgets.explorer import Explorer, State, setting
 
@@ -172,7 +172,7 @@ class WorldExplorer(Explorer):
             survey(simulator, rough, **shown, carry_on=lambda *_: time.monotonic() < deadline)
         )
 
-        def refine(job: Job) -> None:
+        def refine(job: BackgroundJob) -> None:
             def carry_on(done: int, total: int) -> bool:
                 return self._advance(job, done, total, "settings")
 

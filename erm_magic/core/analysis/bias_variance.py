@@ -16,7 +16,7 @@ from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import as_numbers, factorize
 from erm_magic.core.naming import describe
-from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
+from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
 from erm_magic.core.results.report import Report
 
@@ -24,6 +24,7 @@ _MOST_ROUNDS = 5000
 _MOST_CELLS = 200_000_000
 
 
+@heeding_signals(Exception)
 def bias_variance(
     model: Any,
     X_train: Any,
@@ -83,7 +84,7 @@ def bias_variance(
         truth.size * (len(classes) if loss.needs == "probabilities" else 1),
     )
     read = partial(class_columns, classes) if loss.needs == "probabilities" else outputs
-    job = Job(model, stack_rows(train.X, test.X), y, Reader(method_for(model, loss), read))
+    job = RefitJob(model, stack_rows(train.X, test.X), y, Reader(method_for(model, loss), read))
     samples, tested = _resamples(train.size, rounds, scheme, rng), np.arange(train.size, len(y))
     with runner:
         outcomes = refit(job, as_splits([(rows, tested) for rows in samples], rng), runner).ravel()

@@ -12,13 +12,22 @@ from erm_magic.core.diagnosis.readers import directed, score_reader
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators
 from erm_magic.core.errors import InputError
 from erm_magic.core.naming import describe
-from erm_magic.core.refit import Job, Progress, Runner, Split, refit, settings_for
+from erm_magic.core.refit import (
+    Progress,
+    RefitJob,
+    Runner,
+    SeededSplit,
+    heeding_signals,
+    refit,
+    settings_for,
+)
 from erm_magic.core.results.report import Report
 
 _SIZES = tuple(np.linspace(0.1, 1, 5).tolist())
 _MAX_ROWS = 250_000
 
 
+@heeding_signals(Exception)
 def learning_curve(
     model: Any,
     X: Any,
@@ -77,6 +86,7 @@ def learning_curve(
     return _run(model, data, splits, scoring, params, runner, sizes, None)
 
 
+@heeding_signals(Exception)
 def validation_curve(
     model: Any,
     X: Any,
@@ -133,7 +143,7 @@ def _prepare(
     max_rows: int | None,
     *,
     mix: bool,
-) -> tuple[Data, list[Split]]:
+) -> tuple[Data, list[SeededSplit]]:
     legacy, rng = generators(random_state)
     whole = read_data(model, X, y, groups)
     data = whole.at_most(max_rows, rng)
@@ -159,7 +169,7 @@ def _sizes(train_sizes: Any, most: int, *, subsampled: bool) -> list[int]:
 def _run(
     model: Any,
     data: Data,
-    splits: Sequence[Split],
+    splits: Sequence[SeededSplit],
     scoring: Any,
     params: Mapping[str, Any] | None,
     runner: Runner,
@@ -169,7 +179,7 @@ def _run(
     reader, metric, sign = score_reader(model, scoring)
     if data.y is None and reader.method is not None:
         raise InputError(f"y is missing, and {metric.name} needs it. Pass the targets after X.")
-    job = Job(model, data.X, data.y, reader, on_train=True, params=data.follow(params or {}))
+    job = RefitJob(model, data.X, data.y, reader, on_train=True, params=data.follow(params or {}))
     job = replace(job, sizes=x) if param is None else replace(job, settings=[{param: v} for v in x])
     with runner:
         outcomes = refit(job, splits, runner).reshape(len(splits), len(x))

@@ -9,7 +9,7 @@ import numpy as np
 
 from erm_magic.core.diagnosis.curves import make_curve, nothing_fitted, run_findings, usable
 from erm_magic.core.diagnosis.data import Data, read_data
-from erm_magic.core.diagnosis.decomposition import Evidence, decompose
+from erm_magic.core.diagnosis.decomposition import StudyLosses, decompose
 from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, remixed
 from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
@@ -17,7 +17,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import as_numbers
 from erm_magic.core.naming import describe
 from erm_magic.core.records.rows import fingerprint
-from erm_magic.core.refit import Progress, Runner, Split, settings_for
+from erm_magic.core.refit import Progress, Runner, SeededSplit, heeding_signals, settings_for
 from erm_magic.core.results.diagnosis import Curve
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
@@ -37,6 +37,7 @@ _SHUFFLED_TIME = Finding(
 )
 
 
+@heeding_signals(Exception)
 def diagnose(
     model: Any,
     X: Any,
@@ -162,7 +163,9 @@ def _study(
     return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10))
 
 
-def _splits(data: Data, whole: Data, cv: Any, groups: Any, rng: np.random.Generator) -> list[Split]:
+def _splits(
+    data: Data, whole: Data, cv: Any, groups: Any, rng: np.random.Generator
+) -> list[SeededSplit]:
     if fold_count(cv) is not None:
         return data.folds(cv, rng)
     pairs = data.pairs(cv, whole, groups)
@@ -212,7 +215,7 @@ def _curve(study: Study, j: int, splits: list[int], sizes: list[int]) -> Curve:
     )
 
 
-def _unstable(evidence: Evidence) -> tuple[Finding, ...]:
+def _unstable(evidence: StudyLosses) -> tuple[Finding, ...]:
     losses = np.concatenate([rows[:, -1] for rows in evidence.own.rows])
     mean, error = (values[-1] for values in evidence.own.summary())
     if evidence.ceiling < math.inf or mean <= evidence.negligible or error < _UNSTABLE * mean:

@@ -10,13 +10,14 @@ from erm_magic.core.diagnosis.curves import nothing_fitted, run_findings
 from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.errors import InputError
-from erm_magic.core.refit import Job, Progress, Reader, Runner, refit
+from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
 from erm_magic.core.results.diagnosis import Skipped
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
 
 
+@heeding_signals(Exception)
 def random_labels(
     model: Any,
     X_train: Any,
@@ -59,7 +60,7 @@ def random_labels(
     labels = {"real labels": data.y, "shuffled labels": rng.permutation(data.y)}
     splits = as_splits([(np.arange(data.n), np.arange(1))], rng)
     with runner:
-        jobs = [Job(model, X_train, y, Reader(None, _itself)) for y in labels.values()]
+        jobs = [RefitJob(model, X_train, y, Reader(None, _itself)) for y in labels.values()]
         outcomes = np.concatenate([refit(job, splits, runner).ravel() for job in jobs])
     if (real := outcomes[0]) is None or real.error:
         raise nothing_fitted(model, [Skipped(None, real.error)] if real else [])

@@ -18,7 +18,7 @@ _MOST_WARNINGS = 3
 
 
 @dataclass(frozen=True)
-class Score:
+class RunScore:
     """A test score from one run. ``higher_is_better`` is None when the metric is unknown."""
 
     model: str
@@ -29,18 +29,18 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Run:
+class SweepRun:
     """One finished run of the cell."""
 
     settings: tuple[Setting, ...]
     seed: int | None
-    scores: tuple[Score, ...]
+    scores: tuple[RunScore, ...]
     findings: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 def summarize_runs(
-    runs: Sequence[Run],
+    runs: Sequence[SweepRun],
     *,
     names: Sequence[str],
     planned: int,
@@ -79,10 +79,10 @@ def summarize_runs(
     return Report(sweep=sweep, findings=tuple(first_findings.values()))
 
 
-_Group = list[tuple[int | None, Score]]
+_Group = list[tuple[int | None, RunScore]]
 
 
-def _group(runs: Sequence[Run], metric: str) -> dict[tuple[tuple[Setting, ...], str], _Group]:
+def _group(runs: Sequence[SweepRun], metric: str) -> dict[tuple[tuple[Setting, ...], str], _Group]:
     """Follow each model through the runs: by its place, or by its class if their number varies."""
     scored = [[score for score in run.scores if score.metric == metric] for run in runs]
     by_place = len({len(scores) for scores in scored}) == 1

@@ -12,11 +12,13 @@ from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric
 from erm_magic.core.naming import describe
-from erm_magic.core.refit import Runner, Split
+from erm_magic.core.refit import Runner, SeededSplit
 from erm_magic.core.results.diagnosis import Band, Curve, Skipped, Value
 from erm_magic.core.results.evaluation import Finding
 
 Array = NDArray[np.float64]
+
+_STOPPED_BY = "Stopped by the "
 
 
 def usable(
@@ -50,7 +52,7 @@ def nothing_fitted(model: Any, skipped: Sequence[Skipped]) -> InputError:
 def make_curve(
     scores: Array,
     x: Sequence[Any],
-    splits: Sequence[Split],
+    splits: Sequence[SeededSplit],
     metric: Metric,
     *,
     sign: int = 1,
@@ -106,7 +108,7 @@ def run_findings(
         notes.append(Finding("subsampled", "note", text, data.size))
     if runner.stopped:
         text = (
-            f"Stopped by the {runner.stopped} after {runner.done:,} of {runner.total:,} refits. "
+            f"{_STOPPED_BY}{runner.stopped} after {runner.done:,} of {runner.total:,} refits. "
             "The result rests on those that finished, and is rougher."
         )
         notes.append(Finding("stopped-early", "warning", text, runner.done))
@@ -123,6 +125,11 @@ def run_findings(
         )
         notes.append(Finding("not-converged", "note", text, short))
     return tuple(notes)
+
+
+def was_interrupted(findings: Sequence[Finding]) -> bool:
+    """Say whether the refits behind these findings were ended by an interrupt."""
+    return any(finding.message.startswith(f"{_STOPPED_BY}interrupt") for finding in findings)
 
 
 def _margin(scores: Array, overlap: float) -> Array:

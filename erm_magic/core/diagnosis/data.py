@@ -15,7 +15,7 @@ from erm_magic.core.diagnosis.splits import fold_count, folds, given_pairs, mixe
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.metrics import as_targets, factorize
-from erm_magic.core.refit import Rows, Split, params_for
+from erm_magic.core.refit import Positions, SeededSplit, params_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ class Data:
     y: NDArray[Any] | None
     n: int
     classes: NDArray[Any] | None = None
-    strata: Rows | None = None
-    groups: Rows | None = None
-    kept: Rows | None = None
+    strata: Positions | None = None
+    groups: Positions | None = None
+    kept: Positions | None = None
 
     @property
     def size(self) -> int:
@@ -52,7 +52,7 @@ class Data:
             self, X=take_rows(self.X, kept), y=y, strata=strata, groups=groups, kept=kept
         )
 
-    def folds(self, cv: Any, rng: np.random.Generator, *, mix: bool = True) -> list[Split]:
+    def folds(self, cv: Any, rng: np.random.Generator, *, mix: bool = True) -> list[SeededSplit]:
         """Return shuffled folds, for a ``cv`` that is their number or None."""
         return folds(self.size, fold_count(cv) or 0, self.strata, self.groups, rng, mix=mix)
 
@@ -60,7 +60,7 @@ class Data:
         """Return fit parameters for the rows in use."""
         return dict(params) if self.kept is None else params_for(params, self.kept, self.n)
 
-    def pairs(self, cv: Any, whole: "Data", groups: Any) -> list[tuple[Rows, Rows]]:
+    def pairs(self, cv: Any, whole: "Data", groups: Any) -> list[tuple[Positions, Positions]]:
         """Return the splits that ``cv`` makes of the whole data, reduced to the rows in use."""
         pairs = given_pairs(cv, whole.X, whole.y, groups, classifier=self.strata is not None)
         if not all(

@@ -22,7 +22,7 @@ _BAND = 0.025, 0.975
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class StudyLosses:
     """Losses on shared splits: the learner's, its longer-trained self's, and the panel's.
 
     ``ceiling`` is the greatest possible risk, and a risk up to ``negligible`` is rounding error.
@@ -38,7 +38,7 @@ class Evidence:
     negligible: float = 0.0
 
 
-def decompose(evidence: Evidence, **fields: Any) -> Decomposition:
+def decompose(evidence: StudyLosses, **fields: Any) -> Decomposition:
     """Return the decomposition at ``evidence.n`` rows; ``fields`` are its descriptive ones."""
     n, m = evidence.n, evidence.sizes[-1]
     smaller = np.geomspace(evidence.sizes[0], n, 9).round()
@@ -71,7 +71,7 @@ def decompose(evidence: Evidence, **fields: Any) -> Decomposition:
     )
 
 
-def _stacks(evidence: Evidence, rows: Array) -> tuple[Array, Array]:
+def _stacks(evidence: StudyLosses, rows: Array) -> tuple[Array, Array]:
     """Return the risk and its terms by number of rows: the estimates, and plausible draws."""
     levels = _levels(evidence)
     risk, lifted, floor = levels.T[..., None]
@@ -88,7 +88,7 @@ def _stacks(evidence: Evidence, rows: Array) -> tuple[Array, Array]:
     return stacks[:, 0], stacks[:, 1:]
 
 
-def _multiples(evidence: Evidence, losses: Losses, floor: float, rows: Array) -> Array:
+def _multiples(evidence: StudyLosses, losses: Losses, floor: float, rows: Array) -> Array:
     """Return the risk at ``rows`` and at the horizon, over the last measured one."""
     sizes, rows = evidence.sizes, np.append(rows, HORIZON * evidence.n)
     curves = forecast(sizes, losses, floor, fixed_class=evidence.fixed_class)
@@ -99,7 +99,7 @@ def _multiples(evidence: Evidence, losses: Losses, floor: float, rows: Array) ->
     return np.vstack([draws.mean(axis=0), draws])
 
 
-def _levels(evidence: Evidence) -> Array:
+def _levels(evidence: StudyLosses) -> Array:
     """Return the last measured risk of the learner, of its longer-trained self and of the panel.
 
     The first row holds the estimates, and the others plausible draws, which move together.
@@ -125,7 +125,7 @@ def _levels(evidence: Evidence) -> Array:
     return np.asarray(levels * np.exp(np.vstack([np.zeros(3), noise])))
 
 
-def _references(evidence: Evidence) -> tuple[Reference, ...]:
+def _references(evidence: StudyLosses) -> tuple[Reference, ...]:
     ahead, errors = evidence.own.minus(evidence.panel).summary()
     risks = evidence.panel.test[: len(evidence.own.rows)].mean(axis=0)
     wins = ahead > np.maximum(_CLEAR * errors, 0.02 * risks + evidence.negligible)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_magic.core.refit import Rows
+from erm_magic.core.refit import Positions
 
 Array = NDArray[np.float64]
 
@@ -21,7 +21,7 @@ class Losses:
     """
 
     rows: Sequence[Array]
-    units: Sequence[Rows]
+    units: Sequence[Positions]
     train: Array = field(default_factory=lambda: np.empty(0))
 
     @cached_property
@@ -30,7 +30,7 @@ class Losses:
         return np.array([rows.mean(axis=0) for rows in self.rows])
 
     @cached_property
-    def tested(self) -> Rows:
+    def tested(self) -> Positions:
         """The distinct units that were tested."""
         return np.unique(np.concatenate(self.units))
 

@@ -56,7 +56,7 @@ class _Problem(NamedTuple):
         return probabilities[:, -self.Y.shape[1] :]
 
 
-class Panel(BaseEstimator):  # type: ignore[misc]
+class ReferencePanel(BaseEstimator):  # type: ignore[misc]
     """All the reference learners as one estimator, for a matrix from `encode`.
 
     ``classes`` is the number of classes, which are coded 0, 1, ...; it is 0 for regression.

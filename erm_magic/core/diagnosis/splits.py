@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.refit import Rows, Split
+from erm_magic.core.refit import Positions, SeededSplit
 
 MOST_SPLITS = 2000
 _FOLDS = 5
@@ -36,7 +36,7 @@ def generators(random_state: Any) -> tuple[np.random.RandomState, np.random.Gene
     return legacy, np.random.default_rng(legacy.get_state(legacy=False)["state"]["key"][:8])
 
 
-def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Rows:
+def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Positions:
     """Return an order of n rows whose every beginning is a fair sample.
 
     Groups stay whole. Without groups, each stratum keeps its share and appears early.
@@ -55,7 +55,7 @@ def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Rows:
 
 def folds(
     n: int, k: int, strata: Any, groups: Any, rng: np.random.Generator, *, mix: bool = True
-) -> list[Split]:
+) -> list[SeededSplit]:
     """Return k shuffled folds, stratified or by group; ``mix`` shuffles their training rows too."""
     units = n if groups is None else len(np.unique(groups))
     if not 2 <= k <= min(units, MOST_SPLITS):
@@ -80,11 +80,11 @@ def folds(
 
 
 def remixed(
-    pairs: Iterable[tuple[Rows, Rows]], strata: Any, groups: Any, rng: np.random.Generator
-) -> list[tuple[Rows, Rows]]:
+    pairs: Iterable[tuple[Positions, Positions]], strata: Any, groups: Any, rng: np.random.Generator
+) -> list[tuple[Positions, Positions]]:
     """Return the pairs of training and test rows, with the training rows mixed."""
 
-    def order(train: Rows) -> Rows:
+    def order(train: Positions) -> Positions:
         classes, sets = (None if codes is None else codes[train] for codes in (strata, groups))
         return train[mixed(len(train), classes, sets, rng)]
 
@@ -98,7 +98,7 @@ def fold_count(cv: Any) -> int | None:
 
 def given_pairs(
     cv: Any, X: Any, y: Any, groups: Any, *, classifier: bool
-) -> list[tuple[Rows, Rows]]:
+) -> list[tuple[Positions, Positions]]:
     """Return the training and test rows that scikit-learn makes of ``cv``."""
     try:
         splits = check_cv(cv, y, classifier=classifier).split(X, y, groups)
@@ -110,11 +110,13 @@ def given_pairs(
     return pairs
 
 
-def as_splits(pairs: Iterable[tuple[Rows, Rows]], rng: np.random.Generator) -> list[Split]:
+def as_splits(
+    pairs: Iterable[tuple[Positions, Positions]], rng: np.random.Generator
+) -> list[SeededSplit]:
     """Give each pair of training and test rows its seed."""
     pairs = list(pairs)
     seeds = rng.integers(2**31 - 2, size=len(pairs)).tolist()
-    return [Split(*pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
+    return [SeededSplit(*pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
 
 
 def _positions(rows: Any) -> NDArray[np.intp]:

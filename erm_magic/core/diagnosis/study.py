@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from erm_magic.core.diagnosis.curves import usable
 from erm_magic.core.diagnosis.data import Data
-from erm_magic.core.diagnosis.decomposition import Evidence
+from erm_magic.core.diagnosis.decomposition import StudyLosses
 from erm_magic.core.diagnosis.encoding import encode
 from erm_magic.core.diagnosis.learners import has_fixed_class, longer_training
 from erm_magic.core.diagnosis.losses import Array, Losses
-from erm_magic.core.diagnosis.panel import Panel, blend
+from erm_magic.core.diagnosis.panel import ReferencePanel, blend
 from erm_magic.core.diagnosis.readers import loss_reader, outputs, row_losses
 from erm_magic.core.metrics import Metric
-from erm_magic.core.refit import Job, Reader, Runner, Setting, Split, refit
+from erm_magic.core.refit import Overrides, Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.job import configured
 
 FEWEST_SIZES = 3
@@ -36,8 +36,8 @@ class Study:
         model: Any,
         data: Data,
         metric: Metric,
-        settings: Sequence[Setting],
-        splits: Sequence[Split],
+        settings: Sequence[Overrides],
+        splits: Sequence[SeededSplit],
         first: int,
     ) -> None:
         assert data.y is not None
@@ -52,13 +52,15 @@ class Study:
         shares = np.geomspace(_SMALLEST_SHARE, 1, _SIZES)
         self.sizes = np.unique(np.maximum(most * shares, 2).round()).astype(int).tolist()
         self.models = [configured(model, setting) for setting in settings]
-        self._job = Job(
+        self._job = RefitJob(
             model, data.X, data.y, loss_reader(model, metric), self.sizes, settings, True
         )
         self.own = np.full((len(splits), len(self.sizes), len(settings)), None, object)
         self.longer = self.own[:first].copy()
         classes, y = (0, data.y) if data.classes is None else (len(data.classes), data.strata)
-        self._panel_job = Job(Panel(classes), encode(data.X), y, Reader("predict", outputs))
+        self._panel_job = RefitJob(
+            ReferencePanel(classes), encode(data.X), y, Reader("predict", outputs)
+        )
         self._panel = np.full(first, None, object)
         self._panel_losses: dict[tuple[int, ...], Losses] = {}
 
@@ -87,7 +89,7 @@ class Study:
         exhausted = any(o.exhausted or o.warned for o in self.own[: self._first, :, j].flat if o)
         return longer_training(self.models[j], exhausted=exhausted)
 
-    def evidence(self, j: int) -> Evidence | None:
+    def evidence(self, j: int) -> StudyLosses | None:
         """Return what is known of a setting, or None if that is too little to decompose."""
         splits, sizes, _ = usable(self.own[..., j], self.sizes)
         done = [i for i, outcome in enumerate(self._panel) if outcome and not outcome.error]
@@ -99,7 +101,7 @@ class Study:
             return None
         # Paired splits come first, so that differences line up.
         splits = paired + [i for i in splits if i not in paired]
-        return Evidence(
+        return StudyLosses(
             self.data.n,
             np.array(self.sizes, float)[sizes],
             self._losses(self.own[..., j], splits, sizes),

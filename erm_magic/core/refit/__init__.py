@@ -2,26 +2,28 @@
 
 from erm_magic.core.refit.engine import refit
 from erm_magic.core.refit.job import (
-    Job,
-    Outcome,
+    Overrides,
+    Positions,
     Reader,
-    Rows,
-    Setting,
-    Split,
+    RefitJob,
+    RefitOutcome,
+    SeededSplit,
     params_for,
     settings_for,
 )
 from erm_magic.core.refit.runner import Progress, Runner
+from erm_magic.core.refit.signals import heeding_signals
 
 __all__ = [
-    "Job",
-    "Outcome",
+    "Overrides",
+    "Positions",
     "Progress",
     "Reader",
-    "Rows",
+    "RefitJob",
+    "RefitOutcome",
     "Runner",
-    "Setting",
-    "Split",
+    "SeededSplit",
+    "heeding_signals",
     "params_for",
     "refit",
     "settings_for",

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -16,21 +15,21 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
 from erm_magic.core.refit import linear
 from erm_magic.core.refit.fitting import read, refit_sample
-from erm_magic.core.refit.job import Job, Outcome, Place, Split, configured
+from erm_magic.core.refit.job import GridIndex, RefitJob, RefitOutcome, SeededSplit, configured
 from erm_magic.core.refit.runner import Runner
 from erm_magic.core.refit.shortcuts import LINEAR, find_shortcut, split_pipeline
 
 MOST_REFITS = 100_000
 _BATCH_CELLS = 20_000_000
 
-Cell = tuple[Place, Outcome]
+PlacedOutcome = tuple[GridIndex, RefitOutcome]
 
 
 @dataclass(frozen=True, eq=False)
 class _Task:
     """A block of the grid. One that is not ``whole`` loses little by dividing its settings."""
 
-    splits: dict[int, Split]
+    splits: dict[int, SeededSplit]
     sizes: Sequence[int]
     settings: Sequence[int]
     cost: float
@@ -45,8 +44,8 @@ class _Task:
         return [replace(self, settings=self.settings[i::parts]) for i in range(parts)]
 
 
-def refit(job: Job, splits: Sequence[Split], runner: Runner) -> NDArray[np.object_]:
-    """Return an `Outcome` by split, size and setting; None where the runner stopped first.
+def refit(job: RefitJob, splits: Sequence[SeededSplit], runner: Runner) -> NDArray[np.object_]:
+    """Return a `RefitOutcome` by split, size and setting; None where the runner stopped first.
 
     The model and the data are never changed. A refit that raises is an outcome like any other.
     ``job.sizes`` must increase.
@@ -68,7 +67,7 @@ def refit(job: Job, splits: Sequence[Split], runner: Runner) -> NDArray[np.objec
     return outcomes
 
 
-def _batches(job: Job, splits: Sequence[Split]) -> list[_Task]:
+def _batches(job: RefitJob, splits: Sequence[SeededSplit]) -> list[_Task]:
     """Return as few tasks as memory allows, for the one shortcut that spans splits."""
     width = math.prod(getattr(job.X, "shape", ())[1:])
     step = max(1, _BATCH_CELLS // (count_rows(job.X) * (1 + width // 8) + width**2))
@@ -77,7 +76,9 @@ def _batches(job: Job, splits: Sequence[Split]) -> list[_Task]:
     return [_Task(dict(enumerate(splits[i : i + step], i)), *grid, cost=1) for i in starts]
 
 
-def _tasks(job: Job, splits: Sequence[Split], outcomes: NDArray[np.object_]) -> list[_Task]:
+def _tasks(
+    job: RefitJob, splits: Sequence[SeededSplit], outcomes: NDArray[np.object_]
+) -> list[_Task]:
     """Return tasks for the unanswered cells, split by split and the largest size first."""
     missing = ~outcomes.astype(bool)
     if not missing.any():
@@ -93,20 +94,9 @@ def _tasks(job: Job, splits: Sequence[Split], outcomes: NDArray[np.object_]) -> 
     return tasks
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """Free one large block, once in each process; its pages are never touched.
-
-    glibc then keeps smaller freed blocks for reuse (see M_MMAP_THRESHOLD in mallopt). Otherwise
-    each refit faults its copies of the rows in afresh, which can take longer than the fit.
-    """
-    np.empty(30_000_000, np.uint8)
-
-
-def _solve(job: Job, task: _Task) -> list[Cell]:
-    _keep_freed_memory()
+def _solve(job: RefitJob, task: _Task) -> list[PlacedOutcome]:
     first, splits = min(task.splits), list(task.splits.values())
-    cells: list[Cell] = []
+    cells: list[PlacedOutcome] = []
     # Whatever a shortcut trips over, plain refitting meets again and reports.
     with suppress(Exception):
         for places, answers in linear.many_samples(job, splits):
@@ -117,8 +107,7 @@ def _solve(job: Job, task: _Task) -> list[Cell]:
     return cells
 
 
-def _work(job: Job, task: _Task) -> list[Cell]:
-    _keep_freed_memory()
+def _work(job: RefitJob, task: _Task) -> list[PlacedOutcome]:
     ((i, split),), (k,) = task.splits.items(), task.sizes
     own = replace(job, settings=[job.settings[j] for j in task.settings])
     vetted = job.vetted.issuperset(task.settings)

@@ -14,23 +14,23 @@ from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.records.learners import last_step
 from erm_magic.core.refit.job import (
     Answers,
-    Job,
-    Outcome,
-    Rows,
-    Sample,
-    Setting,
-    Split,
+    Overrides,
+    Positions,
+    RefitJob,
+    RefitOutcome,
+    SeededSplit,
+    TrainingSet,
     configured,
     params_for,
 )
 from erm_magic.core.refit.quiet import caught_warnings
-from erm_magic.core.refit.runner import in_main_thread
 from erm_magic.core.refit.shortcuts import find_shortcut, split_pipeline
+from erm_magic.core.refit.signals import in_main_thread, raise_swallowed
 
 _LONGEST_ERROR = 200
 
 
-def refit_sample(job: Job, split: Split, size: int | None) -> list[Outcome]:
+def refit_sample(job: RefitJob, split: SeededSplit, size: int | None) -> list[RefitOutcome]:
     """Return the outcome of each of the job's settings. No warning or error escapes."""
     train, scored = split.train[:size], job.scored(split, size)
     with caught_warnings() as caught:
@@ -41,6 +41,7 @@ def refit_sample(job: Job, split: Split, size: int | None) -> list[Outcome]:
         outcomes = _by_shortcut(job, model, sample, settings, scored, split.seed)
         left = [j for j in range(len(settings)) if j not in outcomes]
         for j in left:
+            raise_swallowed()
             caught.clear()
             try:
                 # An estimator may work in place, and must not spoil the sample for the next.
@@ -53,37 +54,44 @@ def refit_sample(job: Job, split: Split, size: int | None) -> list[Outcome]:
     return [outcomes[j] for j in range(len(settings))]
 
 
-def read(job: Job, scored: list[Rows], answers: Answers, classes: Any) -> dict[int, Outcome]:
+def read(
+    job: RefitJob, scored: list[Positions], answers: Answers, classes: Any
+) -> dict[int, RefitOutcome]:
     """Return the outcomes of stacked outputs, by setting."""
     settings, outputs = answers
     results = [
         job.reader.reduce(_targets(job, rows), stack, classes)
         for rows, stack in zip(scored, outputs, strict=True)
     ]
-    return dict(zip(settings, map(Outcome, *results), strict=True))
+    return dict(zip(settings, map(RefitOutcome, *results), strict=True))
 
 
 def _prepared(
-    job: Job, train: Rows, scored: list[Rows], seed: int
-) -> tuple[Any, Sample, Sequence[Setting]]:
+    job: RefitJob, train: Positions, scored: list[Positions], seed: int
+) -> tuple[Any, TrainingSet, Sequence[Overrides]]:
     """Fit the steps that no setting touches; return the rest, its sample and its settings."""
     X, y = _inputs(job, train, train), _targets(job, train)
     parts = [_inputs(job, rows, train) for rows in scored]
     prefix, rest, settings = split_pipeline(job.model, job.settings)
     if prefix is None or not job.shortens:
-        return job.model, Sample(X, y, parts), job.settings
+        return job.model, TrainingSet(X, y, parts), job.settings
     prefix = _seeded(prefix, {}, seed)
     X = prefix.fit_transform(X, y)
     # Step by step, since a pipeline that ends in a stateless step can take itself for unfitted.
     for _, step in prefix.steps:
         if step not in (None, "passthrough"):
             parts = [step.transform(part) for part in parts]
-    return rest, Sample(X, y, parts), settings
+    return rest, TrainingSet(X, y, parts), settings
 
 
 def _by_shortcut(
-    job: Job, model: Any, sample: Sample, settings: Sequence[Setting], scored: list[Rows], seed: int
-) -> dict[int, Outcome]:
+    job: RefitJob,
+    model: Any,
+    sample: TrainingSet,
+    settings: Sequence[Overrides],
+    scored: list[Positions],
+    seed: int,
+) -> dict[int, RefitOutcome]:
     if job.shortens and (shortcut := find_shortcut(model, settings)):
         # Whatever a shortcut trips over, plain refitting meets again and reports.
         with suppress(Exception):
@@ -95,14 +103,14 @@ def _by_shortcut(
 
 
 def _outcome(
-    job: Job, fitted: Any, sample: Sample, scored: list[Rows], caught: list[Any]
-) -> Outcome:
-    # scikit-learn's networks swallow an interrupt, and keep the half-trained model.
-    if any("interrupted by user" in str(warning.message) for warning in caught):
-        raise KeyboardInterrupt
+    job: RefitJob, fitted: Any, sample: TrainingSet, scored: list[Positions], caught: list[Any]
+) -> RefitOutcome:
+    raise_swallowed(caught)
     if job.reader.method is None:
         pairs = zip(sample.scored, scored, strict=True)
-        outcome = Outcome(*(job.reader.reduce(fitted, X, _targets(job, rows)) for X, rows in pairs))
+        outcome = RefitOutcome(
+            *(job.reader.reduce(fitted, X, _targets(job, rows)) for X, rows in pairs)
+        )
     else:
         outputs = [np.asarray(getattr(fitted, job.reader.method)(X))[None] for X in sample.scored]
         outcome = read(job, scored, ([0], outputs), getattr(fitted, "classes_", None))[0]
@@ -114,7 +122,7 @@ def _outcome(
     )
 
 
-def _inputs(job: Job, rows: Rows, train: Rows) -> Any:
+def _inputs(job: RefitJob, rows: Positions, train: Positions) -> Any:
     """Return rows of X; of a precomputed kernel, only their columns for the training rows."""
     taken = job.X.take(rows, axis=0) if type(job.X) is np.ndarray else take_rows(job.X, rows)
     shape = getattr(job.X, "shape", ())
@@ -122,11 +130,11 @@ def _inputs(job: Job, rows: Rows, train: Rows) -> Any:
     return taken[:, train] if square and get_tags(job.model).input_tags.pairwise else taken
 
 
-def _targets(job: Job, rows: Rows) -> Any:
+def _targets(job: RefitJob, rows: Positions) -> Any:
     return None if job.y is None else job.y.take(rows, axis=0)
 
 
-def _seeded(model: Any, setting: Setting, seed: int) -> Any:
+def _seeded(model: Any, setting: Overrides, seed: int) -> Any:
     """Return a copy with the setting applied, and seed whatever the user left unseeded."""
     copy = configured(model, setting)
     params = copy.get_params()
@@ -138,6 +146,6 @@ def _seeded(model: Any, setting: Setting, seed: int) -> Any:
     return copy
 
 
-def _failure(error: Exception) -> Outcome:
+def _failure(error: Exception) -> RefitOutcome:
     text = " ".join(f"{type(error).__name__}: {error}".split())
-    return Outcome(error=text if len(text) <= _LONGEST_ERROR else text[:_LONGEST_ERROR] + "…")
+    return RefitOutcome(error=text if len(text) <= _LONGEST_ERROR else text[:_LONGEST_ERROR] + "…")

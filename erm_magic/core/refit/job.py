@@ -16,26 +16,26 @@ from erm_magic.core.inputs import take_rows
 
 _MOST_VALUES = 2000
 
-Rows = NDArray[np.intp]
-Setting = Mapping[str, Any]
+Positions = NDArray[np.intp]
+Overrides = Mapping[str, Any]
 # A refit's split, size and setting.
-Place = tuple[int, int, int]
+GridIndex = tuple[int, int, int]
 # The settings that a shortcut has answered, and per scored part their outputs, stacked.
 Answers = tuple[Sequence[int], Sequence[NDArray[Any]]]
 
 
-class Split(NamedTuple):
+class SeededSplit(NamedTuple):
     """Rows to train and to test on. A smaller size takes the first of the training rows.
 
     ``seed`` is given to whatever the user left unseeded, so no result depends on the worker.
     """
 
-    train: Rows
-    test: Rows
+    train: Positions
+    test: Positions
     seed: int
 
 
-class Sample(NamedTuple):
+class TrainingSet(NamedTuple):
     """One training set, and the parts of X to predict: the test rows, then the training rows."""
 
     X: Any
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
     scored: Sequence[Any]
 
 
-class Outcome(NamedTuple):
+class RefitOutcome(NamedTuple):
     """What was read from one refit, or the ``error`` that it raised.
 
     ``exhausted`` says that the optimizer used up its budget, and ``warned`` that it complained of
@@ -71,7 +71,7 @@ class Reader:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class RefitJob:
     """A model, its data, and what to vary. ``params`` go to ``fit``; size None is every row."""
 
     model: Any
@@ -79,7 +79,7 @@ class Job:
     y: NDArray[Any] | None
     reader: Reader
     sizes: Sequence[int | None] = (None,)
-    settings: Sequence[Setting] = ({},)
+    settings: Sequence[Overrides] = ({},)
     on_train: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)
     # Settings that have been fitted once, so that their parameters need no second check.
@@ -90,12 +90,12 @@ class Job:
         """Whether outputs are all that is needed, so that shortcuts may stand in for fits."""
         return self.reader.method is not None and not self.params
 
-    def scored(self, split: Split, size: int | None) -> list[Rows]:
+    def scored(self, split: SeededSplit, size: int | None) -> list[Positions]:
         """Return the rows that a refit predicts."""
         return [split.test, split.train[:size]] if self.on_train else [split.test]
 
 
-def configured(model: Any, setting: Setting) -> Any:
+def configured(model: Any, setting: Overrides) -> Any:
     """Return an unfitted copy with the setting applied. Estimators among its values are copied."""
     try:
         copy = clone(model)
@@ -107,7 +107,7 @@ def configured(model: Any, setting: Setting) -> Any:
     return copy.set_params(**clone(dict(setting), safe=False)) if setting else copy
 
 
-def settings_for(model: Any, name: str, values: Any) -> list[Setting]:
+def settings_for(model: Any, name: str, values: Any) -> list[Overrides]:
     """Return a setting for each value of one of the model's parameters."""
     if name not in (known := list(model.get_params())):
         close = [k for k in known if k.endswith(f"__{name}")] or get_close_matches(str(name), known)
@@ -115,13 +115,13 @@ def settings_for(model: Any, name: str, values: Any) -> list[Setting]:
         raise InputError(f"{type(model).__name__} has no parameter {name!r}. {fix}")
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"The values of {name} must be a list; got {values!r:.40}.")
-    settings: list[Setting] = [{name: value} for value in islice(values, _MOST_VALUES + 1)]
+    settings: list[Overrides] = [{name: value} for value in islice(values, _MOST_VALUES + 1)]
     if not 0 < len(settings) <= _MOST_VALUES:
         raise InputError(f"Pass from 1 to {_MOST_VALUES:,} values of {name}.")
     return settings
 
 
-def params_for(params: Mapping[str, Any], rows: Rows, n: int) -> dict[str, Any]:
+def params_for(params: Mapping[str, Any], rows: Positions, n: int) -> dict[str, Any]:
     """Return fit parameters for some of n rows: a value with an entry per row follows them."""
 
     def per_row(value: Any) -> bool:

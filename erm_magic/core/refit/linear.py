@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from erm_magic.core.refit.job import (
     Answers,
-    Job,
-    Place,
-    Sample,
-    Setting,
-    Split,
+    GridIndex,
+    Overrides,
+    RefitJob,
+    SeededSplit,
+    TrainingSet,
     as_matrix,
     configured,
 )
@@ -28,7 +28,7 @@ _WIDEST = 500
 _CHUNK_CELLS = 250_000
 
 
-def penalties(model: Any, settings: Sequence[Setting]) -> Array | None:
+def penalties(model: Any, settings: Sequence[Overrides]) -> Array | None:
     """Return each setting's alpha, if the model solves its normal equations exactly."""
     alphas = [setting.get("alpha", getattr(model, "alpha", 0.0)) for setting in settings]
     direct = getattr(model, "solver", "auto") in ("auto", "cholesky", "svd") and not model.positive
@@ -36,7 +36,9 @@ def penalties(model: Any, settings: Sequence[Setting]) -> Array | None:
     return np.array(alphas, float) if direct and valid else None
 
 
-def many_samples(job: Job, splits: Sequence[Split]) -> Iterator[tuple[list[Place], Answers]]:
+def many_samples(
+    job: RefitJob, splits: Sequence[SeededSplit]
+) -> Iterator[tuple[list[GridIndex], Answers]]:
     """Answer every split and size at once; yield places in the grid, and their answers.
 
     The places of one yield predict the same rows.
@@ -63,7 +65,9 @@ def many_samples(job: Job, splits: Sequence[Split]) -> Iterator[tuple[list[Place
             yield [(i, k, j) for j in kept], (kept, stacks)
 
 
-def alphas(model: Any, sample: Sample, settings: Sequence[Setting], _: str) -> Answers | None:
+def alphas(
+    model: Any, sample: TrainingSet, settings: Sequence[Overrides], _: str
+) -> Answers | None:
     """Answer every alpha from one Gram matrix."""
     values, system = penalties(model, settings), _System.of(model, sample.X, sample.y)
     parts = [as_matrix(part) for part in sample.scored]
@@ -73,7 +77,9 @@ def alphas(model: Any, sample: Sample, settings: Sequence[Setting], _: str) -> A
     return system.answer(coefficients[0], exact[0], [system.tabulate(part) for part in parts])
 
 
-def degrees(model: Pipeline, sample: Sample, settings: Sequence[Setting], _: str) -> Answers | None:
+def degrees(
+    model: Pipeline, sample: TrainingSet, settings: Sequence[Overrides], _: str
+) -> Answers | None:
     """Answer every degree from one QR, since a lower degree's columns come first."""
     (name, expansion), last = model.steps[0], model[-1]
     values = [setting[f"{name}__degree"] for setting in settings]
@@ -164,7 +170,7 @@ class _System:
         return kept, [coefficients[..., 0] @ p.T if self._flat else p @ coefficients for p in parts]
 
 
-def _weighted_grams(Z: Array, splits: Sequence[Split]) -> Array:
+def _weighted_grams(Z: Array, splits: Sequence[SeededSplit]) -> Array:
     """Return each split's Gram matrix as its row counts times the rows' products."""
     Z, width = Z[: max(split.train.max() for split in splits) + 1], Z.shape[1]
     counts = np.empty((len(splits), len(Z)), np.float32)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_magic.core.refit.job import Answers, Sample, Setting, as_matrix, configured
+from erm_magic.core.refit.job import Answers, Overrides, TrainingSet, as_matrix, configured
 
 _TIE = 1e-11
 
 
 def neighbours(
-    model: Any, sample: Sample, settings: Sequence[Setting], method: str
+    model: Any, sample: TrainingSet, settings: Sequence[Overrides], method: str
 ) -> Answers | None:
     """Answer every k from one query, except a k whose last neighbour is tied with the next."""
     y = np.asarray(sample.y)
@@ -35,7 +35,9 @@ def neighbours(
     return list(ks), [_as_output(_pick(stages, ks), classes, method) for stages in votes]
 
 
-def forest(model: Any, sample: Sample, settings: Sequence[Setting], method: str) -> Answers | None:
+def forest(
+    model: Any, sample: TrainingSet, settings: Sequence[Overrides], method: str
+) -> Answers | None:
     """Answer every number of trees from one forest, whose trees are seeded in order."""
     sizes = _counts(settings)
     # A forest recodes categories before its trees see them.
@@ -54,7 +56,7 @@ def forest(model: Any, sample: Sample, settings: Sequence[Setting], method: str)
 
 
 def boosting(
-    model: Any, sample: Sample, settings: Sequence[Setting], method: str
+    model: Any, sample: TrainingSet, settings: Sequence[Overrides], method: str
 ) -> Answers | None:
     """Answer every number of rounds from one fit's stages."""
     rounds = _counts(settings)
@@ -67,7 +69,7 @@ def boosting(
     return list(rounds), [_pick(staged(part), rounds) for part in sample.scored]
 
 
-def _counts(settings: Sequence[Setting], below: float = np.inf) -> dict[int, int]:
+def _counts(settings: Sequence[Overrides], below: float = np.inf) -> dict[int, int]:
     """Return the usable value of each setting's one parameter, by the setting's place."""
     values = (value for setting in settings for value in setting.values())
     return {

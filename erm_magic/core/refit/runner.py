@@ -1,7 +1,6 @@
 """Run tasks here or on joblib's workers, with progress, a time budget and interrupts."""
 
 import math
-import sys
 import threading
 import time
 import warnings
@@ -19,11 +18,12 @@ from typing import Any, Literal, Protocol, Self
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
-from erm_magic.core.refit.job import Job
+from erm_magic.core.refit.job import RefitJob
+from erm_magic.core.refit.progress import progress_bar
+from erm_magic.core.refit.signals import heeding_signals, in_main_thread, raise_swallowed
 
 Progress = bool | Callable[[int, int], object]
 Stop = Literal["interrupt", "time budget"]
@@ -59,7 +59,7 @@ class _Pool:
     forgone = 0.0
 
     @classmethod
-    def pays(cls, seconds: float, job: Job) -> bool:
+    def pays(cls, seconds: float, job: RefitJob) -> bool:
         """Say whether to share out work: when it, with what has gone unshared, repays a start."""
         large = math.prod(getattr(job.X, "shape", ())) > _LARGE_CELLS
         if seconds < (_WORTH_SENDING_LARGE if large else _WORTH_SENDING):
@@ -132,8 +132,11 @@ class Runner:
         self.total = max(self.total, self.done + sum(task.count for task in tasks))
         cells: list[Any] = []
         try:
-            with _undisturbed(), closing(self._results(work, job, list(tasks), here)) as results:
+            results = self._results(work, job, list(tasks), here)
+            with _undisturbed(), heeding_signals(), closing(results):
                 for finished in results:
+                    # A task that caught a signal's exception holds a half-trained or failed fit.
+                    raise_swallowed()
                     cells += finished
                     self._advance(len(finished))
         except KeyboardInterrupt:
@@ -142,7 +145,7 @@ class Runner:
             self.stopped = "interrupt"
         return cells
 
-    def _results(self, work: Any, job: Job, tasks: list[Task], here: bool) -> Any:
+    def _results(self, work: Any, job: RefitJob, tasks: list[Task], here: bool) -> Any:
         backend, configured = get_active_backend()
         n_jobs, local = self._n_jobs or configured, isinstance(backend, LokyBackend)
         if here or n_jobs == 1 or (local and effective_n_jobs(n_jobs or -1) == 1):
@@ -152,7 +155,7 @@ class Runner:
         else:
             yield from self._share(work, job, tasks, n_jobs)
 
-    def _share_if_it_pays(self, work: Any, job: Job, tasks: list[Task]) -> Iterator[Any]:
+    def _share_if_it_pays(self, work: Any, job: RefitJob, tasks: list[Task]) -> Iterator[Any]:
         """Run tasks here, the cheapest first, until their pace shows that workers would pay."""
         kind = type(job.model)
         if kind not in self._rates:
@@ -172,7 +175,7 @@ class Runner:
             yield cells
 
     def _share(
-        self, work: Any, job: Job, tasks: list[Task], n_jobs: Any, seconds: float | None = None
+        self, work: Any, job: RefitJob, tasks: list[Task], n_jobs: Any, seconds: float | None = None
     ) -> Iterator[Any]:
         """Run tasks on workers and take them off the list; those of a lost worker run again."""
         if len(tasks) < 8 * (workers := effective_n_jobs(n_jobs)):
@@ -221,25 +224,9 @@ class Runner:
             self._progress(self.done, self.total)
         elif self._progress and time.time() > self._start + _QUIET_SECONDS:
             if self._bar is None:
-                # A notebook paints standard error red, and keeps the paint after the bar has gone.
-                in_kernel = type(sys.stdout).__module__.startswith("ipykernel")
-                file = sys.stdout if in_kernel else sys.stderr
-                self._bar = tqdm(
-                    desc="Refitting",
-                    unit="fit",
-                    mininterval=0.5,
-                    leave=False,
-                    file=file,
-                    initial=self.done,
-                    total=self.total,
-                )
+                self._bar = progress_bar("Refitting", "fit", initial=self.done, total=self.total)
             self._bar.total = self.total
             self._bar.update(self.done - self._bar.n)
-
-
-def in_main_thread() -> bool:
-    """Say whether this thread may borrow the global random state."""
-    return threading.current_thread() is threading.main_thread()
 
 
 @contextmanager
@@ -252,7 +239,7 @@ def _undisturbed() -> Iterator[None]:
         yield
 
 
-def _sent_once(job: Job) -> Any:
+def _sent_once(job: RefitJob) -> Any:
     """Return what tasks take for the job: under Dask, a handle to the cluster's one copy.
 
     Data that is scattered dies with its worker, and joblib then waits for ever. The result of a
@@ -266,4 +253,4 @@ def _keyed(work: Any, job: Any, key: int, task: Task, deadline: float) -> tuple[
     if time.time() > deadline:
         return key, []
     # On a cluster that is down to one thread, joblib runs the task here, with the handle as it is.
-    return key, work(job if isinstance(job, Job) else job.result(), task)
+    return key, work(job if isinstance(job, RefitJob) else job.result(), task)

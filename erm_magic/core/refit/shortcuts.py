@@ -16,9 +16,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from erm_magic.core.refit import linear, nested
-from erm_magic.core.refit.job import Answers, Sample, Setting
+from erm_magic.core.refit.job import Answers, Overrides, TrainingSet
 
-Answerer = Callable[[Any, Sample, Sequence[Setting], str], Answers | None]
+Answerer = Callable[[Any, TrainingSet, Sequence[Overrides], str], Answers | None]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ SHORTCUTS = (
 )
 
 
-def find_shortcut(model: Any, settings: Sequence[Setting]) -> Answerer | None:
+def find_shortcut(model: Any, settings: Sequence[Overrides]) -> Answerer | None:
     """Return the function that answers all these settings from one fit, if there is one."""
     varied = {name for setting in settings for name in setting}
     if LINEAR.fits(model) and not varied:
@@ -103,7 +103,9 @@ def is_plain_pipeline(model: Any) -> bool:
     return type(model) is Pipeline and len(model) > 1
 
 
-def split_pipeline(model: Any, settings: Sequence[Setting]) -> tuple[Any, Any, Sequence[Setting]]:
+def split_pipeline(
+    model: Any, settings: Sequence[Overrides]
+) -> tuple[Any, Any, Sequence[Overrides]]:
     """Return the first steps that no setting touches (or None), the rest, and its settings."""
     if not is_plain_pipeline(model):
         return None, model, settings
