@@ -9,8 +9,9 @@ import numpy as np
 from scipy import signal, special
 
 from erm_magic import InputError
-from erm_magic.core.bounds.heldout import find_units, score_limits
+from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.metrics import resolve_metric, score_rows
+from erm_magic.core.records.units import find_units
 
 DELTA = 0.05
 POPULATION = 3_000_000

@@ -1,5 +1,7 @@
 """Values against scikit-learn, and influences against finite differences."""
 
+import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +14,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from erm_magic.core.metrics import METRICS, default_metric, predict_for, resolve_metric, score_rows
+from erm_magic.core.bounds.exact import count_limits
+from erm_magic.core.bounds.heldout import score_limits
+from erm_magic.core.metrics import (
+    METRICS,
+    baseline_predictions,
+    default_metric,
+    predict_for,
+    resolve_metric,
+    score_constant,
+    score_rows,
+)
 from erm_magic.core.naming import describe
 
 rng = np.random.default_rng(0)
@@ -22,6 +34,9 @@ BINARY, CLASSES = rng.integers(2, size=(2, N)), rng.integers(4, size=(2, N))
 CHANCES = BINARY[0], rng.integers(1, 20, N) / 20
 SPREAD = CLASSES[0], rng.dirichlet(np.ones(4), N)
 NUMBERS, OUTPUTS = rng.normal(size=(2, N)), rng.normal(size=(2, N, 3))
+COSTS = rng.random((4, 4))
+MARKS = (OUTPUTS > 0.3).astype(int)
+RANKINGS = {"roc_auc": sk.roc_auc_score, "average_precision": sk.average_precision_score}
 RATIOS = {
     "precision": sk.precision_score,
     "recall": sk.recall_score,
@@ -39,6 +54,20 @@ CASES = [
     ("accuracy", sk.accuracy_score, CLASSES),
     ("accuracy", sk.accuracy_score, OUTPUTS > 0),
     ("error_rate", sk.zero_one_loss, CLASSES),
+    ("hamming_loss", sk.hamming_loss, CLASSES),
+    ("hamming_loss", sk.hamming_loss, MARKS),
+    *(
+        (f"{name}_{average}", partial(f, average=average, zero_division=0), MARKS)
+        for name, f in RATIOS.items()
+        for average in ("macro", "micro", "weighted", "samples")
+    ),
+    *(
+        (f"{name}_{average}", partial(f, average=average), (MARKS[0], OUTPUTS[1].round(1)))
+        for name, f in RANKINGS.items()
+        for average in ("macro", "micro", "weighted")
+    ),
+    ("roc_auc_micro", partial(sk.roc_auc_score, multi_class="ovr", average="micro"), SPREAD),
+    ("cost", lambda y, p, sample_weight=None: np.average(COSTS[y, p], 0, sample_weight), CLASSES),
     ("balanced_accuracy", sk.balanced_accuracy_score, CLASSES),
     ("specificity", partial(sk.recall_score, pos_label=0), BINARY),
     ("mcc", sk.matthews_corrcoef, BINARY),
@@ -62,20 +91,24 @@ CASES = [
 each_case = pytest.mark.parametrize(("name", "peer", "rows"), CASES, ids=[c[0] for c in CASES])
 
 
+def named(name):
+    return resolve_metric(name, costs=COSTS if name == "cost" else None)
+
+
 def test_every_metric_has_a_case():
-    assert set(METRICS) - {"cost"} <= {name for name, _, _ in CASES}
+    assert set(METRICS) <= {name for name, _, _ in CASES}
 
 
 @each_case
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 def test_the_value_is_scikit_learns(name, peer, rows, weights):
-    scored = score_rows(resolve_metric(name), *rows, weights=weights)
+    scored = score_rows(named(name), *rows, weights=weights)
     assert scored.value == pytest.approx(peer(*rows, sample_weight=weights), rel=1e-12)
 
 
 @each_case
 def test_influence_is_the_slope_along_a_rows_weight(name, peer, rows):
-    influence = score_rows(resolve_metric(name), *rows, weights=WEIGHTS).linear.influence
+    influence = score_rows(named(name), *rows, weights=WEIGHTS).linear.influence
     direction = np.random.default_rng(1).normal(size=N)
     up, down = (peer(*rows, sample_weight=WEIGHTS * (1 + h * direction)) for h in (1e-5, -1e-5))
     assert influence @ direction == pytest.approx((up - down) / 2e-5, rel=1e-5)
@@ -167,3 +200,51 @@ def test_the_default_metric_is_what_score_gives(model):
 def test_a_long_pipeline_keeps_its_last_steps():
     name = describe(make_pipeline(*(StandardScaler() for _ in range(9)), Ridge(alpha=0.1 + 0.2)))
     assert name == "… → " + "StandardScaler → " * 3 + "Ridge(alpha=0.3)"
+
+
+@each_case
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+def test_the_baseline_is_one_prediction_that_any_rows_can_be_scored_on(name, peer, rows, weights):
+    metric, y = named(name), rows[0]
+    found = baseline_predictions(metric, y, weights)
+    constant = score_constant(score_rows(metric, *rows, weights=weights))
+    if found is None:
+        assert constant is None
+        assert metric.base in ("recall", "specificity")
+        return
+    label, predictions = found
+    assert (predictions == predictions[0]).all()
+    whole = score_rows(metric, y, predictions, weights=weights, classes=np.unique(y))
+    assert (label, whole.value) == (constant[0], pytest.approx(constant[1].value))
+    part = score_rows(metric, y[:30], predictions[:30], classes=np.unique(y))
+    two_columns = y.ndim == 1 and predictions.shape[1:] == (2,)
+    with warnings.catch_warnings(action="ignore"):
+        expected = peer(y[:30], predictions[:30, 1] if two_columns else predictions[:30])
+    assert part.value == pytest.approx(expected)
+
+
+@each_case
+def test_the_value_lies_in_its_interval_and_that_in_the_range(name, peer, rows):
+    scored = score_rows(named(name), *rows)
+    interval, (least, most) = score_limits(scored).interval(0.05), scored.metric.limits
+    assert least <= interval.low < scored.value < interval.high <= most
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_an_incomplete_entry_cannot_be_built(metric):
+    for part in ("baseline", "loss" if metric.family == "mean" else "statistic"):
+        with pytest.raises(TypeError, match=part):
+            replace(metric, **{part: None})
+
+
+@each_case
+def test_a_symmetric_metric_is_the_same_with_its_arguments_swapped(name, peer, rows):
+    metric = named(name)
+    assert not metric.symmetric or peer(*rows) == pytest.approx(peer(*rows[::-1]))
+
+
+def test_counts_alone_give_the_interval_of_the_rows():
+    y, p = BINARY
+    for metric in METRICS["accuracy"], METRICS["error_rate"]:
+        counted = count_limits(int(np.sum(y != p)), N, metric).interval(0.05)
+        assert counted == score_limits(score_rows(metric, y, p)).interval(0.05)

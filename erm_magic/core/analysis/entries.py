@@ -13,13 +13,13 @@ from erm_magic.core.analysis.loops import FoldLoop, gather
 from erm_magic.core.analysis.provenance import check_folded, check_score, for_folds
 from erm_magic.core.analysis.search import bound_search
 from erm_magic.core.analysis.trials import repeated_rows
-from erm_magic.core.bounds.heldout import ROWS, Units, find_units
 from erm_magic.core.findings.overfit import check_overfit
 from erm_magic.core.findings.usage import train_only
 from erm_magic.core.ledger import Account, Ledger, Tuning
 from erm_magic.core.metrics import Scored
 from erm_magic.core.records.events import Candidate, Fit, Place, Record, Score, Search, Validation
 from erm_magic.core.records.fingerprints import digest
+from erm_magic.core.records.units import ROWS, Units, find_units
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 

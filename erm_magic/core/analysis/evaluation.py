@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.bounds.exact import is_zero_one
-from erm_magic.core.bounds.heldout import Units, find_units, score_limits
+from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, check_count, check_delta, no_limits, share
 from erm_magic.core.bounds.tails import adaptive_log_delta
 from erm_magic.core.findings.baseline import check_baseline, measure_baseline
@@ -16,6 +16,7 @@ from erm_magic.core.findings.heavy_tail import check_heavy_tail
 from erm_magic.core.findings.overfit import check_overfit, measure_gap
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.units import Units, find_units
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.spelling import metric_name
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from erm_magic.core.bounds.heldout import ROWS, Units, beats, score_limits
+from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import share
 from erm_magic.core.bounds.selection import MOST_CANDIDATES, max_t_log_delta
 from erm_magic.core.metrics import Scored
+from erm_magic.core.records.units import ROWS, Units
 from erm_magic.core.results.bounds import Standing
 from erm_magic.core.results.evaluation import Bound
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.analysis.evaluation import evaluate
-from erm_magic.core.bounds.heldout import Units, find_units
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings.dependence import check_order
 from erm_magic.core.findings.overlap import check_overlap
@@ -28,6 +27,7 @@ from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import describe
 from erm_magic.core.records.learners import stopped_at
 from erm_magic.core.records.rows import Sample, sample_of
+from erm_magic.core.records.units import Units, find_units
 from erm_magic.core.results.evaluation import Evaluation, Finding
 
 _FEWEST_REPEATED = 20

@@ -5,7 +5,6 @@ So each end is computed as if one more unit, bad for that end, had been seen.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,19 +12,17 @@ from scipy import special
 
 from erm_magic.core.bounds.limits import End, Limits, no_limits
 from erm_magic.core.bounds.tails import SMALLEST_LOG_DELTA
-from erm_magic.core.metrics import Linear, Metric, factorize
+from erm_magic.core.metrics import Linearization, Metric
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.table import heavy_weight
+from erm_magic.core.metrics.metric import heavy_weight
 from erm_magic.core.results.spelling import metric_name
 
 # A spread this small, against the value, is that of floating-point arithmetic.
 ROUNDING = 1e-12
+# More copies of the largest unit than this would outweigh a small sample.
+_MOST_REPEATS = 3
 _HALL = "Hall's skewness-corrected t interval, widened in small samples for a large unseen loss."
 _DELTA = "The delta method with a skewness correction, widened for one unseen bad row."
-_NAMES = {
-    "roc_auc": ("delong", "DeLong's variance with a skewness correction, widened for one bad row."),
-    "r2": ("delta", "The delta method on ln(1 − R²), with Hall's skewness correction."),
-}
 
 
 def student(log_delta: float, freedom: int) -> float:
@@ -35,13 +32,9 @@ def student(log_delta: float, freedom: int) -> float:
     return -float(special.stdtrit(freedom, math.exp(log_delta)))
 
 
-def time_blocks(times: Array) -> Array:
-    """Return each row's block: few and long, so that the blocks are nearly independent."""
-    n, ranks = len(times), np.searchsorted(np.sort(times), times)
-    return factorize(ranks * round(1.5 * n ** (1 / 3)) // n)[1]
-
-
-def gathered(linear: Linear, units: Array | None, metric: Metric, *, ordered: bool) -> Linear:
+def gathered(
+    linear: Linearization, units: Array | None, metric: Metric, *, ordered: bool
+) -> Linearization:
     """Return the influence of whole units. A group can fail as a whole; a block, in bursts."""
     if units is None:
         return linear
@@ -99,22 +92,7 @@ def _gamma(t: float, skew: float) -> float:
     return ((1 + skew * t / 3 - skew**2 / 9) ** 3 - 1) / skew
 
 
-def _scale(
-    metric: Metric, value: float
-) -> tuple[Callable[[float], float], float, Callable[[float], float]]:
-    """Return the rising map on which the error is nearest to a mean, its slope and its inverse."""
-    if metric.base == "rmse":
-        return lambda v: v * v, 2 * value, lambda v: math.sqrt(max(v, 0))
-    if metric.base == "r2" and value < 1:
-        return (
-            lambda v: -math.log(1 - v),
-            1 / (1 - value),
-            lambda v: 1 - math.exp(-v) if v > -700 else -math.inf,
-        )
-    return float, 1.0, float
-
-
-def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -> Limits:
+def linear_limits(linear: Linearization, metric: Metric, *, bounded: bool, size: int) -> Limits:
     """Return limits for a statistic whose ``influence`` is that of independent units."""
     value, (least, most) = linear.value, metric.limits
     left_out, zeroed = linear.unseen
@@ -128,13 +106,10 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
         return whole if bounded else no_limits(note)
     if not (np.abs(linear.influence).sum() > ROUNDING * abs(value) or any(linear.reach)):
         return no_limits("the rows show no spread, and the range of the loss is not known.")
-    forth, slope, back = _scale(metric, value)
+    forth, slope, back = metric.approximation.scale(value)
     centre, influence = forth(value), slope * linear.influence
-    # Enough for Laplace errors at every size, and fading so that Hall's interval is the limit.
-    repeats = min(3, (25 if metric.base in ("mae", "r2") else 50) / size)
-    downward = 0 if least == 0 and metric.family == "mean" else repeats  # No tail lies below zero.
-    # R² also rests on the largest targets, and a sample that lacks them understates it.
-    upward = min(3, 150 / size) if metric.base == "r2" else repeats
+    downward, upward = (min(_MOST_REPEATS, rows / size) for rows in metric.approximation.tail_rows)
+    downward = 0 if least == 0 and metric.family == "mean" else downward  # No tail lies below zero.
     below = margin(
         -influence, centre - forth(value - linear.reach[0]), bounded=bounded, repeats=downward
     )
@@ -144,13 +119,16 @@ def linear_limits(linear: Linear, metric: Metric, *, bounded: bool, size: int) -
 
     def lower(log_delta: float) -> float:
         low = min(value, max(least, back(centre - below(log_delta)) - max(linear.bias, 0)))
+        low = max(least, low - zeroed * metric.zero_division)
         return min(low, low * (1 - left_out))
 
     def upper(log_delta: float) -> float:
-        high = max(value, back(centre + above(log_delta))) + zeroed - min(linear.bias, 0)
+        high = max(value, back(centre + above(log_delta))) - min(linear.bias, 0)
+        high += zeroed * (1 - metric.zero_division)
         return min(most, max(high, high * (1 - left_out) + left_out))
 
-    method, note = _NAMES.get(metric.base, ("delta", _DELTA) if bounded else ("hall", _HALL))
+    method, note = ("delta", _DELTA) if bounded else ("hall", _HALL)
+    method, note = metric.approximation.method or method, metric.approximation.note or note
     if abs(linear.bias) > ROUNDING:
         note += " One end also allows for the bias of small classes."
     if left_out or zeroed:

@@ -1,7 +1,6 @@
 """Intervals that a finite-sample theorem proves, for the metrics that have one."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,10 @@ from erm_magic.core.bounds import tails
 from erm_magic.core.bounds.gaffke import condense, gaffke
 from erm_magic.core.bounds.limits import End, Limits
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.counts import ratio_terms, tally
+from erm_magic.core.metrics.counts import tally
+from erm_magic.core.metrics.metric import Map
 from erm_magic.core.results.spelling import metric_name
 
 NOTES = {
@@ -56,9 +56,7 @@ def _ends(method: str, values: Array, counts: Array) -> tuple[End, End]:
     return lambda log_delta: 1 - flipped(log_delta), _upper(method, values, counts)
 
 
-def mean_limits(
-    losses: Array, loss_range: tuple[float, float], method: str, report: Callable[[float], float]
-) -> Limits:
+def mean_limits(losses: Array, loss_range: tuple[float, float], method: str, report: Map) -> Limits:
     """Return limits on ``report`` of the true mean loss, for a monotone ``report``."""
     low, high = loss_range
     values, counts = condense(np.clip((losses - low) / (high - low), 0, 1))
@@ -66,7 +64,13 @@ def mean_limits(
         raise InputError("method='clopper-pearson' needs losses of 0 or 1. Use method='gaffke'.")
     if method == "realizable" and values.any():
         raise InputError("method='realizable' needs a loss of zero on every row. Use method='kl'.")
-    ends = _ends(method, values, counts)
+    return _reported(values, counts, loss_range, method, report)
+
+
+def _reported(
+    values: Array, counts: Array, loss_range: tuple[float, float], method: str, report: Map
+) -> Limits:
+    (low, high), ends = loss_range, _ends(method, values, counts)
     lower, upper = ends if report(low) < report(high) else ends[::-1]
     return Limits(
         lambda log_delta: report(low + (high - low) * lower(log_delta)),
@@ -75,6 +79,19 @@ def mean_limits(
         "proved",
         NOTES[method],
     )
+
+
+def count_limits(errors: int, n: int, metric: Metric) -> Limits:
+    """Return Clopper-Pearson limits on accuracy or the error rate, from the counts alone.
+
+    >>> from erm_magic.core.metrics import METRICS
+    >>> round(count_limits(13, 100, METRICS["accuracy"]).interval(0.05).low, 3)
+    0.788
+    """
+    if not metric.zero_one or not 0 <= errors <= n:
+        raise InputError(f"{errors:,} errors in {n:,} rows give no {metric.name}. Pass the rows.")
+    counts = np.array([n - errors, errors])
+    return _reported(np.array([0.0, 1.0]), counts, (0, 1), "clopper-pearson", metric.from_loss)
 
 
 def exact_limits(scored: Scored, method: str | None, groups: Array | None) -> Limits | None:
@@ -90,32 +107,32 @@ def exact_limits(scored: Scored, method: str | None, groups: Array | None) -> Li
         if sizes.min() == sizes.max():
             means = np.bincount(groups, scored.losses) / sizes
             return mean_limits(means, metric.loss_range, method or "gaffke", metric.from_loss)
-    if groups is None and metric.family == "ratio" and method != "realizable":
+    if groups is not None or scored.coded is None or scored.coded.multilabel:
+        return None
+    if metric.ratio and method != "realizable":
         return _ratio_limits(scored, method)
-    if groups is None and metric.base == "roc_auc":
-        return _auc_limits(scored, method)
-    return None
+    return _auc_limits(scored, method) if metric.over_pairs else None
 
 
 def is_zero_one(scored: Scored) -> bool:
     """Whether each row, all weighing the same, is either right or wrong."""
-    return scored.weights is None and scored.metric.base in ("accuracy", "error_rate")
+    return scored.weights is None and scored.metric.zero_one
 
 
 def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
     """Bound each class's ratio given its denominator, and split δ over the classes."""
-    metric, coded = scored.metric, scored.coded
-    assert coded is not None
+    metric, coded, ratio = scored.metric, scored.codes, scored.metric.ratio
+    assert ratio is not None
     counts = tally(coded, np.ones(scored.n))
-    pooled = metric.average == "micro" and metric.base in ("precision", "recall", "f1")
-    if (pooled or metric.name == "recall_weighted") and metric.labels is None:
+    report: Map = float
+    if metric.average in ratio.accuracy_under and metric.labels is None:
         terms, note = np.array([[counts[0].sum()], [scored.n]]), "This average equals accuracy."
     elif metric.average is None:
-        terms = ratio_terms("jaccard" if metric.base == "f1" else metric.base, counts)
-        terms = terms[:, coded.focus]
+        share, report = ratio.share or (ratio.terms, report)
+        terms = (share @ counts)[:, coded.focus]
         note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric_name(metric.name)}."
-    elif metric.base == "balanced_accuracy":
-        terms = ratio_terms(metric.base, counts)
+    elif ratio.every_class:
+        terms = ratio.terms @ counts
         if method is None and (together := _class_mean_limits(*terms)):
             return together
         note = "δ is split over the classes, and one with no rows counts as 0 to 1."
@@ -127,8 +144,7 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
 
     def end(side: int, log_delta: float) -> float:
         values = [pair[side](log_delta - np.log(repeats.sum())) for pair in ends]
-        mean = float(np.average(values, weights=repeats))
-        return 2 * mean / (1 + mean) if metric.base == "f1" and not metric.average else mean
+        return report(float(np.average(values, weights=repeats)))
 
     lower, upper = functools.partial(end, 0), functools.partial(end, 1)
     return Limits(lower, upper, method, "proved", f"{NOTES[method]} {note}")
@@ -156,8 +172,7 @@ def _class_mean_limits(hits: Array, sizes: Array) -> Limits | None:
 
 def _auc_limits(scored: Scored, method: str | None) -> Limits | None:
     """Bound AUC as a mean over disjoint pairs, as Hoeffding did for two-sample U-statistics."""
-    coded = scored.coded
-    assert coded is not None
+    coded = scored.codes
     if len(coded.focus) > 1 or method not in (None, "kl", "hoeffding"):
         return None
     positives = int(np.count_nonzero(coded.truth == coded.focus[0]))

@@ -44,7 +44,7 @@ def winners_luck(gains: Array, test_over_train: float) -> float:
 
 def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits | None:
     """Return limits on the mean true score of the fold models, for a bounded per-row loss."""
-    if metric.loss_range is None or metric.base == "rmse" or not smallest_fold:
+    if metric.loss_range is None or not metric.transform.linear or not smallest_fold:
         return None
     low, high = metric.limits
     scaled = min(max((mean - low) / (high - low), 0), 1)

@@ -1,49 +1,21 @@
 """Choose the interval for a score on held-out rows, or for the difference of two."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from erm_magic.core.bounds.approximate import gathered, linear_limits, time_blocks
+from erm_magic.core.bounds.approximate import gathered, linear_limits
 from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one, mean_limits
 from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.bounds.resampling import resampled
 from erm_magic.core.bounds.tails import log_binomial_cdf
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import Linear, Metric, Scored, as_targets, factorize
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics import Linearization, Metric, Scored
+from erm_magic.core.metrics.metric import Approximation
+from erm_magic.core.records.units import ROWS, Units
 
 _RESAMPLED = "A seeded jackknife and bootstrap of the function, with a skewness correction."
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """What is independent: the rows (``codes`` is None), their groups, or blocks in time."""
-
-    codes: Array | None = None
-    ordered: bool = False
-
-    def size(self, n: int) -> int:
-        """Return the number of observations among ``n`` rows: the groups, or else the rows."""
-        return n if self.codes is None or self.ordered else int(self.codes.max()) + 1
-
-
-ROWS = Units()
-
-
-def find_units(n: int, groups: Any, *, ordered: bool | Array) -> Units:
-    """Return the units. ``ordered`` is each row's time, or says that the rows are in order."""
-    times = ordered if np.ndim(ordered) else np.arange(n) if ordered else None
-    if groups is not None:
-        names = as_targets(groups, "groups")
-        if names.shape != (n,):
-            raise InputError(f"groups has shape {names.shape} for {n:,} rows. Pass one per row.")
-        distinct, codes = factorize(names)
-        if len(distinct) < n:
-            return Units(codes)
-    return ROWS if times is None else Units(time_blocks(np.asarray(times)), ordered=True)
 
 
 def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None) -> Limits:
@@ -77,8 +49,8 @@ def _refuse(method: str | None, scored: Scored, units: Units) -> None:
 
 
 def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limits:
-    if sides[0].metric.name == "max_error":
-        return no_limits("a sample cannot bound the largest error. Choose mae or rmse.")
+    if refusal := sides[0].metric.approximation.refusal:
+        return no_limits(refusal)
     if (linear := resampled(sides, units.codes)) is None:
         return no_limits("the function fails on resamples of these rows.")
     found = linear_limits(linear, metric, bounded=False, size=units.size(sides[0].n))
@@ -88,23 +60,25 @@ def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limit
 def difference_limits(a: Scored, b: Scored, units: Units = ROWS) -> Limits:
     """Return the limits on a's true score minus b's, from the same rows."""
     ends = a.metric.loss_range
-    plain = a.weights is None and units.codes is None and a.metric.base != "rmse"
+    plain = a.weights is None and units.codes is None and a.metric.transform.linear
     if plain and ends and ends == b.metric.loss_range:
         assert a.losses is not None
         assert b.losses is not None
-        differences = b.losses - a.losses if a.metric.base == "accuracy" else a.losses - b.losses
+        differences = (a.losses - b.losses) * a.metric.transform.slope(0)
         return mean_limits(differences, (ends[0] - ends[1], ends[1] - ends[0]), "gaffke", float)
     return _approximate_difference(a, b, units)
 
 
 def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
     span = a.metric.limits[1] - a.metric.limits[0]
-    metric = replace(a.metric, base="", limits=(-span, span))
+    metric = replace(a.metric, limits=(-span, span), approximation=Approximation())
     if a.linear is None or b.linear is None:
         return _function_limits([a, b], metric, units)
     x, y = (gathered(s, units.codes, a.metric, ordered=units.ordered) for s in (a.linear, b.linear))
     reach = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
-    linear = Linear(a.value - b.value, x.influence - y.influence, reach, bias=x.bias - y.bias)
+    linear = Linearization(
+        a.value - b.value, x.influence - y.influence, reach, bias=x.bias - y.bias
+    )
     found = linear_limits(linear, metric, bounded=_is_bounded(metric), size=units.size(a.n))
     # Either model may be right or wrong on all of a class that the rows lack.
     blind = min(1.0, max(sum(x.unseen), sum(y.unseen))) * span if any(x.unseen + y.unseen) else 0

@@ -1,14 +1,12 @@
 """The influence of rows on a user's own statistic, found by resampling them."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from erm_magic.core.inputs import kept_random_state
-from erm_magic.core.metrics import Linear, Scored, factorize
+from erm_magic.core.metrics import Linearization, Scored, factorize
 from erm_magic.core.metrics.arrays import Array, fractions
-from erm_magic.core.metrics.scoring import call
+from erm_magic.core.metrics.functions import call, contained
 
 _ROUNDS = 100
 _MOST_CLASSES = 100
@@ -16,7 +14,7 @@ _MOST_CLASSES = 100
 _LARGE_PART = 100
 
 
-def resampled(sides: Sequence[Scored], units: Array | None) -> Linear | None:
+def resampled(sides: Sequence[Scored], units: Array | None) -> Linearization | None:
     """Return the influence on one statistic, or on the first minus the second.
 
     The jackknife gives the shape. It fails for medians, so the bootstrap sets a floor on the
@@ -31,8 +29,7 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linear | None:
     units = np.arange(first.n) if units is None else units[order]
     count = int(units.max()) + 1
     parts = (rng.permutation(count) % _ROUNDS)[units]
-    with kept_random_state(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with contained(first.metric):
         kept = (order[parts != part] for part in range(min(count, _ROUNDS)))
         jackknife = np.array([_statistic(sides, rows, rows) for rows in kept])
         rounds = _ROUNDS if first.n < _ROUNDS * _LARGE_PART else 0
@@ -49,14 +46,17 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linear | None:
         influence = floor * np.resize([1.0, -1.0], len(influence)) / np.sqrt(len(influence))
     elif (spread := np.linalg.norm(influence)) < floor:
         influence *= floor / spread
-    return Linear(value, influence, (-float(moves.min()), float(moves.max())))
+    return Linearization(value, influence, (-float(moves.min()), float(moves.max())))
 
 
 def _statistic(sides: Sequence[Scored], rows: Array, predicted: Array) -> float:
     first = sides[0]
     weights = None if first.weights is None else first.weights[rows]
+    y_true, guesses = first.y_true[rows], [side.y_pred[predicted] for side in sides]
     try:
-        values = [call(s.metric, first.y_true[rows], s.y_pred[predicted], weights) for s in sides]
+        if first.metric.defined and not all(first.metric.defined(y_true, g) for g in guesses):
+            return np.nan
+        values = [call(s.metric, y_true, g, weights) for s, g in zip(sides, guesses, strict=True)]
     except Exception:  # A resample can lack a class that the function needs.
         return np.nan
     return float(values[0] - sum(values[1:]))

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from erm_magic.core.bounds.heldout import Units, beats
-from erm_magic.core.metrics import Linear, Scored, score_constant
+from erm_magic.core.bounds.heldout import beats
+from erm_magic.core.metrics import Linearization, Scored, score_constant
+from erm_magic.core.records.units import Units
 from erm_magic.core.results.evaluation import Baseline, Finding
 from erm_magic.core.results.spelling import metric_name
 
@@ -17,7 +18,7 @@ def measure_baseline(scored: Scored, log_delta: float, units: Units) -> Baseline
     assert constant.linear is not None
     # The question is about the classes seen, and a constant has no surprises in store.
     model = replace(scored, linear=replace(scored.linear, unseen=(0.0, 0.0)))
-    steady = replace(constant, linear=Linear(constant.value, constant.linear.influence))
+    steady = replace(constant, linear=Linearization(constant.value, constant.linear.influence))
     return Baseline(name, constant.value, beats(model, steady, log_delta, units))
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from erm_magic.core.metrics import Scored
-from erm_magic.core.metrics.losses import error_losses
+from erm_magic.core.metrics.losses import squared_error
 from erm_magic.core.results.evaluation import Finding
 
 _FEWEST_ROWS = 10
@@ -19,8 +19,8 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     for Student's t₃. So the threshold grows a little more slowly.
     """
     metric, losses, what = scored.metric, scored.losses, "the loss"
-    if metric.base in ("mse", "rmse", "mae", "r2"):
-        losses = error_losses("mse", scored.y_true, scored.y_pred).mean(axis=1)
+    if metric.tail == "squared error":
+        losses = squared_error(scored).reshape(scored.n, -1).mean(axis=1)
         what = "the squared error"
     if losses is None or metric.loss_range or scored.n < _FEWEST_ROWS or not losses.any():
         return None
@@ -36,7 +36,7 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
         return None
     # An accurate classifier's few errors always carry its log loss. They are a tail only if
     # it gave the truth a probability that n honest forecasts would hardly ever give.
-    if metric.base == "log_loss" and losses.max() < math.log(100 * scored.n):
+    if metric.tail == "surprise" and losses.max() < math.log(100 * scored.n):
         return None
     count = max(1, scored.n // 100)
     part = np.partition(sizes, -count)[-count:].sum() / sizes.sum()

@@ -1,18 +1,30 @@
 """Metrics: their names, their values on rows, and how each row moves them."""
 
 from erm_magic.core.metrics.arrays import as_numbers, as_targets, factorize
-from erm_magic.core.metrics.models import default_metric, is_search, predict_for
+from erm_magic.core.metrics.metric import Coded, Linearization, Metric, Scored
+from erm_magic.core.metrics.model_scores import default_metric, scorer_sign, scoring_metric
+from erm_magic.core.metrics.models import is_search, predict_for
 from erm_magic.core.metrics.names import resolve_metric
-from erm_magic.core.metrics.scoring import guess_metric, score_constant, score_losses, score_rows
-from erm_magic.core.metrics.table import METRICS, Linear, Metric, Scored
+from erm_magic.core.metrics.scoring import (
+    baseline_predictions,
+    guess_metric,
+    score_constant,
+    score_losses,
+    score_rows,
+)
+from erm_magic.core.metrics.table import LOSS, METRICS, UNNAMED
 
 __all__ = [
+    "LOSS",
     "METRICS",
-    "Linear",
+    "UNNAMED",
+    "Coded",
+    "Linearization",
     "Metric",
     "Scored",
     "as_numbers",
     "as_targets",
+    "baseline_predictions",
     "default_metric",
     "factorize",
     "guess_metric",
@@ -22,4 +34,6 @@ __all__ = [
     "score_constant",
     "score_losses",
     "score_rows",
+    "scorer_sign",
+    "scoring_metric",
 ]

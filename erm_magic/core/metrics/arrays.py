@@ -66,6 +66,14 @@ def as_numbers(values: Any, name: str) -> Array:
     return array.astype(float, copy=False)
 
 
+def as_labels(labels: Any) -> tuple[Any, ...]:
+    """Return the classes that ``labels=`` names, in their order."""
+    names = as_targets(list(labels) if isinstance(labels, set) else labels, "labels")
+    if names.ndim > 1 or len(np.unique(names)) < len(names):
+        raise InputError(f"labels must name each class once; got {names.tolist()!r:.40}.")
+    return tuple(names.tolist())
+
+
 def as_weights(weights: Any, n: int) -> Array | None:
     """Return weights whose mean is 1, or None when all rows weigh the same."""
     if weights is None:

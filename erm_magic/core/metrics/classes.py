@@ -6,7 +6,7 @@ import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets, check_labels, encode
-from erm_magic.core.metrics.table import Coded, Metric
+from erm_magic.core.metrics.metric import Coded, Metric
 
 _SUM_TOLERANCE = 1e-2
 
@@ -16,6 +16,13 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
 
     ``known`` holds the model's classes, in the order of its columns.
     """
+    if y_true.ndim > 1 and metric.multilabel:
+        return _code_several(metric, y_true, y_pred), np.arange(y_true.shape[1])
+    if metric.average == "samples":
+        raise InputError(
+            f"{metric.name} needs a column of 0 and 1 per label. For one label per row, use "
+            f"{metric.base}_macro or accuracy."
+        )
     arrays = {"y_true": y_true}
     if metric.needs == "labels":
         check_labels(y_true, y_pred, metric.name)
@@ -48,6 +55,46 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
     return Coded(classes, codes["y_true"], guess, focus, declared), order
 
 
+def _code_several(metric: Metric, y_true: Array, y_pred: Array) -> Coded:
+    """Code rows that have a column per label, or per output."""
+    check_labels(y_true, y_pred if metric.needs == "labels" else None, metric.name)
+    check_shapes(metric, y_true, y_pred)
+    if metric.family == "mean" and metric.average is None:
+        classes, codes = encode({"y_true": y_true, "y_pred": y_pred})
+        return Coded(classes, codes["y_true"], codes["y_pred"], np.arange(len(classes)), True)
+    truth, columns = _marks(metric, y_true, "y_true"), np.arange(y_true.shape[1])
+    if metric.ratio and metric.average is None:
+        raise InputError(
+            f"{metric.name} is for one label per row; got shape {y_true.shape}. "
+            f"Use {metric.name}_micro, {metric.name}_macro or {metric.name}_samples."
+        )
+    if metric.needs != "labels":
+        return Coded(columns, truth, as_numbers(y_pred, "y_pred"), columns, True)
+    if not set(metric.labels or ()) <= set(columns.tolist()):
+        raise InputError(f"labels must be positions of columns, from 0 to {columns[-1]}.")
+    focus = columns if metric.labels is None else np.array(sorted(metric.labels), int)
+    return Coded(columns, truth, _marks(metric, y_pred, "y_pred"), focus, True)
+
+
+def _marks(metric: Metric, values: Array, name: str) -> Array:
+    if values.dtype.kind not in "biuf" or not ((values == 0) | (values == 1)).all():
+        raise InputError(
+            f"{metric.name} needs one label per row, or a column of 0 and 1 per label, and "
+            f"{name} holds other values in {values.shape[1]} columns. Score one column at a time."
+        )
+    return values.astype(bool, copy=False)
+
+
+def check_shapes(metric: Metric, y_true: Array, y_pred: Array) -> None:
+    """Refuse predictions that are not one per true value."""
+    if y_true.shape != y_pred.shape:
+        raise InputError(
+            f"y_true has shape {y_true.shape} and y_pred {y_pred.shape}, which "
+            f"{metric.name} cannot compare. Pass one prediction per true value, or for "
+            "probabilities choose log_loss, brier or roc_auc."
+        )
+
+
 def _check_coding(classes: Array, codes: dict[str, Array]) -> None:
     """Refuse two classes that one array calls −1 and 1, and the other 0 and 1."""
     if classes.tolist() == [-1, 0, 1] and "labels" not in codes:
@@ -75,12 +122,11 @@ def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
             f"{metric.name} is for two classes, and there are {len(classes):,}. "
             f"Use {metric.name}_macro or {metric.name}_weighted, or name a class with pos_label=."
         )
-    if metric.base == "balanced_accuracy":
+    if metric.ratio and metric.ratio.every_class:
         return everything
     if len(classes) > 2 or (metric.average and metric.family == "ratio"):
         return np.unique(codes.get("labels", everything))
-    # scikit-learn takes 1 as positive in these metrics, and the greater label in the others.
-    if (metric.family == "ratio" or metric.base == "average_precision") and 1 in classes.tolist():
+    if metric.positive_is_one and 1 in classes.tolist():
         return np.array([classes.tolist().index(1)])
     return everything[-1:]
 
@@ -88,7 +134,7 @@ def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
 def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: int) -> Array:
     """Return a column of scores per class; a class that the model does not know scores 0."""
     scores = y_pred if y_pred.dtype == np.float32 else as_numbers(y_pred, "y_pred")
-    probable = metric.needs == "probabilities"
+    probable = metric.family == "mean"  # A ranking takes any scores.
     if probable and not 0 <= scores.min() <= scores.max() <= 1:
         raise InputError(
             f"{metric.name} needs probabilities, but y_pred runs from {scores.min():g} to "

@@ -1,82 +1,106 @@
 """Metrics of the confusion counts: ratios per class, their averages, and Matthews' correlation."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.table import Coded, Linear, Metric, heavy_weight
+from erm_magic.core.metrics.metric import Coded, Linearization, Metric, Scored, Terms, heavy_weight
 
-# A ratio's numerator and denominator, as multiples of a class's hits, true rows,
-# predicted rows and all rows.
-_RECALL = (1, 0, 0, 0), (0, 1, 0, 0)
-_RATIOS = {
-    "balanced_accuracy": _RECALL,
-    "recall": _RECALL,
-    "precision": ((1, 0, 0, 0), (0, 0, 1, 0)),
-    "specificity": ((1, -1, -1, 1), (0, -1, 0, 1)),
-    "f1": ((2, 0, 0, 0), (0, 1, 1, 0)),
-    "jaccard": ((1, 0, 0, 0), (-1, 1, 1, 0)),
-}
-# What a true positive, a false negative and a false positive (the columns) add to those four.
+# What a true positive, a false negative and a false positive (the columns) add to a tally.
 _CELLS = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 1]])
 
 
 def tally(coded: Coded, weights: Array) -> Array:
     """Return four rows with a column per class: hits, true rows, predicted rows and all rows."""
     size = len(coded.classes)
+    if coded.multilabel:
+        marks = coded.truth & coded.guess, coded.truth, coded.guess
+        return np.array([*(weights @ mark for mark in marks), np.full(size, weights.sum())])
     hits = np.bincount(coded.truth, weights * (coded.truth == coded.guess), size)
     true, predicted = (np.bincount(codes, weights, size) for codes in (coded.truth, coded.guess))
     return np.array([hits, true, predicted, np.full(size, true.sum())])
 
 
-def ratio_terms(base: str, counts: Array) -> Array:
-    """Return each class's numerator and denominator."""
-    return np.asarray(_RATIOS[base] @ counts)
-
-
 def _influence(slopes: Array, coded: Coded, weights: Array) -> Array:
     """Return each row's influence, given a statistic's slopes along the tally."""
     hits, true, predicted, total = slopes
+    if coded.multilabel:
+        moves = (coded.truth & coded.guess) @ hits + coded.truth @ true + coded.guess @ predicted
+        return np.asarray(weights * (moves + total.sum()))
     hit = hits[coded.truth] * (coded.truth == coded.guess)
     return np.asarray(weights * (hit + true[coded.truth] + predicted[coded.guess] + total.sum()))
 
 
-def ratio(metric: Metric, coded: Coded, weights: Array) -> Linear:
+def ratio(rows: Scored) -> Linearization:
     """Return precision, recall or their like: for one class, or averaged as scikit-learn does."""
+    metric, coded, weights = rows.metric, rows.codes, rows.mass
+    assert metric.ratio is not None
     counts = tally(coded, weights)
-    above, below = ratio_terms(metric.base, counts)
-    focus = np.isin(np.arange(len(above)), coded.focus)
-    counted = focus
-    if metric.base == "balanced_accuracy":
-        counted = focus & (counts[1] > 0)
-    elif metric.average == "macro" and metric.labels is None:
-        counted = focus & (counts[1] + counts[2] > 0)
+    above, below = metric.ratio.terms @ counts
+    counted = _counted(metric, coded, counts)
     mass = counted * {"weighted": counts[1], "micro": below}.get(str(metric.average), 1.0)
     if not (mass * below).any():
-        return Linear(0.0, 0 * weights, unseen=(0.0, 1.0))
+        undefined = np.mean(below[counted] <= 0)
+        return Linearization(float(metric.zero_division * undefined), 0 * weights, unseen=(0, 1))
     share, safe = mass / mass.sum(), np.where(below > 0, below, np.inf)
-    ratios = np.clip(above / safe, 0, 1)
+    ratios = np.where(below > 0, np.clip(above / safe, 0, 1), metric.zero_division)
     value = float(mass @ ratios / mass.sum())
-    top, bottom = np.array(_RATIOS[metric.base])[:, :, None]
+    top, bottom = np.array(metric.ratio.terms)[:, :, None]
     slopes = share / safe * (top - bottom * (value if metric.average == "micro" else ratios))
     if metric.average == "weighted":
         slopes[1] += counted * (ratios - value) / mass.sum()
     heavy = heavy_weight(weights)
     hit = heavy * float(top[0, 0])
     reach = np.array([ratios * heavy / (safe + heavy), (1 - ratios) * hit / (safe + hit)]) * share
-    left_out = 1 - counted.sum() / focus.sum()
-    unseen = float(left_out), float(share[below <= 0].sum())
-    down, up = np.linalg.norm(reach, axis=1).tolist()
+    unseen = float(1 - counted.sum() / len(coded.focus)), float(share[below <= 0].sum())
+    down, up = (np.linalg.norm(reach, axis=1) * labels_together(coded)).tolist()
     bias = 0.0
-    if metric.average in ("macro", "weighted") and metric.base in ("f1", "jaccard", "precision"):
+    if metric.average in ("macro", "weighted") and metric.ratio.leans:
         row = float(weights @ weights / weights.sum())
         total = mass.sum() / (row if metric.average == "weighted" else 1)
-        bias = float(_bias(metric, counts[:, counted] / row) / total)
-    return Linear(value, _influence(slopes, coded, weights), (down, up), unseen, bias)
+        bias = float(_bias(metric, metric.ratio.terms, counts[:, counted] / row) / total)
+    reaches = min(down, value), min(up, 1 - value)
+    return Linearization(value, _influence(slopes, coded, weights), reaches, unseen, bias)
 
 
-def _bias(metric: Metric, counts: Array) -> float:
+def _counted(metric: Metric, coded: Coded, counts: Array) -> Array:
+    """Return which classes enter the average."""
+    focus = np.zeros(len(coded.classes), bool)
+    focus[coded.focus] = True
+    if metric.ratio and metric.ratio.every_class:
+        return np.asarray(focus & (counts[1] > 0))
+    if metric.average == "macro" and metric.labels is None and not coded.multilabel:
+        return np.asarray(focus & (counts[1] + counts[2] > 0))
+    return focus
+
+
+def labels_together(coded: Coded) -> float:
+    """Return how many times further a row reaches for moving several classes at once."""
+    return math.sqrt(max(coded.truth.sum() / len(coded.truth), 1)) if coded.multilabel else 1.0
+
+
+def row_shortfall(rows: Scored) -> Array:
+    """Return 1 minus the ratio among each row's own labels."""
+    assert rows.metric.ratio is not None
+    truth, guess = (marks[:, rows.codes.focus] for marks in (rows.codes.truth, rows.codes.guess))
+    counts = [marks.sum(axis=1) for marks in (truth & guess, truth, guess, np.ones_like(truth))]
+    above, below = rows.metric.ratio.terms @ np.array(counts)
+    ratios = np.where(below > 0, above / np.maximum(below, 1), rows.metric.zero_division)
+    return np.asarray(1 - ratios)
+
+
+def seen_from_one(rows: Scored, mirror: Metric) -> Scored:
+    """Return a metric of the class 0 or −1 as ``mirror``, the same metric of the class 1."""
+    metric, coded = rows.metric, rows.codes
+    if metric.average or coded.focus[0] or coded.classes.tolist() not in ([0, 1], [-1, 1]):
+        return rows
+    mirror = replace(mirror, labels=metric.labels, zero_division=metric.zero_division)
+    return replace(rows, metric=mirror, coded=replace(coded, focus=np.array([1])))
+
+
+def _bias(metric: Metric, terms: Terms, counts: Array) -> float:
     """Return the second-order bias of the classes' ratios, each times its mass, in total.
 
     A class of one or two rows hides its own spread, so it borrows one row from the average.
@@ -85,7 +109,7 @@ def _bias(metric: Metric, counts: Array) -> float:
     cells = np.array([hits, true - hits, predicted - hits])
     sizes = np.maximum(cells.sum(axis=0), 1)
     cells = (cells + (cells.sum(axis=1) / cells.sum())[:, None]) * sizes / (sizes + 1)
-    top, bottom = _RATIOS[metric.base] @ _CELLS
+    top, bottom = terms @ _CELLS
     below = np.maximum(bottom @ cells, 1)
     slopes = (top[:, None] - bottom[:, None] * (top @ cells) / below) / below
     mass, gains = (_CELLS[1] @ cells, _CELLS[1]) if metric.average == "weighted" else (1, 0 * top)
@@ -102,13 +126,14 @@ def _correlation(counts: Array) -> tuple[float, float, float]:
     return min(max(value, -1.0), 1.0), spreads[0], spreads[1]
 
 
-def mcc(metric: Metric, coded: Coded, weights: Array) -> Linear:
+def mcc(rows: Scored) -> Linearization:
     """Return Matthews' correlation."""
+    coded, weights = rows.codes, rows.mass
     counts = tally(coded, weights)
     hits, true, predicted, total = counts
     value, true_spread, predicted_spread = _correlation(counts)
     if not (scale := math.sqrt(true_spread * predicted_spread)):
-        return Linear(0.0, 0 * weights, unseen=(1.0, 0.0))
+        return Linearization(0.0, 0 * weights, unseen=(1.0, 0.0))
     slopes = [
         total / scale,
         (hits.sum() - predicted) / scale - value * (total - true) / true_spread,
@@ -122,4 +147,6 @@ def mcc(metric: Metric, coded: Coded, weights: Array) -> Linear:
         padded = counts.copy()
         padded[[0, 1, 2], [actual, actual, guess]] += heavy * np.array([actual == guess, 1, 1])
         moves.append(_correlation(padded)[0] - value)
-    return Linear(value, _influence(np.array(slopes), coded, weights), (-min(moves), max(moves)))
+    return Linearization(
+        value, _influence(np.array(slopes), coded, weights), (-min(moves), max(moves))
+    )

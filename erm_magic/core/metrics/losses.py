@@ -1,19 +1,44 @@
 """Metrics built on per-row losses: their means, and R²."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array, as_numbers
-from erm_magic.core.metrics.table import Coded, Linear, Metric, heavy_weight
+from erm_magic.core.metrics.metric import UNIT, Linearization, Metric, Scored, heavy_weight
 
 _EPSILON = float(np.finfo(float).eps)
 _SINGLE_ROUNDING = float(np.finfo(np.float32).eps) / 2
 
 
-def cost_table(costs: Any, classes: Array, order: Array) -> Array:
+def any_wrong(rows: Scored) -> Array:
+    """Return 1 for each row with a wrong label."""
+    return np.asarray(share_wrong(rows) > 0, dtype=float)
+
+
+def share_wrong(rows: Scored) -> Array:
+    """Return the share of each row's labels that are wrong."""
+    wrong = rows.codes.truth != rows.codes.guess
+    return np.asarray(wrong.mean(axis=1) if wrong.ndim > 1 else wrong, dtype=float)
+
+
+def cost(rows: Scored) -> Array:
+    """Return the cost of each row's prediction."""
+    assert rows.metric.table is not None
+    return np.asarray(rows.metric.table[rows.codes.truth, rows.codes.guess])
+
+
+def with_cost_table(rows: Scored, order: Array) -> Scored:
+    """Return the rows with the costs laid out over their classes."""
+    ends = _cost_range(rows.metric.costs)
+    table = _cost_table(rows.metric.costs, rows.codes.classes, order)
+    return replace(rows, metric=replace(rows.metric, table=table, limits=ends, loss_range=ends))
+
+
+def _cost_table(costs: Any, classes: Array, order: Array) -> Array:
     """Return the cost of each (true, predicted) pair of ``classes``.
 
     ``order`` holds the positions of the classes that a plain matrix lists.
@@ -39,7 +64,7 @@ def cost_table(costs: Any, classes: Array, order: Array) -> Array:
     return matrix[np.ix_(position, position)]
 
 
-def cost_range(costs: Any) -> tuple[float, float]:
+def _cost_range(costs: Any) -> tuple[float, float]:
     """Return the least and the greatest cost, of pairs that were seen or not."""
     values = as_numbers([0, *costs.values()] if isinstance(costs, Mapping) else costs, "costs")
     if values.min() == values.max():
@@ -47,25 +72,58 @@ def cost_range(costs: Any) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
-def probability_losses(base: str, coded: Coded) -> tuple[Array, float]:
-    """Return the Brier or log losses, and the loss of an error made with the usual confidence."""
-    given = coded.guess[np.arange(len(coded.truth)), coded.truth]
-    if base == "brier":
-        if coded.guess.shape[1] == 2:
-            return (1 - given.astype(float)) ** 2, 1.0
-        squares = np.einsum("ij,ij->i", coded.guess, coded.guess, dtype=float)
-        return np.clip(squares - 2.0 * given + 1, 0, 2), 2.0
+def brier(rows: Scored) -> Array:
+    """Return the squared distance from the truth, halved for two classes."""
+    chances = rows.codes.guess
+    given = chances[np.arange(rows.n), rows.codes.truth]
+    if chances.shape[1] == 2:
+        return np.asarray((1 - given.astype(float)) ** 2)
+    squares = np.einsum("ij,ij->i", chances, chances, dtype=float)
+    return np.asarray(np.clip(squares - 2.0 * given + 1, 0, 2))
+
+
+def halved_if_binary(rows: Scored, _: Array) -> Scored:
+    """Return the rows with the Brier score's range for their number of classes."""
+    if len(rows.codes.classes) > 2 or rows.metric.loss_range != (0, 2):
+        return rows
+    return replace(rows, metric=replace(rows.metric, limits=UNIT, loss_range=UNIT))
+
+
+def surprise(rows: Scored) -> Array:
+    """Return minus the logarithm of the probability given to the truth."""
+    given = rows.codes.guess[np.arange(rows.n), rows.codes.truth]
     epsilon = np.finfo(given.dtype).eps
-    doubt = max(1 - float(coded.guess.max(axis=1).mean(dtype=float)), float(epsilon))
-    return -np.log(np.clip(given, epsilon, 1 - epsilon), dtype=float), -float(np.log(doubt))
+    return np.asarray(-np.log(np.clip(given, epsilon, 1 - epsilon), dtype=float))
 
 
-def error_losses(base: str, y_true: Array, y_pred: Array) -> Array:
-    """Return the loss of each row and output."""
-    errors = np.abs(y_true - y_pred).reshape(len(y_true), -1)
-    if base == "mape":
-        return np.asarray(errors / np.maximum(np.abs(y_true), _EPSILON).reshape(errors.shape))
-    return np.asarray(errors if base == "mae" else errors**2)
+def usual_surprise(rows: Scored) -> float:
+    """Return the log loss of an error made with the usual confidence."""
+    chances = rows.codes.guess
+    doubt = 1 - float(chances.max(axis=1).mean(dtype=float))
+    return -float(np.log(max(doubt, float(np.finfo(chances.dtype).eps))))
+
+
+def absolute_error(rows: Scored) -> Array:
+    """Return the absolute error of each row and output."""
+    return np.asarray(np.abs(rows.y_true - rows.y_pred))
+
+
+def squared_error(rows: Scored) -> Array:
+    """Return the squared error of each row and output."""
+    return np.asarray((rows.y_true - rows.y_pred) ** 2)
+
+
+def relative_error(rows: Scored) -> Array:
+    """Return each absolute error as a share of the true value."""
+    return np.asarray(absolute_error(rows) / np.maximum(np.abs(rows.y_true), _EPSILON))
+
+
+def after_perfect_fit(rows: Scored) -> float:
+    """Return the loss of a row predicted no better than by the mean, if no row has any."""
+    assert rows.metric.loss is not None
+    if (rows.y_true != rows.y_pred).any():
+        return 0.0
+    return float(rows.metric.loss(replace(rows, y_pred=rows.y_true.mean(axis=0))).mean())
 
 
 def within_range(metric: Metric, losses: Array) -> Array:
@@ -84,16 +142,14 @@ def within_range(metric: Metric, losses: Array) -> Array:
     return inside
 
 
-def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) -> Linear:
+def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) -> Linearization:
     """Return the metric for a column of losses per output.
 
     ``miss`` is a loss that an unbounded metric must allow for, though no row may show it.
     """
     total, heavy = weights.sum(), heavy_weight(weights)
     means = np.clip(weights @ losses / total, losses.min(axis=0), losses.max(axis=0))
-    slopes = np.full(len(means), -1.0 if metric.base == "accuracy" else 1.0)
-    if metric.base == "rmse":
-        slopes = 0.5 / np.sqrt(np.where(means > 0, means, np.inf))
+    slopes = np.array([metric.transform.slope(loss) for loss in means])
     influence = weights / total * ((losses - means) @ slopes) / len(means)
     value = float(np.mean([metric.from_loss(loss) for loss in means]))
     loss = float(means.mean())
@@ -102,13 +158,14 @@ def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) ->
     ends = metric.loss_range or (loss, max(loss, miss) if miss else loss)
     moved = [metric.from_loss(loss + (end - loss) * heavy / (total + heavy)) for end in ends]
     centre = metric.from_loss(loss)
-    return Linear(value, influence, (centre - min(moved), max(moved) - centre))
+    return Linearization(value, influence, (centre - min(moved), max(moved) - centre))
 
 
-def r2(y_true: Array, y_pred: Array, weights: Array) -> Linear:
+def r2(rows: Scored) -> Linearization:
     """Return R², averaged over the outputs."""
-    errors = error_losses("mse", y_true, y_pred)
-    spreads = error_losses("mse", y_true, np.average(y_true, axis=0, weights=weights))
+    y_true, weights = rows.y_true.reshape(rows.n, -1), rows.mass
+    errors = squared_error(rows).reshape(y_true.shape)
+    spreads = (y_true - np.average(y_true, axis=0, weights=weights)) ** 2
     error, spread = weights @ errors, weights @ spreads
     varies = np.ptp(y_true[weights > 0], axis=0).reshape(-1) > 0
     spread = np.where(varies, spread, np.inf)
@@ -116,9 +173,9 @@ def r2(y_true: Array, y_pred: Array, weights: Array) -> Linear:
     influence = -weights * ((errors - unexplained * spreads) / spread).mean(axis=1)
     # After a perfect fit, allow for one row that is predicted no better than by the mean.
     heavy, value = heavy_weight(weights), 1 - float(unexplained.mean())
-    down, up = 0.0 if error.any() else heavy / weights.sum(), 0.0
+    down, up = 0.0 if value < 1 else heavy / weights.sum(), 0.0
     if heavy > 1 + 1e-9 and (errors / spread).any():  # A heavy weight may meet a far-out row.
         down = heavy * heavy_weight(errors / spread)
         up = (1 - value) * (1 - 1 / (1 + heavy * heavy_weight(spreads / spread)))
     unseen = (0.0 if varies.all() else 1.0, 0.0)
-    return Linear(value, influence, (down, up), unseen)
+    return Linearization(value, influence, (down, up), unseen)

@@ -1,20 +1,15 @@
-"""What is asked of a fitted model: its name, its usual metric and its predictions."""
+"""What is asked of a fitted model: its predictions, and whether it is a search."""
 
-import functools
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
-from sklearn.metrics import d2_tweedie_score
-from sklearn.pipeline import Pipeline
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics.arrays import Array, as_targets
-from erm_magic.core.metrics.names import resolve_metric
-from erm_magic.core.metrics.table import METRICS, Metric
+from erm_magic.core.metrics.metric import Metric
 from erm_magic.core.naming import describe
 
 RESPONSES = {
@@ -27,24 +22,6 @@ def is_search(model: Any) -> bool:
     """Whether the model is a parameter search, fitted or not."""
     traits = ("estimator", "scoring", "refit", "error_score")
     return isinstance(model, BaseEstimator) and all(hasattr(model, name) for name in traits)
-
-
-def default_metric(model: Any) -> Metric:
-    """Return the metric that the model's ``score`` gives."""
-    if isinstance(model, Pipeline):
-        return default_metric(model[-1])
-    if is_search(model):
-        scoring = model.scoring
-        if isinstance(scoring, dict | list | tuple | set):
-            key = model.refit if isinstance(model.refit, str) else next(iter(scoring))
-            scoring = scoring[key] if isinstance(scoring, dict) else key
-        return default_metric(model.estimator) if scoring is None else resolve_metric(scoring)
-    if isinstance(model, PoissonRegressor | GammaRegressor | TweedieRegressor):
-        power = getattr(model, "power", 1 if isinstance(model, PoissonRegressor) else 2)
-        return resolve_metric(functools.partial(d2_tweedie_score, power=power))
-    classifies = isinstance(model, BaseEstimator) and is_classifier(model)
-    classifies = classifies or hasattr(model, "classes_") or hasattr(model, "predict_proba")
-    return METRICS["accuracy" if classifies else "r2"]
 
 
 def predict_for(model: Any, X: Any, metric: Metric) -> Array:
@@ -71,5 +48,9 @@ def predict_for(model: Any, X: Any, metric: Metric) -> Array:
             f"{describe(model)} could not predict ({type(error).__name__}: {cause}). "
             "Pass a fitted model, and rows like those that it was fitted on."
         ) from error
+    if method == "predict_proba" and isinstance(predictions, list):
+        shapes = {np.shape(output)[1:] for output in predictions}
+        if shapes == {(2,)}:  # Several labels: a pair of columns for each.
+            predictions = np.column_stack([output[:, 1] for output in map(np.asarray, predictions)])
     clean = as_targets(predictions, "The model's output")
     return np.c_[-clean, clean] if method == "decision_function" and clean.ndim == 1 else clean

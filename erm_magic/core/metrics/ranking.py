@@ -1,54 +1,95 @@
 """ROC AUC and average precision, each from one sort."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.table import Coded, Linear, Metric, heavy_weight
+from erm_magic.core.metrics.counts import labels_together
+from erm_magic.core.metrics.metric import Linearization, Scored, heavy_weight
+
+OneClass = Callable[[Array, Array, Array], Linearization]
+# Average precision leans high on few positives, so it must allow for more on the low side.
+_LOW_SIDE = 1.5
 
 
-def ranking(metric: Metric, coded: Coded, weights: Array) -> Linear:
+def roc_auc(rows: Scored) -> Linearization:
+    """Return the chance that a positive row outranks a negative one."""
+    return _over_classes(rows, _one_auc, absent_is_zero=False)
+
+
+def average_precision(rows: Scored) -> Linearization:
+    """Return the mean precision at each positive row's score."""
+    return _over_classes(rows, _one_average_precision, absent_is_zero=rows.codes.multilabel)
+
+
+def _over_classes(rows: Scored, one_class: OneClass, *, absent_is_zero: bool) -> Linearization:
     """Return the metric of the positive class, or its average over each class against the rest."""
-    support = np.bincount(coded.truth, weights, len(coded.classes))
-    present = [c for c in coded.focus if support[c] > 0]
-    if np.count_nonzero(support) < 2 or not present:
+    coded, weights = rows.codes, rows.mass
+    marks = coded.truth.T[coded.focus] if coded.multilabel else coded.truth == coded.focus[:, None]
+    live = marks if weights.all() else marks[:, weights > 0]
+    present = np.flatnonzero(live.any(axis=1) & (absent_is_zero | ~live.all(axis=1)))
+    if not len(present):
         raise InputError(
-            f"{metric.name} is undefined, since y_true lacks positive or negative rows. "
+            f"{rows.metric.name} is undefined, since y_true lacks positive or negative rows. "
             "Score rows of both kinds."
         )
-    weighted = metric.average == "weighted"
-    mass = support[present] if weighted else np.ones(len(present))
-    shares, values = mass / mass.sum(), np.zeros(len(support))
-    influence, reaches, bias = np.zeros(len(weights)), [], 0.0
-    for c, share in zip(present, shares, strict=True):
-        one = _one_class(metric.base, coded.truth == c, coded.guess[:, c], weights)
-        values[c] = one.value
+    if rows.metric.average == "micro":
+        scores = coded.guess.T[coded.focus].ravel()
+        pooled = one_class(marks.ravel(), scores, np.tile(weights, len(marks)))
+        down, up = (reach * labels_together(coded) ** 2 for reach in pooled.reach)
+        influence = pooled.influence.reshape(marks.shape).sum(axis=0)
+        return replace(pooled, influence=influence, reach=(down, up))
+    weighted = rows.metric.average == "weighted"
+    mass = marks[present] @ weights if weighted else np.ones(len(present))
+    total = len(marks) if absent_is_zero and not weighted else mass.sum()
+    values, influence, reaches, bias = np.zeros(len(present)), np.zeros(rows.n), [], 0.0
+    for i, (c, share) in enumerate(zip(present, mass / total, strict=True)):
+        one = one_class(marks[c], coded.guess[:, coded.focus[c]], weights)
+        values[i] = one.value
         influence += share * one.influence
         reaches.append(share * np.array(one.reach))
         bias += share * one.bias
-    value = float(mass @ values[present] / mass.sum())
+    value = min(float(mass @ values / total), 1.0)
     if weighted:
-        counted = np.isin(coded.truth, present)
-        influence += weights * counted * (values[coded.truth] - value) / mass.sum()
-    down, up = np.linalg.norm(reaches, axis=0).tolist()
-    left_out = 0.0 if weighted else 1 - len(present) / len(coded.focus)
+        influence += weights * ((values - value) @ marks[present]) / total
+    down, up = (np.linalg.norm(reaches, axis=0) * labels_together(coded)).tolist()
+    absent = 0.0 if weighted else 1 - len(present) / len(marks)
+    unseen = (0.0, absent) if absent_is_zero else (absent, 0.0)
     # One class's reach already allows for its bias.
-    return Linear(value, influence, (down, up), (left_out, 0.0), bias * (len(present) > 1))
+    return Linearization(value, influence, (down, up), unseen, bias * (len(present) > 1))
 
 
-def _one_class(base: str, positive: Array, scores: Array, weights: Array) -> Linear:
+def _levels(positive: Array, scores: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Return the negatives and the positives at each distinct score, and each row's cell."""
     levels, rank = np.unique(scores, return_inverse=True)
     cell = 2 * rank + positive
     negatives, positives = np.bincount(cell, weights, 2 * len(levels)).reshape(-1, 2).T
-    value, slopes = (_auc if base == "roc_auc" else _average_precision)(negatives, positives)
-    rare = positive if base != "roc_auc" or positives.sum() <= negatives.sum() else ~positive
-    step = 1 / (1 + weights[rare].sum() / heavy_weight(weights[rare]))
-    value = min(float(value), 1.0)
-    influence = weights * np.column_stack(slopes).ravel()[cell]
-    # Average precision leans high on few positives, so it must allow for more on the low side.
-    down = min(1.0, step if base == "roc_auc" else 1.5 * step)
-    bias = 0.0 if base == "roc_auc" else _self_credit(negatives, positives) * heavy_weight(weights)
-    return Linear(value, influence, (value * down, (1 - value) * step), bias=bias)
+    return negatives, positives, cell
+
+
+def _step(weights: Array) -> float:
+    """Return the share that one more row would have among these."""
+    return float(1 / (1 + weights.sum() / heavy_weight(weights)))
+
+
+def _one_auc(positive: Array, scores: Array, weights: Array) -> Linearization:
+    negatives, positives, cell = _levels(positive, scores, weights)
+    value, slopes = _auc(negatives, positives)
+    step = _step(weights[positive if positives.sum() <= negatives.sum() else ~positive])
+    value, influence = min(float(value), 1.0), weights * np.column_stack(slopes).ravel()[cell]
+    return Linearization(value, influence, (value * step, (1 - value) * step))
+
+
+def _one_average_precision(positive: Array, scores: Array, weights: Array) -> Linearization:
+    negatives, positives, cell = _levels(positive, scores, weights)
+    value, slopes = _average_precision(negatives, positives)
+    step, bias = _step(weights[positive]), _self_credit(negatives, positives)
+    value, influence = min(float(value), 1.0), weights * np.column_stack(slopes).ravel()[cell]
+    reach = value * min(1.0, _LOW_SIDE * step), (1 - value) * step
+    return Linearization(value, influence, reach, bias=bias * heavy_weight(weights))
 
 
 def _auc(negatives: Array, positives: Array) -> tuple[float, tuple[Array, Array]]:

@@ -7,24 +7,15 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import losses as per_row
-from erm_magic.core.metrics.arrays import (
-    Array,
-    as_numbers,
-    as_targets,
-    as_weights,
-    check_labels,
-    encode,
-    fractions,
-)
-from erm_magic.core.metrics.classes import code_rows
-from erm_magic.core.metrics.counts import mcc, ratio
-from erm_magic.core.metrics.ranking import ranking
-from erm_magic.core.metrics.table import METRICS, POSITIVE, UNIT, Coded, Metric, Scored
+from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets, as_weights, fractions
+from erm_magic.core.metrics.classes import check_shapes, code_rows
+from erm_magic.core.metrics.functions import apply_function
+from erm_magic.core.metrics.metric import Metric, Scored
+from erm_magic.core.metrics.table import METRICS
 
-_STATISTICS = {"ratio": ratio, "mcc": mcc, "ranking": ranking}
-_LARGEST_LOSS = 1e100
+# Beyond this, the powers of a loss that an interval needs overflow.
+_LARGEST_VALUE = 1e100
 
 
 def guess_metric(*arrays: Array) -> Metric:
@@ -40,23 +31,11 @@ def score_rows(
     >>> score_rows(METRICS["f1"], [1, 1, 0, 0], [1, 0, 1, 0]).value
     0.5
     """
-    y_true, y_pred = as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred")
-    if (n := len(y_true)) != len(y_pred):
-        raise InputError(
-            f"There are {n:,} true values and {len(y_pred):,} predictions. Pass the same rows."
-        )
-    rows = Scored(metric, np.nan, n, y_true, y_pred, as_weights(weights, n), None)
-    if metric.family == "function":
-        return _score_function(rows)
-    if metric.needs == "numbers":
-        return _score_numbers(rows)
-    if y_true.ndim == 2 and metric.base in ("accuracy", "error_rate"):
-        check_labels(y_true, y_pred, metric.name)
-        _check_shapes(rows)
-        true, predicted = encode({"y_true": y_true, "y_pred": y_pred})[1].values()
-        return _with_losses(rows, (true != predicted).any(axis=1).astype(float))
-    coded, order = code_rows(metric, y_true, y_pred, classes)
-    return _score_classes(replace(rows, metric=_settled(metric, coded, order)), coded)
+    rows = _rows(metric, as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred"), weights)
+    if metric.family != "function":
+        return _measured(_prepared(rows, classes))
+    rows, losses = apply_function(rows, classes)
+    return rows if losses is None else _with_losses(rows, losses)
 
 
 def score_losses(metric: Metric, losses: Any, *, weights: Any = None) -> Scored:
@@ -64,150 +43,109 @@ def score_losses(metric: Metric, losses: Any, *, weights: Any = None) -> Scored:
     values = as_numbers(losses, "losses")
     if values.ndim > 1:
         raise InputError(f"losses has shape {values.shape}. Pass one loss per row.")
-    n = len(values)
-    return _with_losses(Scored(metric, 0, n, values, values, as_weights(weights, n), None), values)
+    return _with_losses(_rows(metric, values, values, weights), values)
 
 
-def _settled(metric: Metric, coded: Coded, order: Array) -> Metric:
-    """Return the metric with what depends on the classes filled in."""
-    labels = coded.classes.tolist()
-    if metric.base == "cost":
-        ends = per_row.cost_range(metric.costs)
-        table = per_row.cost_table(metric.costs, coded.classes, order)
-        return replace(metric, table=table, limits=ends, loss_range=ends)
-    if metric.base == "brier" and len(labels) <= 2 and metric.loss_range == (0, 2):
-        return replace(metric, limits=UNIT, loss_range=UNIT)
-    if metric.name == "recall" and labels in ([0, 1], [-1, 1]) and coded.focus[0] == 0:
-        return replace(metric, name="specificity")
-    return metric
-
-
-def _weights(rows: Scored) -> Array:
-    return np.ones(rows.n) if rows.weights is None else rows.weights
-
-
-def _score_classes(rows: Scored, coded: Coded) -> Scored:
-    metric, rows = rows.metric, replace(rows, coded=coded)
-    if metric.family != "mean":
-        linear = _STATISTICS[metric.family](metric, coded, _weights(rows))
-        return replace(rows, value=linear.value, linear=linear)
-    if metric.needs == "probabilities":
-        return _with_losses(rows, *per_row.probability_losses(metric.base, coded))
-    if metric.table is not None:
-        return _with_losses(rows, metric.table[coded.truth, coded.guess])
-    return _with_losses(rows, (coded.truth != coded.guess).astype(float))
-
-
-def _check_shapes(rows: Scored) -> None:
-    if rows.y_true.shape != rows.y_pred.shape:
+def _rows(metric: Metric, y_true: Array, y_pred: Array, weights: Any) -> Scored:
+    if (n := len(y_true)) != len(y_pred):
         raise InputError(
-            f"y_true has shape {rows.y_true.shape} and y_pred {rows.y_pred.shape}, which "
-            f"{rows.metric.name} cannot compare. Pass one prediction per true value, or for "
-            "probabilities choose log_loss, brier or roc_auc."
+            f"There are {n:,} true values and {len(y_pred):,} predictions. Pass the same rows."
         )
+    if "m" in (y_true.dtype.kind, y_pred.dtype.kind):
+        raise InputError(
+            "Durations have no unit to be scored in. Divide them by one, as in "
+            "y / np.timedelta64(1, 'h')."
+        )
+    weighted = weights is not None
+    return Scored(
+        metric, np.nan, n, y_true, y_pred, as_weights(weights, n), None, weighted=weighted
+    )
 
 
-def _score_numbers(rows: Scored) -> Scored:
-    _check_shapes(rows)
+def _prepared(rows: Scored, classes: Any) -> Scored:
+    """Return the rows as floats or coded labels, whichever the metric takes."""
+    metric = rows.metric
+    if metric.needs != "numbers":
+        coded, order = code_rows(metric, rows.y_true, rows.y_pred, classes)
+        rows = replace(rows, coded=coded)
+        return metric.settle(rows, order) if metric.settle else rows
+    check_shapes(metric, rows.y_true, rows.y_pred)
     y_true, y_pred = as_numbers(rows.y_true, "y_true"), as_numbers(rows.y_pred, "y_pred")
-    if (largest := max(np.abs(y_true).max(), np.abs(y_pred).max())) > _LARGEST_LOSS:
+    if (largest := max(np.abs(y_true).max(), np.abs(y_pred).max())) > _LARGEST_VALUE:
         raise InputError(f"A value of {largest:.3g} is too large to score. Rescale, or refit.")
-    rows = replace(rows, y_true=y_true, y_pred=y_pred)
-    if rows.metric.family == "r2":
-        linear = per_row.r2(y_true, y_pred, _weights(rows))
-        return replace(rows, value=linear.value, linear=linear)
-    losses = per_row.error_losses(rows.metric.base, y_true, y_pred)
-    if losses.any():
-        return _with_losses(rows, losses)
-    # After a perfect fit, allow for one row that is predicted no better than by the mean.
-    miss = per_row.error_losses(rows.metric.base, y_true, y_true.mean(axis=0)).mean()
-    return _with_losses(rows, losses, float(miss))
+    return replace(rows, y_true=y_true, y_pred=y_pred)
+
+
+def _measured(rows: Scored) -> Scored:
+    metric = rows.metric
+    if metric.loss is not None:
+        return _with_losses(rows, metric.loss(rows), metric.miss(rows) if metric.miss else 0.0)
+    assert metric.statistic is not None
+    linear = metric.statistic(rows)
+    return replace(rows, value=linear.value, linear=linear)
 
 
 def _with_losses(rows: Scored, losses: Array, miss: float = 0.0) -> Scored:
     columns = losses.reshape(rows.n, -1)
     losses = per_row.within_range(rows.metric, columns.mean(axis=1))
     columns = columns if rows.metric.loss_range is None else losses[:, None]
-    linear = per_row.mean(rows.metric, columns, _weights(rows), miss=miss)
+    linear = per_row.mean(rows.metric, columns, rows.mass, miss=miss)
     return replace(rows, value=linear.value, losses=losses, linear=linear)
 
 
-def call(metric: Metric, y_true: Array, y_pred: Array, weights: Array | None) -> Array:
-    """Return what the user's function gives on copies of the rows: a number, or per-row losses."""
-    assert metric.function is not None
-    if metric.base != "scorer" and metric.needs != "numbers" and y_pred.shape[1:] == (2,):
-        y_pred = y_pred[:, 1]
-    options = {} if weights is None else {"sample_weight": weights}
-    return np.asarray(metric.function(y_true.copy(), y_pred.copy(), **options), dtype=float)
-
-
-def _score_function(rows: Scored) -> Scored:
-    metric = rows.metric
-    try:
-        with kept_random_state():
-            result = call(metric, rows.y_true, rows.y_pred, None)
-            metric = _directed(rows, result)
-            if not result.ndim and rows.weights is not None:
-                result = call(metric, rows.y_true, rows.y_pred, rows.weights)
-    except Exception as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"{metric.name} failed ({type(error).__name__}: {cause}). Pass a function of "
-            "(y_true, y_pred) that returns one loss per row, or else a number"
-            + (" and takes sample_weight." if rows.weights is not None else ".")
-        ) from error
-    if result.ndim and len(result) == rows.n:
-        losses = as_numbers(result, f"The result of {metric.name}")
-        return _with_losses(replace(rows, metric=metric), losses)
-    if result.ndim or not np.isfinite(result) or metric.loss_range:
-        wanted = "one loss per row" if metric.loss_range else "a finite number, or one loss per row"
-        got = f"shape {result.shape}" if result.ndim else f"{result:g}"
-        raise InputError(f"{metric.name} returned {got}. Make it return {wanted}.")
-    return replace(rows, metric=metric, value=float(result))
-
-
-def _directed(rows: Scored, result: Array) -> Metric:
-    """Tell a score from a loss by what it gives for perfect predictions; else trust its name."""
-    metric, higher = rows.metric, rows.metric.higher_is_better and not result.ndim
-    with suppress(Exception), np.errstate(all="ignore"):
-        perfect = call(metric, rows.y_true, rows.y_true, None).mean()
-        other = result.mean()
-        if perfect == other:
-            other = call(metric, rows.y_true, np.sort(rows.y_true, axis=0)[::-1], None).mean()
-        higher = bool(perfect > other) if abs(perfect - other) > 0 else higher
-        if not result.ndim and perfect == higher:  # A perfect score of 1, or a perfect loss of 0.
-            metric = replace(metric, limits=(-np.inf, 1.0) if higher else POSITIVE)
-    return metric if metric.base == "scorer" else replace(metric, higher_is_better=higher)
+def _constant(rows: Scored) -> tuple[str, Array] | None:
+    """Return the baseline's name and its prediction for each row, with labels as positions."""
+    ready_made = rows.coded is None and rows.metric.needs != "numbers"
+    if ready_made or rows.metric.baseline is None or not (found := rows.metric.baseline(rows)):
+        return None
+    return found[0], np.broadcast_to(found[1], (rows.n, *np.shape(found[1])))
 
 
 def score_constant(scored: Scored) -> tuple[str, Scored] | None:
     """Return the name and the score of a good constant prediction for the same rows.
 
-    There is none for a user's function, nor for recall and specificity, where one is perfect.
+    There is none for a function, nor for recall and specificity, where one is perfect.
     """
-    metric, coded, weights = scored.metric, scored.coded, _weights(scored)
-    if metric.base in ("mse", "rmse", "r2", "mae", "mape"):
-        name, centre = "mean", np.average(scored.y_true, axis=0, weights=weights)
-        if metric.base in ("mae", "mape"):
-            name = "median"
-            centre = np.quantile(scored.y_true, 0.5, 0, weights=weights, method="inverted_cdf")
-        constant = np.broadcast_to(centre, scored.y_true.shape)
-        with suppress(InputError):  # Its losses may leave a range that was declared for the model.
-            return f"predicting the {name}", _score_numbers(replace(scored, y_pred=constant))
-    if coded is None or (metric.base in ("recall", "specificity") and not metric.average):
+    if (found := _constant(scored)) is None:
         return None
-    support = np.bincount(coded.truth, weights, len(coded.classes))
-    guess: Array
-    if metric.needs != "labels":
-        name = "chance" if metric.needs == "scores" else "class frequencies"
-        guess = np.broadcast_to(support / support.sum(), (scored.n, len(support)))
-    else:
-        name, choice = "majority class", support.argmax()
-        if metric.table is not None:
-            name, choice = "cheapest class", (support @ metric.table).argmin()
-        elif metric.family == "ratio" and not metric.average:
-            name, choice = "always positive", coded.focus[0]
-        guess = np.full(scored.n, choice)
-    with suppress(InputError):
-        return name, _score_classes(scored, replace(coded, guess=guess))
+    name, guess = found
+    with suppress(InputError):  # Its losses may leave a range that was declared for the model.
+        if scored.coded is None:
+            return name, _measured(replace(scored, y_pred=guess))
+        return name, _measured(replace(scored, coded=replace(scored.coded, guess=guess)))
     return None
+
+
+def baseline_predictions(
+    metric: Metric, y_true: Any, weights: Any = None
+) -> tuple[str, Array] | None:
+    """Return the name and the read-only predictions of the constant that `score_constant` scores.
+
+    Scores and probabilities have a column for each of ``np.unique(y_true)``. There is none for a
+    metric that has no baseline, or that does not apply to these values.
+
+    >>> baseline_predictions(METRICS["accuracy"], ["a", "b", "b"])[1].tolist()
+    ['b', 'b', 'b']
+    """
+    if metric.family == "function":
+        return None
+    y_true = as_targets(y_true, "y_true")
+    rows, columns = (
+        _rows(metric, y_true, y_true, weights),
+        metric.needs not in ("labels", "numbers"),
+    )
+    if columns and y_true.ndim == 1:
+        rows = replace(rows, metric=replace(metric, needs="labels"))
+    try:
+        rows = _prepared(rows, None)
+    except InputError:
+        return None
+    if (found := _constant(rows)) is None or (coded := rows.coded) is None:
+        return found
+    name, guess = found
+    if not columns:
+        return name, guess if guess.dtype == bool else coded.classes[guess]
+    if y_true.ndim > 1:
+        return found
+    seen = np.unique(coded.truth)
+    return (name, np.broadcast_to(guess[0, seen], (rows.n, len(seen)))) if len(seen) > 1 else None

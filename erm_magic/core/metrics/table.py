@@ -1,142 +1,229 @@
-"""The table of named metrics, and the types that scoring returns."""
+"""The table of named metrics. Among metrics that can have equal values, the likeliest is first."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from erm_magic.core.metrics.arrays import Array
-
-Needs = Literal["labels", "scores", "probabilities", "numbers"]
-Family = Literal["mean", "ratio", "mcc", "ranking", "r2", "function"]
-UNIT = (0.0, 1.0)
-POSITIVE = (0.0, math.inf)
-ANY = (-math.inf, math.inf)
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A metric with its options.
-
-    Attributes
-    ----------
-    name, base
-        The name as reported, and the table's entry: ``f1_macro`` and ``f1``.
-    family
-        How it is computed. Only a ``mean`` is an average of per-row losses.
-    limits
-        The values that it can take.
-    loss_range
-        The range of the per-row loss, where that is known before the rows are seen.
-    costs, table
-        Costs as the user gave them, and as a matrix over the sorted classes.
-    """
-
-    name: str
-    base: str
-    family: Family
-    needs: Needs
-    higher_is_better: bool
-    limits: tuple[float, float]
-    symmetric: bool = False
-    loss_range: tuple[float, float] | None = None
-    pos_label: Any = None
-    average: str | None = None
-    labels: tuple[Any, ...] | None = None
-    clip: float | None = None
-    costs: Any = field(default=None, compare=False)
-    table: Array | None = field(default=None, compare=False)
-    function: Callable[..., Any] | None = None
-
-    def from_loss(self, loss: float) -> float:
-        """Return the metric's value for a mean per-row loss."""
-        if self.base == "rmse":
-            return math.sqrt(loss)
-        return 1 - loss if self.base == "accuracy" else loss
-
-
-@dataclass(frozen=True, eq=False)
-class Linear:
-    """A statistic to first order: its error is about the sum of the rows' ``influence``.
-
-    ``reach`` says how far one more row could move it down and up, whatever the sample shows.
-    ``unseen`` is the share of a class average that the rows say nothing about: classes left out
-    of the average, and classes counted in it as zero. ``bias`` is how far it may lean high (or
-    low, if negative): an average over many small classes loses their noise but keeps their bias.
-    """
-
-    value: float
-    influence: Array
-    reach: tuple[float, float] = (0.0, 0.0)
-    unseen: tuple[float, float] = (0.0, 0.0)
-    bias: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """Labels as positions in ``classes``.
-
-    ``guess`` holds predicted positions, or a column of scores per class. ``focus`` holds the
-    positive class, or the classes to average. ``declared`` is False when only the rows show
-    which classes exist.
-    """
-
-    classes: Array
-    truth: Array
-    guess: Array
-    focus: Array
-    declared: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """A metric on rows. ``weights`` have mean 1; ``losses`` is None unless it is their mean."""
-
-    metric: Metric
-    value: float
-    n: int
-    y_true: Array
-    y_pred: Array
-    weights: Array | None
-    losses: Array | None
-    linear: Linear | None = None
-    coded: Coded | None = None
-
-
-def heavy_weight(weights: Array) -> float:
-    """Return the size of the weights (or groups, or losses) that drive the variance."""
-    scaled = (weights / weights.max()).ravel()
-    squares = scaled * scaled
-    return float(weights.max() * (squares @ scaled) / squares.sum())
-
-
-def _entry(name: str, *traits: Any, **options: Any) -> tuple[str, Metric]:
-    return name, Metric(name, name, *traits, **options)
-
-
-METRICS = dict(
-    [
-        _entry("accuracy", "mean", "labels", True, UNIT, symmetric=True, loss_range=UNIT),
-        _entry("error_rate", "mean", "labels", False, UNIT, symmetric=True, loss_range=UNIT),
-        _entry("cost", "mean", "labels", False, ANY),
-        _entry("balanced_accuracy", "ratio", "labels", True, UNIT, average="macro"),
-        _entry("precision", "ratio", "labels", True, UNIT),
-        _entry("recall", "ratio", "labels", True, UNIT),
-        _entry("specificity", "ratio", "labels", True, UNIT),
-        _entry("f1", "ratio", "labels", True, UNIT, symmetric=True),
-        _entry("jaccard", "ratio", "labels", True, UNIT, symmetric=True),
-        _entry("mcc", "mcc", "labels", True, (-1.0, 1.0), symmetric=True),
-        _entry("roc_auc", "ranking", "scores", True, UNIT),
-        _entry("average_precision", "ranking", "scores", True, UNIT),
-        _entry("brier", "mean", "probabilities", False, (0.0, 2.0), loss_range=(0.0, 2.0)),
-        _entry("log_loss", "mean", "probabilities", False, POSITIVE),
-        _entry("mse", "mean", "numbers", False, POSITIVE, symmetric=True),
-        _entry("rmse", "mean", "numbers", False, POSITIVE, symmetric=True),
-        _entry("mae", "mean", "numbers", False, POSITIVE, symmetric=True),
-        _entry("mape", "mean", "numbers", False, POSITIVE),
-        _entry("r2", "r2", "numbers", True, (-math.inf, 1.0)),
-    ]
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import baselines, counts, losses, ranking
+from erm_magic.core.metrics.metric import (
+    ANY,
+    POSITIVE,
+    UNIT,
+    Approximation,
+    Map,
+    Metric,
+    Ratio,
+    Terms,
+    Transform,
 )
+
+__all__ = ["ANY", "LOSS", "METRICS", "POSITIVE", "UNNAMED", "averaged", "tabled"]
+
+_COMPLEMENT = Transform(lambda loss: 1 - loss, lambda value: 1 - value, lambda _: -1.0)
+_ROOT = Transform(
+    math.sqrt, lambda value: value**2, lambda loss: 0.5 / math.sqrt(loss or math.inf), linear=False
+)
+_RECALL: Terms = (1, 0, 0, 0), (0, 1, 0, 0)
+_JACCARD: Terms = (1, 0, 0, 0), (-1, 1, 1, 0)
+
+
+def _squared(value: float) -> tuple[Map, float, Map]:
+    return lambda v: v * v, 2 * value, lambda v: math.sqrt(max(v, 0))
+
+
+def _log_unexplained(value: float) -> tuple[Map, float, Map]:
+    if value >= 1:
+        return float, 1.0, float
+    return (
+        lambda v: -math.log(1 - v),
+        1 / (1 - value),
+        lambda v: 1 - math.exp(-v) if v > -700 else -math.inf,
+    )
+
+
+def _entry(name: str, **parts: Any) -> Metric:
+    return Metric(name, name, **parts)
+
+
+_score = partial(_entry, higher_is_better=True, limits=UNIT)
+_loss = partial(_entry, family="mean", higher_is_better=False, limits=POSITIVE)
+_mistakes = partial(
+    _loss,
+    needs="labels",
+    limits=UNIT,
+    loss_range=UNIT,
+    baseline=baselines.majority,
+    symmetric=True,
+    multilabel=True,
+)
+_ratio = partial(
+    _score,
+    family="ratio",
+    needs="labels",
+    statistic=counts.ratio,
+    averages=("macro", "weighted", "micro", "samples"),
+    multilabel=True,
+    positive_is_one=True,
+)
+_ranking = partial(
+    _score,
+    family="ranking",
+    needs="scores",
+    baseline=baselines.chance,
+    averages=("macro", "weighted", "micro"),
+    multilabel=True,
+)
+_forecast = partial(_loss, needs="probabilities", baseline=baselines.frequencies)
+_numeric = partial(_loss, needs="numbers", miss=losses.after_perfect_fit)
+_error = partial(_numeric, symmetric=True, tail="squared error", degree=1)
+
+_ENTRIES = (
+    _mistakes(
+        "accuracy",
+        loss=losses.any_wrong,
+        higher_is_better=True,
+        transform=_COMPLEMENT,
+        zero_one=True,
+        as_loss="error_rate",
+    ),
+    _mistakes("error_rate", loss=losses.any_wrong, zero_one=True),
+    _loss(
+        "cost",
+        needs="labels",
+        limits=ANY,
+        loss=losses.cost,
+        baseline=baselines.cheapest,
+        settle=losses.with_cost_table,
+        takes_costs=True,
+    ),
+    _ratio(
+        "balanced_accuracy",
+        ratio=Ratio(_RECALL, every_class=True),
+        baseline=baselines.majority,
+        average="macro",
+        averages=(),
+        multilabel=False,
+    ),
+    _ratio(
+        "precision",
+        ratio=Ratio(((1, 0, 0, 0), (0, 0, 1, 0)), accuracy_under=("micro",), leans=True),
+        baseline=baselines.positive,
+    ),
+    _ratio(
+        "recall",
+        ratio=Ratio(_RECALL, accuracy_under=("micro", "weighted")),
+        baseline=baselines.majority_if_averaged,
+        settle=lambda rows, _: counts.seen_from_one(rows, METRICS["specificity"]),
+    ),
+    _ratio(
+        "specificity",
+        ratio=Ratio(((1, -1, -1, 1), (0, -1, 0, 1))),
+        baseline=baselines.majority_if_averaged,
+    ),
+    _ratio(
+        "f1",
+        ratio=Ratio(
+            ((2, 0, 0, 0), (0, 1, 1, 0)),
+            share=(_JACCARD, lambda j: 2 * j / (1 + j)),
+            accuracy_under=("micro",),
+            leans=True,
+        ),
+        baseline=baselines.positive,
+        symmetric=True,
+    ),
+    _ratio(
+        "jaccard", ratio=Ratio(_JACCARD, leans=True), baseline=baselines.positive, symmetric=True
+    ),
+    _score(
+        "mcc",
+        family="mcc",
+        needs="labels",
+        limits=(-1.0, 1.0),
+        statistic=counts.mcc,
+        baseline=baselines.majority,
+        symmetric=True,
+    ),
+    _mistakes("hamming_loss", loss=losses.share_wrong),
+    _ranking(
+        "roc_auc",
+        statistic=ranking.roc_auc,
+        over_pairs=True,
+        approximation=Approximation(
+            method="delong",
+            note="DeLong's variance with a skewness correction, widened for one bad row.",
+        ),
+    ),
+    _ranking("average_precision", statistic=ranking.average_precision, positive_is_one=True),
+    _forecast(
+        "brier",
+        loss=losses.brier,
+        limits=(0.0, 2.0),
+        loss_range=(0.0, 2.0),
+        settle=losses.halved_if_binary,
+    ),
+    _forecast("log_loss", loss=losses.surprise, miss=losses.usual_surprise, tail="surprise"),
+    _error("mse", loss=losses.squared_error, baseline=baselines.mean, degree=2),
+    _error(
+        "rmse",
+        loss=losses.squared_error,
+        baseline=baselines.mean,
+        transform=_ROOT,
+        approximation=Approximation(_squared),
+        as_loss="mse",
+    ),
+    _error(
+        "mae",
+        loss=losses.absolute_error,
+        baseline=baselines.median,
+        approximation=Approximation(tail_rows=(25, 25)),
+    ),
+    _numeric("mape", loss=losses.relative_error, baseline=baselines.median),
+    _score(
+        "r2",
+        family="r2",
+        needs="numbers",
+        limits=(-math.inf, 1.0),
+        statistic=losses.r2,
+        baseline=baselines.mean,
+        # R² also rests on the largest targets, and a sample that lacks them understates it.
+        approximation=Approximation(
+            _log_unexplained,
+            tail_rows=(25, 150),
+            method="delta",
+            note="The delta method on ln(1 − R²), with Hall's skewness correction.",
+        ),
+        as_loss="mse",
+        tail="squared error",
+    ),
+)
+METRICS: dict[str, Metric] = {metric.name: metric for metric in _ENTRIES}
 # Ready-made per-row losses, and scores of a metric that is not known.
-LOSS = Metric("loss", "loss", "mean", "numbers", False, ANY)
+LOSS = _loss("loss", needs="numbers", limits=ANY, loss=lambda r: r.y_pred, baseline=lambda _: None)
 UNNAMED = Metric("score", "", "function", "numbers", True, ANY)
+_ALIASES = {"auc": "roc_auc", "error": "error_rate", "sensitivity": "recall"}
+
+
+def tabled(name: str) -> Metric | None:
+    """Return the entry of that name, with the average that the name ends in."""
+    name = name.lower().replace("-", "_").removeprefix("neg_").removesuffix("_score")
+    name = _ALIASES.get(name, name)
+    base, _, average = name.rpartition("_")
+    if base in METRICS and average in METRICS[base].averages:
+        return averaged(METRICS[base], average)
+    return METRICS.get(name)
+
+
+def averaged(metric: Metric, average: str) -> Metric:
+    """Return the metric averaged over the classes, or for ``samples`` over each row's labels."""
+    allowed = () if metric.average else metric.averages
+    if average not in allowed:
+        fix = f"Use one of {', '.join(allowed)}." if allowed else "Leave it out."
+        raise InputError(f"average={average!r} does not apply to {metric.name}. {fix}")
+    symmetric = metric.symmetric and average != "weighted"
+    metric = replace(metric, name=f"{metric.base}_{average}", average=average, symmetric=symmetric)
+    if average == "samples":
+        loss = counts.row_shortfall
+        return replace(metric, family="mean", loss=loss, loss_range=UNIT, transform=_COMPLEMENT)
+    return metric

@@ -13,16 +13,18 @@ _NAMES = {
     "rmse": "RMSE",
     "roc_auc": "ROC AUC",
 }
-_AVERAGES = ("macro", "weighted", "micro")
+_AVERAGES = ("macro", "weighted", "micro", "samples")
 
 
 def metric_name(metric: str) -> str:
     """Return a metric, or a phrase that holds one, as people write it.
 
+    A name that ends in () is the user's own function, and stays as it is.
+
     >>> [metric_name(m) for m in ("f1_macro", "log_loss", "mse clipped at 4", "1 − roc_auc")]
     ['macro F1', 'log loss', 'MSE clipped at 4', '1 − ROC AUC']
     """
-    return re.sub(r"\w+", lambda word: _spelled(word[0]), metric)
+    return re.sub(r"\b\w+\b(?!\(\))", lambda word: _spelled(word[0]), metric)
 
 
 def _spelled(name: str) -> str:

@@ -1,0 +1,67 @@
+"""Good constant predictions. Each gives its name and one prediction, with labels as positions."""
+
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.metric import Scored
+
+Constant = tuple[str, Any]
+
+
+def mean(rows: Scored) -> Constant:
+    """Predict the mean."""
+    return "predicting the mean", np.average(rows.y_true, axis=0, weights=rows.mass)
+
+
+def median(rows: Scored) -> Constant:
+    """Predict the median."""
+    centre = np.quantile(rows.y_true, 0.5, 0, weights=rows.mass, method="inverted_cdf")
+    return "predicting the median", centre
+
+
+def _support(rows: Scored) -> Array:
+    coded = rows.codes
+    if coded.multilabel:
+        return np.asarray(rows.mass @ coded.truth)
+    return np.bincount(coded.truth, rows.mass, len(coded.classes))
+
+
+def frequencies(rows: Scored) -> Constant:
+    """Give each class its share of the rows."""
+    return "class frequencies", _support(rows) / rows.mass.sum()
+
+
+def chance(rows: Scored) -> Constant:
+    """Rank all rows alike."""
+    return "chance", frequencies(rows)[1]
+
+
+def majority(rows: Scored) -> Constant:
+    """Predict the commonest class, or the commonest labels."""
+    truth = rows.codes.truth
+    if truth.ndim == 1:
+        return "majority class", _support(rows).argmax()
+    if rows.metric.zero_one:
+        sets, which = np.unique(truth, axis=0, return_inverse=True)
+        return "commonest labels", sets[np.bincount(which.ravel(), rows.mass).argmax()]
+    return "commonest labels", [np.bincount(column, rows.mass).argmax() for column in truth.T]
+
+
+def cheapest(rows: Scored) -> Constant:
+    """Predict the class whose mistakes cost least."""
+    assert rows.metric.table is not None
+    return "cheapest class", (_support(rows) @ rows.metric.table).argmin()
+
+
+def positive(rows: Scored) -> Constant:
+    """Predict the positive class or every label. An average over classes gets the majority."""
+    if rows.codes.multilabel:
+        return "every label", np.ones(len(rows.codes.classes), bool)
+    return majority(rows) if rows.metric.average else ("always positive", rows.codes.focus[0])
+
+
+def majority_if_averaged(rows: Scored) -> Constant | None:
+    """Give none where a constant is perfect, as for one class's recall."""
+    return majority(rows) if rows.metric.average and not rows.codes.multilabel else None

@@ -1,0 +1,50 @@
+"""A metric's options as short text, which differs where they do."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+# Room for a handful of labels, with a few options still on one line of a card.
+_LONGEST_VALUE = 32
+_LONGEST_TEXT = 80
+
+
+def spell_options(options: Mapping[str, Any], *, private: bool = False) -> str:
+    """Return the options in alphabetical order. ``private`` shows only numbers and booleans.
+
+    >>> spell_options({"zero_division": 1.0, "labels": np.array([1, 2])})
+    'labels=[1, 2], zero_division=1'
+    """
+    pairs = []
+    for key in sorted(options):
+        value = _plain(options[key])
+        hidden = private and not isinstance(value, int | float | None)
+        pairs.append(f"{key}={_cut(repr(value), 0 if hidden else _LONGEST_VALUE)}")
+    return _cut(", ".join(pairs), _LONGEST_TEXT)
+
+
+def _cut(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    mark = "…#" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return text[: max(room - len(mark), 0)] + mark
+
+
+def _plain(value: Any) -> Any:
+    """Return the value in Python's own types, so that its container does not matter."""
+    if isinstance(value, Mapping):
+        return sorted(([_plain(key), _plain(item)] for key, item in value.items()), key=repr)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=repr)
+    if hasattr(type(value), "__array__"):
+        return _plain(np.asarray(value).tolist())
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str | bytes | int | float | None):
+        return value
+    # Any other object's repr is the user's code, and may hold anything.
+    return f"{type(value).__name__} {id(value):x}"
