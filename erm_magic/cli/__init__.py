@@ -4,14 +4,14 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from erm_magic.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nbformat import NotebookNode
+    from erm_magic.cli.gate import Ran
 
 _SEVERITIES = ("note", "warning", "invalid")
 _FOUND, _FAILED, _INTERRUPTED = 1, 2, 130
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         help="run a notebook's code, and write a copy with a card under each score",
         description="Runs the notebook's code in a kernel, in the notebook's folder, and writes a "
         "copy with a card under each score. Annotate only notebooks that you trust.",
-        epilog="Exit status: 0 done, 1 a finding reached --fail-on, 2 not annotated, 130 Ctrl-C.",
+        epilog="Exit status: 0 done, 1 failed --fail-on, 2 not annotated, 130 Ctrl-C.",
     )
     add = annotate.add_argument
     add("notebook", type=Path, metavar="NOTEBOOK.ipynb")
@@ -50,7 +50,13 @@ def _parser() -> argparse.ArgumentParser:
     either("--in-place", action="store_true", help="replace the notebook's outputs")
     add("--html", type=Path, metavar="OUT.html", help="also write the copy as a web page")
     add("--json", type=Path, metavar="OUT.json", help="also write the cards' reports")
-    add("--fail-on", choices=_SEVERITIES, help="exit with 1 on a finding this grave, or graver")
+    add("--force", action="store_true", help="replace files that are not earlier outputs")
+    add(
+        "--fail-on",
+        choices=_SEVERITIES,
+        help="exit with 1 on a finding this grave or graver, or on a cell that was not observed",
+    )
+    add("--allow-unobserved", action="store_true", help="name such cells, but let them pass")
     add("--mute", action="append", default=[], metavar="CODE", help="leave out this finding")
     add("--delta", type=_between(0, 1), help="chance that an interval misses; default: 0.05")
     add("--kernel", metavar="NAME", help="default: the notebook's own")
@@ -70,61 +76,62 @@ def _between(low: float, high: float) -> Any:
 
 def _annotate(arguments: argparse.Namespace) -> int:
     # Imported here so that --help answers at once.
-    from erm_magic.cli import files, kernel
-    from erm_magic.core.results.report import METADATA_KEY
+    from erm_magic.cli import files, gate, kernel, targets, writing
 
     source: Path = arguments.notebook
     saved = files.read_bytes(source)
     notebook = files.parse_notebook(saved, source)
-    copy = source if arguments.in_place else source.with_suffix(".annotated.ipynb")
-    copy = arguments.output or copy
-    files.check_targets(source, copy, arguments.html, arguments.json)
-    kernel.run_watched(
+    copy = arguments.output or (source if arguments.in_place else targets.default_copy(source))
+    named = {"notebook": copy, "html": arguments.html, "json": arguments.json}
+    paths = {kind: path for kind, path in named.items() if path}
+    targets.check_targets(source, notebook, paths, force=arguments.force)
+    if arguments.html:
+        files.check_page(notebook)
+    cells = kernel.run_watched(
         notebook,
         folder=source.parent,
         kernel=arguments.kernel,
         timeout=arguments.timeout,
         allow_errors=arguments.allow_errors,
         config={name: getattr(arguments, name) for name in ("delta", "mute")},
+        witnessed=bool(arguments.fail_on),
     )
-    reports = [
-        {"cell": cell, **output.metadata[METADATA_KEY]}
-        for cell, output in _outputs(notebook)
-        if METADATA_KEY in output.metadata
-    ]
+    reports = [{"cell": c.execution_count, **r} for c in notebook.cells for r in gate.reports_of(c)]
+    lines, failed = _judge(cells, arguments)
     contents = {copy: files.as_ipynb(notebook)}
     if arguments.html:
         contents[arguments.html] = files.as_html(notebook, source.stem)
     if arguments.json:
         contents[arguments.json] = json.dumps({"reports": reports}, indent=1) + "\n"
-    if copy.resolve() == source.resolve() and source.read_bytes() != saved:
+    if writing.real(copy) == writing.real(source) and files.read_bytes(source) != saved:
         raise InputError(f"{source} was edited while it ran, so it was left alone. Run this again.")
-    for path, text in contents.items():
-        files.write_atomically(path, text)
-    return _sum_up(notebook, reports, copy, arguments.fail_on)
-
-
-def _outputs(notebook: "NotebookNode") -> Iterator[tuple[int | None, "NotebookNode"]]:
-    """Yield each rich output, with the execution count of its cell."""
-    for cell in notebook.cells:
-        yield from ((cell.execution_count, o) for o in cell.get("outputs", ()) if "data" in o)
-
-
-def _sum_up(
-    notebook: "NotebookNode", reports: Sequence[dict[str, Any]], copy: Path, fail_on: str | None
-) -> int:
-    failing = _SEVERITIES[_SEVERITIES.index(fail_on) :] if fail_on else ()
-    findings = [(report["cell"], finding) for report in reports for finding in report["findings"]]
-    lines = [
-        f"cell {cell}: {finding['severity']}: {finding['code']}: {finding['message']}"
-        for cell, finding in findings
-        if finding["severity"] in (*failing, *_SEVERITIES[1:])
-    ]
-    # A cell that could not be annotated must not pass for one with no findings.
-    texts = ((cell, output.data.get("text/plain", "")) for cell, output in _outputs(notebook))
-    lines += (f"cell {cell}: {text}" for cell, text in texts if text.startswith("erm_magic: "))
+    # Once more, since the notebook's code may have written or removed files.
+    targets.check_targets(source, notebook, paths, force=arguments.force)
+    writing.write_all(contents)
     lines.append(f"Wrote {copy} with {len(reports)} card{'s' * (len(reports) != 1)}.")
     # A redirected stdout on Windows cannot encode every character that a finding may hold.
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "replace").decode(encoding))
-    return _FOUND if any(finding["severity"] in failing for _, finding in findings) else 0
+    return _FOUND if failed else 0
+
+
+def _judge(cells: Sequence["Ran"], arguments: argparse.Namespace) -> tuple[list[str], bool]:
+    """Return a line for each finding and each unobserved cell, and whether the gate fails."""
+    from erm_magic.cli import gate
+
+    failing = _SEVERITIES[_SEVERITIES.index(arguments.fail_on) :] if arguments.fail_on else ()
+    lines, failed = [], False
+    for ran in cells:
+        place = f"cell {ran.cell.execution_count}"
+        for found in gate.findings_of(ran):
+            severity, code = found["severity"], found["code"]
+            if code not in arguments.mute and severity in (*failing, *_SEVERITIES[1:]):
+                lines.append(f"{place}: {severity}: {code}: {found['message']}")
+                failed |= severity in failing
+        texts = (output.get("data", {}).get("text/plain", "") for output in ran.cell.outputs)
+        below = {f"erm_magic: {trouble}" for trouble in (ran.testimony or {}).get("troubles", ())}
+        lines += (f"{place}: {t}" for t in texts if t.startswith("erm_magic: ") and t not in below)
+    for ran, reason in gate.unobserved(cells) if failing else ():
+        lines.append(f"cell {ran.cell.execution_count}: unobserved: {reason}.")
+        failed |= not arguments.allow_unobserved
+    return lines, failed

@@ -1,9 +1,8 @@
-"""Read a notebook as it was saved, and write files that are never half-written."""
+"""Read a notebook as it was saved, and lay it out as a file or a web page."""
 
+import copy
 import json
-import os
-import shutil
-import tempfile
+import warnings
 from pathlib import Path
 
 import nbformat
@@ -38,24 +37,6 @@ def parse_notebook(content: bytes, path: Path) -> NotebookNode:
     return notebook
 
 
-def check_targets(source: Path, copy: Path, *others: Path | None) -> None:
-    """Refuse, before anything runs, files that cannot be written or would replace one another."""
-    taken = {source.resolve(), copy.resolve()}
-    for path in filter(None, others):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice. Give each output a file of its own.")
-        taken.add(path.resolve())
-    for path in filter(None, (copy, *others)):
-        if path.exists() and not path.is_file():
-            raise InputError(f"Cannot write {path}: it is not a regular file. Name a file.")
-        folder = path.resolve().parent
-        if not (folder.is_dir() and os.access(path if path.exists() else folder, os.W_OK)):
-            raise InputError(
-                f"Cannot write {path}: it is read-only, or its folder is missing. "
-                "Choose another place."
-            )
-
-
 def as_ipynb(notebook: NotebookNode) -> str:
     """Return the notebook's file, laid out as Jupyter does it."""
     return f"{nbformat.v4.writes(notebook)}\n"
@@ -74,15 +55,14 @@ def as_html(notebook: NotebookNode, title: str) -> str:
         ) from None
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace the file in one step, keeping its permissions and any link to it."""
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".erm-magic-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as stream:
-            stream.write(text.encode(errors="backslashreplace"))
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+def check_page(notebook: NotebookNode) -> None:
+    """Refuse, before it runs, a notebook of which no web page can be made."""
+    bare = copy.deepcopy(notebook)
+    for cell in bare.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            nbformat.validate(bare, relax_add_props=True)
+        except nbformat.ValidationError:
+            as_html(bare, "")  # The exporter, which is slow, has the last word.

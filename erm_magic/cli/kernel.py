@@ -16,10 +16,12 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_notebook
 from tqdm import tqdm
 
+from erm_magic.cli.gate import Ran
 from erm_magic.core.errors import InputError
 
 # Not %load_ext, after which the notebook's own %load_ext would print that it is already loaded.
 _LOAD = "__import__('erm_magic').load_ipython_extension(get_ipython())"
+_WITNESS = "__import__('erm_magic.cli.witness').cli.witness.Witness(get_ipython()).attach()"
 
 
 def run_watched(
@@ -30,22 +32,35 @@ def run_watched(
     timeout: float | None,
     allow_errors: bool,
     config: Mapping[str, Any],
-) -> None:
-    """Replace the outputs and execution counts of the notebook's code cells, and nothing else."""
+    witnessed: bool,
+) -> list[Ran]:
+    """Replace the outputs and execution counts of the notebook's code cells, and nothing else.
+
+    Return the cells that ran; if ``witnessed``, with the kernel's word on each.
+    """
     name = _choose_kernel(notebook.metadata, kernel)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     settings = [f"%config ErmMagics.{key} = {value!r}" for key, value in config.items() if value]
     # nbclient writes to metadata, so it works on a notebook of its own.
     scratch = new_notebook()
-    scratch.cells = [new_code_cell("\n".join([_LOAD, *settings, "%erm_watch on"]))]
+    scratch.cells = [
+        new_code_cell("\n".join([_LOAD, *settings, *[_WITNESS] * witnessed, "%erm_watch on"]))
+    ]
     scratch.cells += [from_dict({"metadata": {}, "outputs": [], **cell}) for cell in cells]
     client = NotebookClient(scratch, kernel_name=name, resources={"metadata": {"path": folder}})
+    payloads: dict[int, Any] = {}
+
+    def keep(cell_index: int, execute_reply: dict[str, Any], **_: object) -> None:
+        payloads[cell_index] = execute_reply["content"].get("payload", ())
+
     with _started(client):
+        client.on_cell_executed = keep
         client.timeout = None if timeout is None else math.ceil(timeout)
         client.allow_errors = allow_errors
         _run_cells(client)
     for cell, ran in zip(cells, scratch.cells[1:], strict=True):
         cell.outputs, cell.execution_count = ran.outputs, ran.get("execution_count")
+    return [Ran(cells[index - 1], said) for index, said in payloads.items()]
 
 
 @contextmanager

@@ -25,16 +25,6 @@ HONEST = "DecisionTreeClassifier(random_state=0).fit(X_train, y_train).score(X_t
 LEAKY = "DecisionTreeClassifier(random_state=0).fit(X, y).score(X_test, y_test)"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(*sources, **metadata):
-        cells = [v4.new_code_cell(s) if isinstance(s, str) else s for s in sources]
-        nbformat.write(v4.new_notebook(cells=cells, metadata=metadata), tmp_path / "données.ipynb")
-        return tmp_path / "données.ipynb"
-
-    return write
-
-
 def annotate(*arguments):
     return main(["annotate", *map(str, arguments)])
 
@@ -270,30 +260,6 @@ def test_another_language_is_refused(write, capsys):
         annotate(write("1", kernelspec={"name": "ir", "display_name": "R", "language": "R"})) == 2
     )
     assert "only Python" in last_error(capsys)
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
-def test_writing_keeps_links_and_permissions(tmp_path):
-    target, link = tmp_path / "target", tmp_path / "link"
-    target.touch(0o640)
-    link.symlink_to(target)
-    files.write_atomically(link, "new")
-    assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (
-        True,
-        "new",
-        0o640,
-    )
-
-
-def test_a_write_that_fails_midway_keeps_the_old_file(tmp_path, monkeypatch):
-    def full_disk(_):
-        raise OSError("No space left on device")
-
-    (path := tmp_path / "file").write_text("old")
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        files.write_atomically(path, "new")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_help_says_that_code_is_run(capsys):
