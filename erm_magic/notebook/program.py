@@ -30,7 +30,7 @@ class Program:
         # The header was line 1, and IPython drops the blank lines after it.
         skipped = 1 + source.removesuffix(source.lstrip()).count("\n")
         text = "\n" * skipped + shell.transform_cell(source)
-        filename = shell.compile.cache(text, number)
+        self.filename = filename = shell.compile.cache(text, number)
         tree = shell.transform_ast(shell.compile.ast_parse(text, filename=filename))
         self.reads, self.assigns = _names(tree, ast.Load), _names(tree, ast.Store)
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from erm_magic.core.records.events import Record
 from erm_magic.core.refit.progress import progress_bar
 from erm_magic.core.refit.signals import heeding_signals, raise_swallowed
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.notebook.arguments import evaluate, quote, suggest, summarize
+from erm_magic.notebook.arguments import evaluate, quote, suggest
 from erm_magic.notebook.experiment import Experiment
 from erm_magic.notebook.grid import read_grid
 from erm_magic.notebook.output import quietly
@@ -105,9 +106,13 @@ class Sweeper:
             scores = self._named() or scores
         if not self._cell.troubles:
             self._check(scores)
-        return SweepRun(
-            settings, seed, scores, findings, tuple(summarize(w.message) for w in warned)
-        )
+        return SweepRun(settings, seed, scores, findings, tuple(map(self._placed, warned)))
+
+    def _placed(self, warning: warnings.WarningMessage) -> str:
+        """Return a warning as its class and its place. Its text may quote the user's rows."""
+        in_cell = warning.filename == self._program.filename
+        place = f"on line {warning.lineno}" if in_cell else f"in {Path(warning.filename).name}"
+        return f"{warning.category.__name__} {place}"
 
     def _check(self, scores: tuple[RunScore, ...]) -> None:
         if not scores:

@@ -1,5 +1,6 @@
 """Learning and validation curves, against scikit-learn's."""
 
+import itertools
 import json
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -173,6 +174,12 @@ class Renaming(Silent):
         ({"y": NUMBERS[1][:5]}, "5 rows"),
         ({"y": None}, "y is missing"),
         ({"train_sizes": [0.5, 3]}, "train_sizes must"),
+        ({"train_sizes": range(10**12)}, "at most 2,000 sizes"),
+        ({"train_sizes": [range(10**12)]}, "train_sizes must"),
+        ({"train_sizes": 0.5}, "train_sizes must"),
+        ({"groups": range(10**12)}, "groups has"),
+        ({"cv": range(10**12)}, "cv cannot"),
+        ({"cv": itertools.repeat(([0, 1], [2]))}, "2,000 splits"),
         ({"cv": 1}, "cv must"),
         ({"cv": "five"}, "cv cannot"),
         ({"cv": [([0, 1], [999])]}, "outside"),
@@ -209,3 +216,32 @@ def test_an_invalid_value_is_refused_on_every_split():
     report = erm.validation_curve(DecisionTreeClassifier(), *LABELS, **options, **QUIET)
     assert report.curve.x == (2, 4)
     assert "5 of 15 refits failed" in str(report)
+
+
+def everything(report):
+    return json.dumps([report.to_dict(), report._repr_mimebundle_()[0]["text/plain"]])
+
+
+def test_values_are_saved_only_if_they_are_numbers_or_a_librarys_options():
+    values = ["balanced", None, "PRIVATE", "PRIVATE too", {0: 1, 1: 2, "PRIVATE": 3}]
+    options = {"param_name": "svc__class_weight", "param_range": values}
+    report = erm.validation_curve(make_pipeline(SVC()), *LABELS, **options, **QUIET)
+    shown = [*report.curve.x, *(skip.x for skip in report.curve.skipped)]
+    assert set(shown) == {"balanced", None, "<str> (#3)", "<str> (#4)", "<dict>"}
+    assert "PRIVATE" not in everything(report)
+
+
+def test_an_error_is_told_by_its_class_and_place_and_never_its_text():
+    model = make_pipeline(OneHotEncoder(), Ridge())
+    X = np.array([["PRIVATE" if row in (50, 149) else "a"] for row in range(150)])
+    options = {"cv": [(range(100), range(100, 150))], "shuffle": False} | QUIET
+    report = erm.learning_curve(model, X, NUMBERS[1], train_sizes=[20, 100], **options)
+    assert report.curve.skipped[0].reason == "ValueError in OneHotEncoder"
+    assert "PRIVATE" not in everything(report)
+
+    def metric(y, predicted):
+        raise KeyError("private".upper())
+
+    with pytest.raises(erm.InputError, match="KeyError") as raised:
+        erm.learning_curve(Ridge(), *NUMBERS, scoring=metric, **QUIET)
+    assert "PRIVATE" not in str(raised.value)

@@ -241,13 +241,37 @@ def test_runs_leave_no_figures_and_their_warnings_are_told_once(sweep):
     before = pyplot.get_fignums()
     _, ran = sweep("--sweep a=1,2,3 --test score", cell)
     assert pyplot.get_fignums() == before
-    assert ran.text.count("UserWarning: odd") == 1
+    assert ran.text.count("UserWarning on line 4") == 1
+    assert "odd" not in ran.text + str(ran.reports)
 
 
 def test_values_stay_text_and_rows_stay_out_of_the_report(sweep):
     _, ran = sweep(r"--sweep a=r'<b>$\x$',X_test --test score", "score = len(a)")
     assert "<b>$" not in ran.outputs[0].data["text/html"]
-    assert "ndarray (100, 6)" in ran.text
+    assert "X_test" in ran.text
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ("key,rows", ["key", "rows"]),
+        ("key", ["key"]),
+        ("[rows[0], 'typed', None, len]", ["rows[0]", "typed", "None", "len"]),
+        ("rows", ["rows[0]", "rows[1]"]),
+        ("(*rows,)", ["<list> (#1)", "<list> (#2)"]),
+        ("key.split()", ["<str> (#1)", "<str> (#2)"]),
+        ("'one two'.split()", ["one", "two"]),
+        ("solvers", ["lbfgs", "solvers[1]"]),
+        ("{key:1},{'a':1}", ["{key: 1}", "{'a': 1}"]),
+        ("(4,),(4,2)", ["(4,)", "(4, 2)"]),
+        ("LogisticRegression(solver=key)", ["LogisticRegression(solver=<str>)"]),
+    ],
+)
+def test_swept_values_go_by_what_was_typed_unless_they_are_public(run, sweep, values, shown):
+    run("key = 'PRIVATE KEY'\nrows, solvers = [[key, 71], [key, 33]], ['lbfgs', key]")
+    result, ran = sweep(f"--sweep solver={values} --test score", "score = 1\nsolver")
+    assert [point.settings[0] for point in result.points] == shown
+    assert "PRIVATE" not in str(ran.reports) + ran.outputs[-1].data["text/html"]
 
 
 def test_to_frame_lists_every_run(sweep, data):

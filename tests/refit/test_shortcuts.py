@@ -1,6 +1,7 @@
 """Every shortcut against plain refitting, and the cases in which it must decline."""
 
 from contextlib import contextmanager
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -8,21 +9,24 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import ensemble
+from sklearn import ensemble, metrics
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
 
+import erm_magic as erm
 from erm_magic.core.diagnosis.readers import outputs
 from erm_magic.core.refit import Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.shortcuts import SHORTCUTS
 
 NUMBERS = make_friedman1(120, 5, noise=1, random_state=0)
 LABELS = make_classification(120, 6, n_informative=4, n_classes=3, random_state=0)
+TWO_LABELS = LABELS[0], LABELS[1] % 2
 ORDER = np.random.default_rng(0).permutation(120)
 SPLITS = [SeededSplit(ORDER[:90], ORDER[90:], 1), SeededSplit(ORDER[30:], ORDER[:30], 2)]
 VALUES = {"alpha": [0.01, 1, 50], "n_neighbors": [7, 1, 4], "n_estimators": [5, 2, 9]}
@@ -50,6 +54,7 @@ def fits_to_agree(model, data, name=None, values=(), *, method="predict", splits
         assert outcome.error is None
         for found, scored in zip(outcome, job.scored(splits[i], job.sizes[k]), strict=False):
             expected = getattr(plain, method)(rows[scored])
+            assert found.shape == expected.shape
             np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
     return fit.call_count
 
@@ -72,6 +77,80 @@ def test_each_shortcut_agrees_from_at_most_one_fit_per_split(kind, name, method,
     if behind_scaler:
         model, name = make_pipeline(StandardScaler(), model), f"{kind.__name__.lower()}__{name}"
     assert fits_to_agree(model, data, name, values, method=method) <= len(SPLITS)
+    if is_classifier(model):
+        assert fits_to_agree(model, TWO_LABELS, name, values, method=method) <= len(SPLITS)
+
+
+def agreement(y, predicted):
+    return np.mean(y == predicted)
+
+
+def scorers_of_classes(classes):
+    """Return scorers of labels, scores and probabilities, with each class as the positive one."""
+    named = ["accuracy", "balanced_accuracy", "f1_macro", "matthews_corrcoef", "neg_log_loss"]
+    scorers = [
+        *named,
+        metrics.make_scorer(agreement),
+        metrics.make_scorer(metrics.cohen_kappa_score),
+    ]
+    if len(classes) > 2:
+        return [*scorers, "roc_auc_ovr", "recall_weighted"]
+    scorers += ["roc_auc", *["average_precision", "f1", "neg_brier_score"] * (1 in classes)]
+    ranked = ("decision_function", "predict_proba")
+    for label in classes:
+        make = partial(metrics.make_scorer, pos_label=label)
+        scorers += [
+            make(metrics.precision_score, zero_division=0),
+            make(metrics.average_precision_score, response_method=ranked),
+            make(metrics.brier_score_loss, response_method="predict_proba"),
+            make(mean_output, response_method=ranked),
+        ]
+    return scorers
+
+
+def mean_output(y, output, pos_label):
+    return output[y == pos_label].mean()
+
+
+def assert_scores_agree(model, X, y, name, values, scorers, cv):
+    """Check each scorer's curve against scikit-learn's refit at each value."""
+    ((train, test),) = cv
+    plain = [clone(model).set_params(**{name: value}).fit(X[train], y[train]) for value in values]
+    for scorer in scorers:
+        curve = erm.validation_curve(
+            model, X, y, param_name=name, param_range=values, scoring=scorer, cv=cv, n_jobs=1
+        ).curve
+        for rows, found in ((test, curve.test_scores), (train, curve.train_scores)):
+            expected = [[metrics.get_scorer(scorer)(fit, X[rows], y[rows])] for fit in plain]
+            np.testing.assert_allclose(found, expected, atol=1e-9, err_msg=str(scorer))
+
+
+KINDS = sorted({(kind, name) for kind, name, _ in table()}, key=str)
+
+
+def seeded(kind):
+    return kind(random_state=0) if "random_state" in kind().get_params() else kind()
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [[0, 1], [1, 2], [-1, 1], [False, True], ["no", "yes"], [1, 2, 5], ["a", "b", "c"]],
+    ids=str,
+)
+@pytest.mark.parametrize(("kind", "name"), [k for k in KINDS if is_classifier(k[0]())])
+def test_each_shortcut_scores_as_plain_refits_in_any_label_coding(kind, name, classes):
+    X, y = LABELS[0], np.array(classes)[LABELS[1] % len(classes)]
+    cv = list(StratifiedKFold(3).split(X, y))[:1]
+    assert_scores_agree(seeded(kind), X, y, name, [2, 5], scorers_of_classes(classes), cv)
+
+
+@pytest.mark.parametrize("dtype", [float, int, bool])
+@pytest.mark.parametrize(("kind", "name"), [k for k in KINDS if not is_classifier(k[0]())])
+def test_each_shortcut_scores_as_plain_refits_on_any_numbers(kind, name, dtype):
+    X, y = NUMBERS[0], (NUMBERS[1] - 14).clip(0).astype(dtype)
+    scorers = ["r2", "neg_root_mean_squared_error", "neg_mean_absolute_error", "explained_variance"]
+    scorers += [metrics.make_scorer(metrics.mean_pinball_loss, alpha=0.9, greater_is_better=False)]
+    assert_scores_agree(seeded(kind), X, y, name, [2, 5], scorers, [SPLITS[0][:2]])
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Ridge(3, fit_intercept=False)])

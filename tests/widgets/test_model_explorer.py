@@ -211,3 +211,20 @@ def test_a_model_that_always_fails_says_why(explore):
 def test_bad_input_is_refused_in_one_line(arguments, settings, words):
     with pytest.raises(erm.InputError, match=words):
         erm.explore(*arguments, **settings)
+
+
+def test_the_explorer_keeps_copies_together(explore):
+    rng = np.random.default_rng(0)
+    rows, noise = np.repeat(rng.normal(size=(80, 2)), 3, axis=0), np.repeat(rng.normal(size=80), 3)
+    explorer = explore(KNeighborsRegressor(1), rows, noise, values=[1, 9], **QUICK).wait()
+    # The nearest other row's noise adds to a row's own.
+    assert explorer.report.decomposition.risk == pytest.approx(2 * noise.var(), rel=0.35)
+
+
+def test_the_users_strings_stay_off_the_slider_and_out_of_the_report(explore):
+    options = {"param": "weights", "values": ["distance", "private".upper()]}
+    explorer = explore(KNeighborsRegressor(), X, y, **options, **QUICK).wait()
+    assert explorer.controls["capacity"].options == ("uniform", "distance", "<str>")
+    for value in explorer.values:
+        explorer.capacity = value
+        assert "PRIVATE" not in f"{explorer.report.to_dict()} {explorer!r}"

@@ -182,7 +182,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             try:
                 work(job)
             except Exception as error:
-                message = str(error) if isinstance(error, InputError) else repr(error)
+                message = str(error) if isinstance(error, InputError) else type(error).__name__
                 job.post(lambda: self._fail(message))
             job.post(self._settle)
             job.post(self._stop)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from erm_magic.core.analysis.lessons.own_model import Surface, refinements, value_name, view
+from erm_magic.core.analysis.lessons.own_model import Surface, refinements, value_names, view
 from erm_magic.core.diagnosis.capacity import capacity_range
 from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.errors import InputError
@@ -50,7 +50,10 @@ class ModelExplorer(Explorer):
         columns = math.prod(np.shape(X[:1] if isinstance(X, list) else X)[1:])
         self.param, self.values = capacity_range(model, columns=columns, param=param, values=values)
         own = model.get_params()[self.param] if self.param else None
-        self._surface = blank = Surface(self.param, self.values, self.values.index(own), rows)
+        names = value_names(model, self.param, self.values)
+        self._surface = blank = Surface(
+            self.param, self.values, names, self.values.index(own), rows
+        )
         # Copies, since the user's next cell may change the originals while refits still run.
         X, y, groups = deepcopy((X, y, groups))
         options = {"metric": metric, "cv": cv, "groups": groups, "random_state": random_state}
@@ -105,7 +108,7 @@ class ModelExplorer(Explorer):
             raise InputError(f"This explorer has no setting {name}. Use capacity or n.")
         if state["capacity"] not in self.values:
             raise InputError(
-                f"capacity must be one of {self.values}; got {state['capacity']!r}. "
+                f"capacity must be one of {', '.join(surface.names)}. "
                 "Pass values=[...] to explore for others."
             )
         n = whole("n", state["n"], 1, 16 * surface.n)
@@ -123,4 +126,7 @@ class ModelExplorer(Explorer):
         knobs = {"n": Knob("training rows", sizes, lambda n: f"{n:,}")}
         if self.param is None:
             return knobs
-        return {"capacity": Knob(self.param.rpartition("__")[2], self.values, value_name)} | knobs
+        return {"capacity": Knob(self.param.rpartition("__")[2], self.values, self._name)} | knobs
+
+    def _name(self, value: Any) -> str:
+        return self._surface.names[self.values.index(value)]

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_magic.core.diagnosis.curves import nothing_fitted, run_findings
+from erm_magic.core.diagnosis.curves import copies_note, nothing_fitted, run_findings
 from erm_magic.core.diagnosis.data import Data, read_data, stack_rows, stack_targets
 from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_for, outputs
-from erm_magic.core.diagnosis.splits import as_splits, generators
+from erm_magic.core.diagnosis.splits import as_splits, folds, generators
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import as_numbers, factorize
+from erm_magic.core.metrics import Metric, as_numbers, factorize
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
@@ -70,13 +70,13 @@ def bias_variance(
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
     rng = generators(random_state)[1]
-    train = read_data(model, X_train, y_train, part="_train").at_most(max_rows, rng)
+    train = read_data(model, X_train, y_train, part="_train").with_copies().at_most(max_rows, rng)
     test = read_data(model, X_test, y_test, part="_test").at_most(max_rows, rng)
     loss = loss_metric(model, metric)
     if loss.name not in FORMS:
         raise InputError(f"metric must be one of {', '.join(FORMS)}; got {loss.name}.")
     y = stack_targets(train, test)
-    truth, classes = _truth(y, train, loss.name)
+    truth, classes = _truth(y, train, loss)
     _check_rounds(
         rounds,
         scheme,
@@ -85,7 +85,7 @@ def bias_variance(
     )
     read = partial(class_columns, classes) if loss.needs == "probabilities" else outputs
     job = RefitJob(model, stack_rows(train.X, test.X), y, Reader(method_for(model, loss), read))
-    samples, tested = _resamples(train.size, rounds, scheme, rng), np.arange(train.size, len(y))
+    samples, tested = _resamples(train, rounds, scheme, rng), np.arange(train.size, len(y))
     with runner:
         outcomes = refit(job, as_splits([(rows, tested) for rows in samples], rng), runner).ravel()
     fits = _comparable(outcomes, scheme, model)
@@ -103,21 +103,22 @@ def bias_variance(
         },
         scheme=scheme,
         rounds=fits.shape[0] * fits.shape[1],
-        size=len(samples[0]),
+        size=round(float(np.mean([len(rows) for rows in samples]))),
         n_test=test.size,
     )
-    return Report(
-        bias_variance=found,
-        findings=run_findings(test if train.kept is None else train, runner, outcomes),
-    )
+    findings = run_findings(test if train.kept is None else train, runner, outcomes)
+    copies = copies_note(train, "The halves keep them together.") if scheme == "halves" else ()
+    return Report(bias_variance=found, findings=copies + findings)
 
 
-def _truth(y: NDArray[Any], train: Data, loss: str) -> tuple[Any, Any]:
+def _truth(y: NDArray[Any], train: Data, loss: Metric) -> tuple[Any, Any]:
     """Return the test rows' targets as numbers or as positions among the classes, and those."""
-    if loss == "mse":
+    if loss.needs == "numbers":
         return as_numbers(y[train.size :], "y_test"), ()
     if train.strata is None:
-        raise InputError(f"{loss} needs a classifier with one label per row. Use metric='mse'.")
+        raise InputError(
+            f"{loss.name} needs a classifier with one label per row. Use metric='mse'."
+        )
     classes, codes = factorize(y)
     return codes[train.size :], classes
 
@@ -135,9 +136,14 @@ def _check_rounds(rounds: int, scheme: str, n: int, predictions: int) -> None:
         )
 
 
-def _resamples(n: int, rounds: int, scheme: str, rng: np.random.Generator) -> list[Any]:
+def _resamples(train: Data, rounds: int, scheme: str, rng: np.random.Generator) -> list[Any]:
+    n = train.size
     if scheme == "bootstrap":
         return list(rng.integers(n, size=(rounds, n), dtype=np.int32))
+    if train.units is not None:
+        # Halves that shared copies would agree too well.
+        pairs = (folds(n, 2, None, train.units, rng, mix=False) for _ in range((rounds + 1) // 2))
+        return [split.train for pair in pairs for split in pair]
     orders = rng.permuted(np.tile(np.arange(n), ((rounds + 1) // 2, 1)), axis=1)
     return [half for order in orders for half in (order[: n // 2], order[-(n // 2) :])]
 

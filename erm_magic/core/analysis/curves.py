@@ -1,13 +1,23 @@
 """Learning and validation curves."""
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import islice
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from erm_magic.core.diagnosis.curves import make_curve, nothing_fitted, run_findings, usable
+from erm_magic.core.diagnosis.curves import (
+    fold_findings,
+    make_curve,
+    nothing_fitted,
+    run_findings,
+    usable,
+)
 from erm_magic.core.diagnosis.data import Data, read_data
+from erm_magic.core.diagnosis.labels import shown_values
 from erm_magic.core.diagnosis.readers import directed, score_reader
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators
 from erm_magic.core.errors import InputError
@@ -21,10 +31,21 @@ from erm_magic.core.refit import (
     refit,
     settings_for,
 )
+from erm_magic.core.refit.job import MOST_VALUES
+from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
 
 _SIZES = tuple(np.linspace(0.1, 1, 5).tolist())
 _MAX_ROWS = 250_000
+_SOME_SIZES = "Try [0.1, 0.5, 1.0]."
+# Folds differ by a row or a group. Training sets a quarter larger are worth a note: a time series.
+_UNEVEN = 1.25
+
+
+class _Folds(NamedTuple):
+    data: Data
+    splits: Sequence[SeededSplit]
+    findings: tuple[Finding, ...]
 
 
 @heeding_signals(Exception)
@@ -55,9 +76,11 @@ def learning_curve(
     model, X, y
         A scikit-learn-compatible estimator, fitted or not, and its data.
     train_sizes : sequence
-        Numbers of rows, or fractions of the largest training set.
+        Numbers of rows, or fractions of the first split's training rows. Numbers beyond those
+        use only the splits that have enough.
     cv : int, splitter or list of splits, optional
-        A number of folds (5 by default) is stratified for a classifier, and keeps ``groups`` whole.
+        A number of folds (5 by default) is stratified for a classifier, and keeps ``groups`` whole
+        and copies of a row together. A splitter that divides either gets a finding.
     scoring : str or callable, optional
         A metric or a scorer. By default, the model's own ``score``.
     shuffle : bool
@@ -81,9 +104,9 @@ def learning_curve(
     (35, 114, 194, 273, 353)
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
-    data, splits = _prepare(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=shuffle)
-    sizes = _sizes(train_sizes, len(splits[0].train), subsampled=data.kept is not None)
-    return _run(model, data, splits, scoring, params, runner, sizes, None)
+    folds = _fold(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=shuffle)
+    sizes = _sizes(train_sizes, folds)
+    return _run(model, _reaching(folds, sizes[-1]), scoring, params, runner, sizes, None)
 
 
 @heeding_signals(Exception)
@@ -127,12 +150,12 @@ def validation_curve(
     0.01
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
-    data, splits = _prepare(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=False)
+    folds = _fold(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=False)
     values = [s[param_name] for s in settings_for(model, param_name, param_range)]
-    return _run(model, data, splits, scoring, params, runner, values, param_name)
+    return _run(model, folds, scoring, params, runner, values, param_name)
 
 
-def _prepare(
+def _fold(
     model: Any,
     X: Any,
     y: Any,
@@ -143,39 +166,69 @@ def _prepare(
     max_rows: int | None,
     *,
     mix: bool,
-) -> tuple[Data, list[SeededSplit]]:
+) -> _Folds:
     legacy, rng = generators(random_state)
-    whole = read_data(model, X, y, groups)
+    whole = read_data(model, X, y, groups).with_copies()
     data = whole.at_most(max_rows, rng)
-    if fold_count(cv) is not None and (shuffle or groups is not None):
-        return data, data.folds(cv, rng, mix=mix)
-    pairs = data.pairs(cv, whole, groups)
-    return data, as_splits([(legacy.permutation(a) if mix else a, b) for a, b in pairs], rng)
+    if ours := fold_count(cv) is not None and (shuffle or groups is not None):
+        splits = data.folds(cv, rng, mix=mix)
+    else:
+        pairs = data.pairs(cv, whole, groups)
+        splits = as_splits([(legacy.permutation(a) if mix else a, b) for a, b in pairs], rng)
+    return _Folds(data, splits, fold_findings(data, splits, ours=ours))
 
 
-def _sizes(train_sizes: Any, most: int, *, subsampled: bool) -> list[int]:
-    asked = np.asarray(train_sizes)
+def _sizes(train_sizes: Any, folds: _Folds) -> list[int]:
+    """Return numbers of rows. As in scikit-learn, fractions are of the first training set."""
+    first, most = len(folds.splits[0].train), max(len(split.train) for split in folds.splits)
+    listed = list(islice(train_sizes, MOST_VALUES + 1)) if np.iterable(train_sizes) else []
+    if len(listed) > MOST_VALUES:
+        raise InputError(f"train_sizes must hold at most {MOST_VALUES:,} sizes. {_SOME_SIZES}")
+    asked = np.array(listed if all(isinstance(size, Real) for size in listed) else [])
     fractions = asked.dtype.kind == "f"
-    usable = asked.dtype.kind in "iuf" and asked.ndim == 1 and asked.size
+    usable = asked.dtype.kind in "iuf" and asked.size
     if not usable or not 0 < asked.min() <= asked.max() <= (1 if fractions else most):
         raise InputError(
             f"train_sizes must be fractions in (0, 1] or whole numbers of rows up to {most:,}; got "
-            f"{asked.tolist()!r:.60}. "
-            + ("Pass max_rows=None to use every row." if subsampled else "Try [0.1, 0.5, 1.0].")
+            f"{reprlib.repr(listed or train_sizes)}. "
+            + (_SOME_SIZES if folds.data.kept is None else "Pass max_rows=None to use every row.")
         )
-    return list(np.unique(np.maximum(asked * most if fractions else asked, 1).astype(int)).tolist())
+    return list(
+        np.unique(np.maximum(asked * first if fractions else asked, 1).astype(int)).tolist()
+    )
+
+
+def _reaching(folds: _Folds, size: int) -> _Folds:
+    """Return the splits that serve a curve up to ``size`` rows, and say where that matters."""
+    lengths = [len(split.train) for split in folds.splits]
+    first, most, splits = lengths[0], max(lengths), folds.splits
+    if size > first:
+        splits = [split for split in splits if len(split.train) >= size]
+        text = (
+            f"The curve rests on the {len(splits):,} of the {len(lengths):,} splits that train "
+            f"on {size:,} rows or more."
+        )
+    elif size == first and most > _UNEVEN * first:
+        text = (
+            f"The curve stops at {first:,} rows, the first split's, though others train on up to "
+            f"{most:,}. To go further on the splits that can, pass numbers of rows: "
+            f"train_sizes={[most * k // 5 for k in (1, 2, 3, 4)]}."
+        )
+    else:
+        return folds
+    return _Folds(folds.data, splits, (*folds.findings, Finding("uneven-splits", "note", text)))
 
 
 def _run(
     model: Any,
-    data: Data,
-    splits: Sequence[SeededSplit],
+    folds: _Folds,
     scoring: Any,
     params: Mapping[str, Any] | None,
     runner: Runner,
     x: Sequence[Any],
     param: str | None,
 ) -> Report:
+    data, splits, findings = folds
     reader, metric, sign = score_reader(model, scoring)
     if data.y is None and reader.method is not None:
         raise InputError(f"y is missing, and {metric.name} needs it. Pass the targets after X.")
@@ -183,12 +236,13 @@ def _run(
     job = replace(job, sizes=x) if param is None else replace(job, settings=[{param: v} for v in x])
     with runner:
         outcomes = refit(job, splits, runner).reshape(len(splits), len(x))
-    rows, points, skipped = usable(outcomes, x)
+    shown = shown_values(model, param, x)
+    rows, points, skipped = usable(outcomes, shown)
     if not points:
         raise nothing_fitted(model, skipped)
     curve = make_curve(
         np.array([[outcomes[i, j][:2] for i in rows] for j in points], float),
-        [x[j] for j in points],
+        [shown[j] for j in points],
         [splits[i] for i in rows],
         directed(metric, data.y),
         sign=sign,
@@ -198,4 +252,6 @@ def _run(
         skipped=skipped,
     )
     label = "{} rows" if param is None else param + "={}"
-    return Report(curve=curve, findings=run_findings(data, runner, outcomes, skipped, label))
+    return Report(
+        curve=curve, findings=findings + run_findings(data, runner, outcomes, skipped, label)
+    )

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.core.diagnosis.curves import make_curve, nothing_fitted, run_findings, usable
+from erm_magic.core.diagnosis.curves import (
+    fold_findings,
+    make_curve,
+    nothing_fitted,
+    run_findings,
+    usable,
+)
 from erm_magic.core.diagnosis.data import Data, read_data
 from erm_magic.core.diagnosis.decomposition import StudyLosses, decompose
 from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
@@ -73,7 +79,7 @@ def diagnose(
     -------
     Report
         With a ``decomposition`` and the learning ``curve``; only the curve if the run was stopped
-        before one split had been measured.
+        before one split had been measured, or if ``cv`` divides groups or copies of a row.
 
     Examples
     --------
@@ -142,7 +148,7 @@ def _study(
     random_state: Any,
     max_rows: int | None,
 ) -> Study:
-    rng, whole = generators(random_state)[1], read_data(model, X, y, groups)
+    rng, whole = generators(random_state)[1], read_data(model, X, y, groups).with_copies()
     data, loss = whole.at_most(max_rows, rng), loss_metric(model, metric)
     if data.y is None or (data.y.ndim > 1 and loss.needs != "numbers"):
         raise InputError("y must hold one label, or numbers, for each row. Pass one label column.")
@@ -160,7 +166,8 @@ def _study(
         raise InputError(f"cv must make at most {_MOST_SPLITS} splits; got {first:,}. Try cv=5.")
     if fold_count(cv) is not None and data.size <= _REPEATED_ROWS:
         splits += data.folds(cv, rng)
-    return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10))
+    findings = fold_findings(data, splits, ours=fold_count(cv) is not None)
+    return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10), findings)
 
 
 def _splits(
@@ -172,13 +179,13 @@ def _splits(
     # Every split is cut to the smallest, so the first few of a time series would cost most rows.
     most = max(len(train) for train, _ in pairs)
     pairs = [(train, test) for train, test in pairs if 2 * len(train) > most]
-    return as_splits(remixed(pairs, data.strata, data.groups, rng), rng)
+    return as_splits(remixed(pairs, data.strata, data.units, rng), rng)
 
 
 def _report(study: Study, j: int, runner: Runner) -> Report:
     outcomes = study.own[..., j]
     splits, sizes, skipped = usable(outcomes, study.sizes)
-    findings = run_findings(study.data, runner, outcomes, skipped, "{} rows")
+    findings = study.findings + run_findings(study.data, runner, outcomes, skipped, "{} rows")
     if not sizes:
         return Report(findings=findings)
     curve = replace(_curve(study, j, splits, sizes), skipped=skipped)
@@ -187,6 +194,8 @@ def _report(study: Study, j: int, runner: Runner) -> Report:
             f"{curve.metric} is negative here, so it has no floor at zero. "
             "Choose a loss, or a score that is at most 1."
         )
+    if study.leaks:
+        return Report(curve=curve, findings=findings)
     if (evidence := study.evidence(j)) is None:
         text = (
             f"No decomposition: it needs {FEWEST_SIZES} sizes and the reference learners on one "

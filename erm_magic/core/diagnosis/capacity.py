@@ -105,4 +105,4 @@ def _around(param: str, own: Any, columns: int) -> list[Any]:
     if isinstance(own, int):
         factors = (1 / 16, 1 / 4, 0.5, 2, 4) if own > 4 else (0.5, 2, 4, 8, 16, 32)
         return [max(1, int(own * factor)) for factor in factors]
-    raise InputError(f"Cannot choose values around {param}={own!r:.30}. Pass values=[...] too.")
+    raise InputError(f"Cannot choose values around this {param}. Pass values=[...] too.")

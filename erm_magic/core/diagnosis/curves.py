@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.diagnosis.data import Data
+from erm_magic.core.diagnosis.straddling import check_splits
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric
 from erm_magic.core.naming import describe
@@ -19,10 +20,12 @@ from erm_magic.core.results.evaluation import Finding
 Array = NDArray[np.float64]
 
 _STOPPED_BY = "Stopped by the "
+# An error's own text can quote the user's rows, so a report holds only its class and place.
+_TO_SEE = "Fit and score the model on such rows to see the message."
 
 
 def usable(
-    outcomes: NDArray[Any], x: Sequence[Any]
+    outcomes: NDArray[Any], x: Sequence[Value]
 ) -> tuple[list[int], list[int], tuple[Skipped, ...]]:
     """Return the splits and points to keep of a table of outcomes, and the points that failed.
 
@@ -35,23 +38,19 @@ def usable(
         splits = np.flatnonzero(good[:, good.sum(axis=0).argmax()])
     errors = [next((o.error for o in column if o and o.error), None) for column in outcomes.T]
     points = np.asarray(good[splits].all(axis=0) & bool(len(splits)))
-    skipped = [
-        Skipped(as_value(v), e) for v, e, ok in zip(x, errors, points, strict=True) if e and not ok
-    ]
+    skipped = [Skipped(v, e) for v, e, ok in zip(x, errors, points, strict=True) if e and not ok]
     return splits.tolist(), np.flatnonzero(points).tolist(), tuple(skipped)
 
 
 def nothing_fitted(model: Any, skipped: Sequence[Skipped]) -> InputError:
     """Return the error for a run in which no refit could be read."""
     reason = skipped[-1].reason if skipped else "stopped before any had finished"
-    return InputError(
-        f"No refit of {describe(model)} succeeded ({reason}). Check that it fits these rows."
-    )
+    return InputError(f"No refit of {describe(model)} succeeded ({reason}). {_TO_SEE}")
 
 
 def make_curve(
     scores: Array,
-    x: Sequence[Any],
+    x: Sequence[Value],
     splits: Sequence[SeededSplit],
     metric: Metric,
     *,
@@ -69,7 +68,7 @@ def make_curve(
     return Curve(
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
-        x=tuple(map(as_value, x)),
+        x=tuple(x),
         train_scores=tuple(map(tuple, (sign * train).tolist())),
         test_scores=tuple(map(tuple, (sign * test).tolist())),
         train=_band(train, overlap, metric),
@@ -78,16 +77,6 @@ def make_curve(
         tied=tuple(np.flatnonzero(~(behind.mean(axis=1) > _margin(behind, overlap))).tolist()),
         **fields,
     )
-
-
-def as_value(value: Any) -> Value:
-    """Return a parameter's value in a form that can be saved."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, str | int | float | None):
-        return value
-    return describe(value) if hasattr(value, "get_params") else f"{value!r:.60}"
 
 
 def run_findings(
@@ -116,7 +105,10 @@ def run_findings(
         left_out = (
             label.format(", ".join(str(skip.x) for skip in skipped[:8])) if skipped else "them"
         )
-        text = f"{len(errors):,} of {len(done):,} refits failed, so skipped {left_out}. {errors[0]}"
+        text = (
+            f"{len(errors):,} of {len(done):,} refits failed ({errors[0]}), so skipped {left_out}. "
+            f"{_TO_SEE}"
+        )
         notes.append(Finding("skipped-fits", "note", text, len(errors)))
     if short:
         text = (
@@ -125,6 +117,21 @@ def run_findings(
         )
         notes.append(Finding("not-converged", "note", text, short))
     return tuple(notes)
+
+
+def copies_note(data: Data, treated: str) -> tuple[Finding, ...]:
+    """Return a note if there are copies among the rows, which says how they were ``treated``."""
+    if data.copies is None or not (count := data.size - len(np.unique(data.copies))):
+        return ()
+    text = f"{count:,} of the {data.size:,} rows are copies of others, as after oversampling."
+    return (Finding("copies", "note", f"{text} {treated}", count),)
+
+
+def fold_findings(data: Data, splits: Sequence[SeededSplit], *, ours: bool) -> tuple[Finding, ...]:
+    """Return what must be said of groups and copies, in folds that are ``ours`` or the user's."""
+    if not ours:
+        return check_splits(data, splits)
+    return copies_note(data, "The folds keep them together, and test each row once.")
 
 
 def was_interrupted(findings: Sequence[Finding]) -> bool:

@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from erm_magic.core.diagnosis.copies import find_copies, joined
 from erm_magic.core.diagnosis.splits import fold_count, folds, given_pairs, mixed
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.metrics import as_targets, factorize
 from erm_magic.core.refit import Positions, SeededSplit, params_for
+
+# A subsample of fewer whole groups than this is no fair one, and takes rows of all groups instead.
+_FEWEST_WHOLE_GROUPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,8 @@ class Data:
     """Rows to refit on: all of the ``n`` that were given, or those at ``kept``.
 
     ``strata`` and ``groups`` are codes from 0; ``classes`` holds the labels that strata stand for.
+    Rows with one code in ``copies`` are copies of each other. ``units`` are what a fold must not
+    divide: groups, sets of copies, or both.
     """
 
     X: Any
@@ -32,6 +38,8 @@ class Data:
     strata: Positions | None = None
     groups: Positions | None = None
     kept: Positions | None = None
+    copies: Positions | None = None
+    units: Positions | None = None
 
     @property
     def size(self) -> int:
@@ -44,17 +52,37 @@ class Data:
             raise InputError(f"max_rows must be a whole number above 1, or None; got {max_rows!r}.")
         if max_rows is None or self.n <= max_rows:
             return self
-        kept = np.sort(mixed(self.n, self.strata, self.groups, rng)[:max_rows])
-        y, strata, groups = (
-            None if a is None else a[kept] for a in (self.y, self.strata, self.groups)
-        )
-        return replace(
-            self, X=take_rows(self.X, kept), y=y, strata=strata, groups=groups, kept=kept
-        )
+        kept = mixed(self.n, self.strata, self.units, rng)[:max_rows]
+        if self.units is not None and len(np.unique(self.units[kept])) < _FEWEST_WHOLE_GROUPS:
+            kept = mixed(self.n, self.strata, None, rng)[:max_rows]
+        kept = np.sort(kept)
+        columns = {
+            name: getattr(self, name) for name in ("y", "strata", "groups", "copies", "units")
+        }
+        taken = {name: column[kept] for name, column in columns.items() if column is not None}
+        return replace(self, X=take_rows(self.X, kept), kept=kept, **taken)
+
+    def with_copies(self) -> "Data":
+        """Return the data with its copies found, so that folds and samples keep them together."""
+        copies = find_copies(self.X, self.y, self.strata)
+        return replace(self, copies=copies, units=joined(self.groups, copies))
+
+    def distinct(self, rows: Positions) -> Positions:
+        """Return the rows in their order, with one of each set of copies."""
+        if self.copies is None:
+            return rows
+        return rows[np.sort(np.unique(self.copies[rows], return_index=True)[1])]
 
     def folds(self, cv: Any, rng: np.random.Generator, *, mix: bool = True) -> list[SeededSplit]:
-        """Return shuffled folds, for a ``cv`` that is their number or None."""
-        return folds(self.size, fold_count(cv) or 0, self.strata, self.groups, rng, mix=mix)
+        """Return shuffled folds, for a ``cv`` that is their number or None.
+
+        A copy is no new observation, so a fold tests each row once and trains on all its copies.
+        """
+        k = fold_count(cv) or 0
+        if cv is None and self.units is not None:
+            k = max(2, min(k, len(np.unique(self.units))))
+        splits = folds(self.size, k, self.strata, self.units, rng, mix=mix)
+        return [split._replace(test=self.distinct(split.test)) for split in splits]
 
     def follow(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Return fit parameters for the rows in use."""
@@ -86,7 +114,8 @@ def read_data(model: Any, X: Any, y: Any, groups: Any = None, *, part: str = "")
         )
     n = count_rows(X, f"X{part}")
     y, groups = _column(y, f"y{part}", n), _column(groups, "groups", n)
-    data = Data(X, y, n, groups=None if groups is None else factorize(groups)[1])
+    codes = None if groups is None else factorize(groups)[1]
+    data = Data(X, y, n, groups=codes, units=codes)
     if y is None or y.ndim > 1 or not classifies(model):
         return data
     classes, strata = factorize(y)
@@ -106,9 +135,13 @@ def classifies(model: Any) -> bool:
 def _column(values: Any, name: str, n: int) -> NDArray[Any] | None:
     if values is None:
         return None
-    if len(clean := as_targets(values, name)) != n:
+    # A range can be far too long to make an array of.
+    clean: Any = (
+        values if isinstance(values, range) and len(values) != n else as_targets(values, name)
+    )
+    if len(clean) != n:
         raise InputError(f"{name} has {len(clean):,} rows and X has {n:,}. Pass the same rows.")
-    return clean
+    return np.asarray(clean)
 
 
 def stack_targets(train: Data, test: Data) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 
@@ -21,14 +22,15 @@ from erm_magic.core.metrics import (
     score_rows,
 )
 from erm_magic.core.metrics.models import RESPONSES
-from erm_magic.core.metrics.table import ANY
+from erm_magic.core.metrics.scorers import is_made, read_scorer
+from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Reader
 
 Array = NDArray[Any]
 
 _STOCK_SCORES = (ClassifierMixin.score, RegressorMixin.score, KNeighborsClassifier.score)
-_AS_LOSS = {"accuracy": "error_rate", "r2": "mse", "rmse": "mse"}
+_NAMES = frozenset(get_scorer_names())
 
 
 def method_for(model: Any, metric: Metric) -> str:
@@ -47,19 +49,27 @@ def score_reader(model: Any, scoring: Any) -> tuple[Reader, Metric, int]:
     """Return a reader of scores, their metric, and the sign that scikit-learn gives them."""
     last = model[-1] if isinstance(model, Pipeline) else model
     if scoring is None and getattr(type(last), "score", _STOCK_SCORES[0]) not in _STOCK_SCORES:
-        return Reader(None, _own_score), Metric("score", "", "function", "numbers", True, ANY), 1
+        return Reader(None, _own_score), UNNAMED, 1
+    scoring = _as_scorer(scoring)
     metric = default_metric(model) if scoring is None else resolve_metric(scoring)
-    made = repr(scoring).startswith("make_scorer")
-    if metric.base == "scorer" and callable(scoring) and not made:
+    if is_made(scoring):
+        sign = read_scorer(scoring)[1]
+    elif metric.base == "scorer" and callable(scoring):
         return Reader(None, scoring), metric, 1
-    negated = str(scoring).startswith("neg_") or (made and not metric.higher_is_better)
-    return Reader(method_for(model, metric), partial(_scores, metric)), metric, -1 if negated else 1
+    else:
+        sign = -1 if isinstance(scoring, str) and scoring.startswith("neg_") else 1
+    return Reader(method_for(model, metric), partial(_scores, metric)), metric, sign
 
 
 def loss_metric(model: Any, metric: Any) -> Metric:
     """Return the metric as a loss whose terms add up: error rate for accuracy, MSE for R²."""
-    found = default_metric(model) if metric is None else resolve_metric(metric)
-    return METRICS[_AS_LOSS[found.base]] if found.base in _AS_LOSS else found
+    found = default_metric(model) if metric is None else resolve_metric(_as_scorer(metric))
+    return METRICS[found.as_loss] if found.as_loss else found
+
+
+def _as_scorer(scoring: Any) -> Any:
+    """Return the scorer for one of scikit-learn's names, since it also says what to predict."""
+    return get_scorer(scoring) if isinstance(scoring, str) and scoring in _NAMES else scoring
 
 
 def loss_name(metric: Metric) -> str:
@@ -111,16 +121,16 @@ def _losses(metric: Metric, y: Array, stack: Array, classes: Any) -> list[Any]:
 def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
     """Return the score of each refit. The commonest metrics score a whole stack at once."""
     plain = metric == METRICS.get(metric.base) and stack.shape[1:] == y.shape[:1] == y.shape
-    if plain and metric.base in ("accuracy", "error_rate") and classes is not None:
+    if plain and metric.zero_one and classes is not None:
         right = (stack == y).mean(axis=1)
         return (right if metric.higher_is_better else 1 - right).tolist()
-    if plain and metric.base in ("mse", "rmse", "r2") and y.dtype.kind in "fiu":
+    if plain and METRICS.get(metric.as_loss, metric) == METRICS["mse"] and y.dtype.kind in "fiu":
         errors, centred = np.subtract(stack, y, dtype=float), y - y.sum(dtype=float) / len(y)
         # A dot product would wake NumPy's BLAS threads, which then fight SciPy's in the next fit.
         squares = np.einsum("ij,ij->i", errors, errors).tolist()
         spread = float(np.einsum("i,i", centred, centred))
         if math.isfinite(sum(squares)) and spread > 1e-20 * len(y) * float(y[0]) ** 2:
-            if metric.base == "r2":
+            if metric.family == "r2":
                 return [1 - total / spread for total in squares]
             return [metric.from_loss(total / len(y)) for total in squares]
     return [_scored(metric, y, output, classes).value for output in stack]

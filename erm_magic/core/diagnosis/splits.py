@@ -13,6 +13,7 @@ from sklearn.model_selection import check_cv
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.refit import Positions, SeededSplit
+from erm_magic.core.refit.quiet import caught_warnings
 
 MOST_SPLITS = 2000
 _FOLDS = 5
@@ -39,15 +40,17 @@ def generators(random_state: Any) -> tuple[np.random.RandomState, np.random.Gene
 def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Positions:
     """Return an order of n rows whose every beginning is a fair sample.
 
-    Groups stay whole. Without groups, each stratum keeps its share and appears early.
+    Groups stay whole, and each stratum keeps its share and appears early.
     """
     if groups is not None:
-        return np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
+        first, codes = np.unique(groups, return_index=True, return_inverse=True)[1:]
+        order = mixed(len(first), None if strata is None else strata[first], None, rng)
+        return np.argsort(np.argsort(order)[codes], kind="stable")
     order = rng.permutation(n)
     if strata is None:
         return order
     counts = np.bincount(strata)
-    by_stratum = order[np.argsort(strata[order], kind="stable")]
+    by_stratum = _by_stratum(order, strata)
     rank = np.arange(n) - np.repeat(np.cumsum(counts) - counts, counts)
     jitter = np.where(rank == 0, 0, rng.random(n))
     return np.asarray(by_stratum[np.argsort((rank + jitter) / np.repeat(counts, counts))])
@@ -56,7 +59,7 @@ def mixed(n: int, strata: Any, groups: Any, rng: np.random.Generator) -> Positio
 def folds(
     n: int, k: int, strata: Any, groups: Any, rng: np.random.Generator, *, mix: bool = True
 ) -> list[SeededSplit]:
-    """Return k shuffled folds, stratified or by group; ``mix`` shuffles their training rows too."""
+    """Return k shuffled folds, stratified and by group; ``mix`` shuffles training rows too."""
     units = n if groups is None else len(np.unique(groups))
     if not 2 <= k <= min(units, MOST_SPLITS):
         raise InputError(
@@ -70,11 +73,13 @@ def folds(
         return as_splits(
             [(np.concatenate(parts[i + 1 :] + parts[:i]), parts[i]) for i in range(k)], rng
         )
-    if groups is not None:
-        fold[order] = np.cumsum(np.diff(groups[order], prepend=-1) != 0) % k
+    if groups is None:
+        fold[_by_stratum(order, strata)] = np.arange(n) % k
     else:
-        dealt = order if strata is None else order[np.argsort(strata[order], kind="stable")]
-        fold[dealt] = np.arange(n) % k
+        # Groups are dealt as rows are, each counting in the stratum of its first row.
+        _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+        dealt = _by_stratum(order, None if strata is None else strata[first][codes])
+        fold[dealt] = np.cumsum(np.diff(codes[dealt], prepend=-1) != 0) % k
     pairs = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(k)]
     return as_splits(remixed(pairs, strata, groups, rng) if mix else pairs, rng)
 
@@ -101,8 +106,12 @@ def given_pairs(
 ) -> list[tuple[Positions, Positions]]:
     """Return the training and test rows that scikit-learn makes of ``cv``."""
     try:
-        splits = check_cv(cv, y, classifier=classifier).split(X, y, groups)
-        pairs = [(_positions(a), _positions(b)) for a, b in islice(splits, MOST_SPLITS + 1)]
+        # check_cv would make a list of any iterable, however long.
+        listed = isinstance(cv, Iterable) and not hasattr(cv, "split")
+        # A splitter warns of groups that it ignores, which a finding says better.
+        with caught_warnings():
+            splits = cv if listed else check_cv(cv, y, classifier=classifier).split(X, y, groups)
+            pairs = [(_positions(a), _positions(b)) for a, b in islice(splits, MOST_SPLITS + 1)]
     except (TypeError, ValueError) as error:
         raise InputError(f"cv cannot split these rows: {' '.join(str(error).split())}") from error
     if not 0 < len(pairs) <= MOST_SPLITS:
@@ -117,6 +126,10 @@ def as_splits(
     pairs = list(pairs)
     seeds = rng.integers(2**31 - 2, size=len(pairs)).tolist()
     return [SeededSplit(*pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
+
+
+def _by_stratum(order: Positions, strata: Any) -> Positions:
+    return order if strata is None else order[np.argsort(strata[order], kind="stable")]
 
 
 def _positions(rows: Any) -> NDArray[np.intp]:

@@ -18,6 +18,7 @@ from erm_magic.core.diagnosis.readers import loss_reader, outputs, row_losses
 from erm_magic.core.metrics import Metric
 from erm_magic.core.refit import Overrides, Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.job import configured
+from erm_magic.core.results.evaluation import Finding
 
 FEWEST_SIZES = 3
 _SIZES = 6
@@ -28,7 +29,8 @@ class Study:
     """Refits of one model at several settings, and of one reference panel, on shared splits.
 
     The panel and the longer-trained model, which cost most, use only the ``first`` splits.
-    ``own`` and ``longer`` hold outcomes by split, size and setting.
+    ``own`` and ``longer`` hold outcomes by split, size and setting. ``findings`` are about the
+    splits: on ones that leak, only the model's own curve is measured.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Study:
         settings: Sequence[Overrides],
         splits: Sequence[SeededSplit],
         first: int,
+        findings: tuple[Finding, ...],
     ) -> None:
         assert data.y is not None
         self.data, self.metric, self.splits, self._first, self._y = (
@@ -48,6 +51,8 @@ class Study:
             first,
             data.y,
         )
+        self.findings = findings
+        self.leaks = any(finding.severity == "invalid" for finding in findings)
         most = min(len(split.train) for split in splits)
         shares = np.geomspace(_SMALLEST_SHARE, 1, _SIZES)
         self.sizes = np.unique(np.maximum(most * shares, 2).round()).astype(int).tolist()
@@ -70,11 +75,17 @@ class Study:
 
     def measure(self, start: int, end: int, runner: Runner) -> None:
         """Make the refits of these splits, or as many as the runner allows."""
+        if self.leaks:
+            runner.total = max(runner.total, self.own.size)
+            self.own[start:end] = refit(self._job, self.splits[start:end], runner)
+            return
         runner.total = max(runner.total, self.own.size + self._first - 1)
         costly = slice(start, min(end, self._first))
         # The panel's first split takes a bounded time, and nothing can be said without it.
         panel_runner = runner if start else Runner(n_jobs=1)
-        self._panel[costly] = refit(self._panel_job, self.splits[costly], panel_runner).ravel()
+        # The reference learners tune themselves by leaving one row out, which a copy would defeat.
+        distinct = [s._replace(train=self.data.distinct(s.train)) for s in self.splits[costly]]
+        self._panel[costly] = refit(self._panel_job, distinct, panel_runner).ravel()
         self.own[start:end] = refit(self._job, self.splits[start:end], runner)
         lifted = [j for j in range(len(self.models)) if self.lift(j)]
         settings = [{**self._job.settings[j], **self.lift(j)} for j in lifted]
@@ -114,13 +125,16 @@ class Study:
     def trouble(self, j: int) -> str:
         """Return the last error that a setting's refits, or the panel's, have met."""
         outcomes = (*self.own[..., j].flat, *self.longer[..., j].flat, *self._panel)
-        return next((o.error for o in reversed(outcomes) if o and o.error), "Pass more rows.")
+        return next(
+            (f"A refit failed: {o.error}." for o in reversed(outcomes) if o and o.error),
+            "Pass more rows.",
+        )
 
     def _range(self) -> tuple[float, float]:
         """Return the greatest risk, and the greatest that is mere rounding error."""
         low, high = self.metric.limits
-        size = float(np.mean(np.abs(self._y))) if self.metric.base in ("mse", "mae") else 0.0
-        rounding = (1e-10 * size) ** (2 if self.metric.base == "mse" else 1)
+        degree = self.metric.degree
+        rounding = (1e-10 * float(np.mean(np.abs(self._y)))) ** degree if degree else 0.0
         return 1 - low if self.metric.higher_is_better else high, rounding
 
     def _losses(
@@ -138,7 +152,7 @@ class Study:
         test = self.splits[i].test
         if self.metric.function is not None and not np.ptp(losses, axis=0).any():
             return np.full(len(test), i % self._first)
-        return test if self.data.groups is None else self.data.groups[test]
+        return test if self.data.units is None else self.data.units[test]
 
     def _references(self, splits: tuple[int, ...]) -> Losses:
         if splits not in self._panel_losses:
@@ -146,7 +160,7 @@ class Study:
             members = np.concatenate([self._panel[i].test for i in splits])
             tested, classes = np.concatenate(tests), self.data.classes
             Y = self._y[tested].reshape(len(tested), -1)
-            parts = tested if self.data.groups is None else self.data.groups[tested]
+            parts = tested if self.data.units is None else self.data.units[tested]
             blended = blend(
                 members,
                 Y if classes is None else classes == Y,

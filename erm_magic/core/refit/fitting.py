@@ -1,15 +1,19 @@
 """Refit on one training set: a pipeline's first steps once, then a shortcut or plain fits."""
 
 import random
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
+from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.records.learners import last_step
 from erm_magic.core.refit.job import (
@@ -26,8 +30,6 @@ from erm_magic.core.refit.job import (
 from erm_magic.core.refit.quiet import caught_warnings
 from erm_magic.core.refit.shortcuts import find_shortcut, split_pipeline
 from erm_magic.core.refit.signals import in_main_thread, raise_swallowed
-
-_LONGEST_ERROR = 200
 
 
 def refit_sample(job: RefitJob, split: SeededSplit, size: int | None) -> list[RefitOutcome]:
@@ -98,7 +100,8 @@ def _by_shortcut(
             if answers := shortcut(
                 _seeded(model, {}, seed), sample, settings, str(job.reader.method)
             ):
-                return read(job, scored, answers, np.unique(sample.y))
+                classes = np.unique(sample.y) if is_classifier(model) else None
+                return read(job, scored, answers, classes)
     return {}
 
 
@@ -113,6 +116,8 @@ def _outcome(
         )
     else:
         outputs = [np.asarray(getattr(fitted, job.reader.method)(X))[None] for X in sample.scored]
+        if any(stack.dtype.kind == "f" and np.isnan(stack).any() for stack in outputs):
+            return RefitOutcome(error="it predicted NaN")
         outcome = read(job, scored, ([0], outputs), getattr(fitted, "classes_", None))[0]
     last = last_step(fitted)
     steps, budget = getattr(last, "n_iter_", None), getattr(last, "max_iter", None)
@@ -147,5 +152,14 @@ def _seeded(model: Any, setting: Overrides, seed: int) -> Any:
 
 
 def _failure(error: Exception) -> RefitOutcome:
-    text = " ".join(f"{type(error).__name__}: {error}".split())
-    return RefitOutcome(error=text if len(text) <= _LONGEST_ERROR else text[:_LONGEST_ERROR] + "…")
+    """Return an error as its class and its place. Its text may quote the user's rows."""
+    selves = [frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__)]
+    if estimators := [self for self in selves if hasattr(type(self), "get_params")]:
+        # Of scikit-learn's refusal of a parameter, the parameter's name is safe to keep.
+        refused = re.match(r"The '(\w+)' parameter of", str(error))
+        named = f"'s {refused[1]}" if refused and hasattr(estimators[-1], refused[1]) else ""
+        return RefitOutcome(
+            error=f"{type(error).__name__} in {type(estimators[-1]).__name__}{named}"
+        )
+    cause = (isinstance(error, InputError) and error.__cause__) or error
+    return RefitOutcome(error=f"{type(cause).__name__} in reading the rows or the predictions")

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import take_rows
 
-_MOST_VALUES = 2000
+MOST_VALUES = 2000
 
 Positions = NDArray[np.intp]
 Overrides = Mapping[str, Any]
@@ -114,10 +114,10 @@ def settings_for(model: Any, name: str, values: Any) -> list[Overrides]:
         fix = f"Did you mean {close[0]!r}?" if close else "See its get_params()."
         raise InputError(f"{type(model).__name__} has no parameter {name!r}. {fix}")
     if isinstance(values, str) or not isinstance(values, Iterable):
-        raise InputError(f"The values of {name} must be a list; got {values!r:.40}.")
-    settings: list[Overrides] = [{name: value} for value in islice(values, _MOST_VALUES + 1)]
-    if not 0 < len(settings) <= _MOST_VALUES:
-        raise InputError(f"Pass from 1 to {_MOST_VALUES:,} values of {name}.")
+        raise InputError(f"The values of {name} must be a list; got {type(values).__name__}.")
+    settings: list[Overrides] = [{name: value} for value in islice(values, MOST_VALUES + 1)]
+    if not 0 < len(settings) <= MOST_VALUES:
+        raise InputError(f"Pass from 1 to {MOST_VALUES:,} values of {name}.")
     return settings
 
 

@@ -66,7 +66,10 @@ def boosting(
         sample.X, sample.y
     )
     staged = getattr(fitted, f"staged_{method}")
-    return list(rounds), [_pick(staged(part), rounds) for part in sample.scored]
+    stacks = [_pick(staged(part), rounds) for part in sample.scored]
+    # For two classes, a stage's decision function is a column, where the model's own is flat.
+    flat = method == "decision_function" and stacks[0].shape[2:] == (1,)
+    return list(rounds), [stack[..., 0] if flat else stack for stack in stacks]
 
 
 def _counts(settings: Sequence[Overrides], below: float = np.inf) -> dict[int, int]:

@@ -47,9 +47,9 @@ def word(report: Report) -> Wording:
             f"training and test {metric_name(curve.metric)} against {against}",
         ),
     ]
-    return Wording(
-        [*blocks, Line(_reading(curve))] if splits > 1 and len(rows) > 1 else blocks, details
-    )
+    if splits > 1 and len(rows) > 1 and all(f.severity != "invalid" for f in report.findings):
+        blocks.append(Line(_reading(curve)))
+    return Wording(blocks, details)
 
 
 def _point(curve: Curve, x: Value) -> str:

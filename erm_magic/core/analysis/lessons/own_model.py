@@ -8,6 +8,7 @@ import numpy as np
 
 from erm_magic.core.analysis.diagnose import diagnose_stages
 from erm_magic.core.analysis.lessons import lesson_report
+from erm_magic.core.diagnosis.labels import shown_values
 from erm_magic.core.refit import Runner
 from erm_magic.core.results.diagnosis import TERMS, Decomposition
 from erm_magic.core.results.report import Report
@@ -22,11 +23,13 @@ _COLUMNS = ("risk", *TERMS, "low", "high")
 class Surface:
     """A diagnosis of each of a parameter's values so far; an empty report where there is none.
 
-    ``own`` is the place of the model's own value. ``basis`` says what a provisional one rests on.
+    ``names`` stand for the values in all that is shown, and ``own`` is the place of the model's
+    own. ``basis`` says what a provisional one rests on.
     """
 
     param: str | None
     values: Sequence[Any]
+    names: list[str]
     own: int
     n: int
     reports: Sequence[Report] = ()
@@ -76,9 +79,10 @@ def _terms_at(found: Decomposition | None, n: int) -> dict[str, float] | None:
     }
 
 
-def value_name(value: Any) -> str:
-    """Return a parameter's value as a short label."""
-    return f"{value:g}" if isinstance(value, float) else f"{value!s:.16}"
+def value_names(model: Any, param: str | None, values: Sequence[Any]) -> list[str]:
+    """Return a parameter's values as labels that are safe to save."""
+    shown = shown_values(model, param, values)
+    return [f"{value:g}" if isinstance(value, float) else str(value) for value in shown]
 
 
 def view(surface: Surface, place: int, n: int) -> Report:
@@ -89,7 +93,7 @@ def view(surface: Surface, place: int, n: int) -> Report:
     )
     if anchor is None:
         return chosen
-    names, own = [value_name(value) for value in surface.values], found[surface.own]
+    names, own = surface.names, found[surface.own]
     rows = [
         {"value": name, "place": i, **terms}
         for i, name in enumerate(names)

@@ -1,0 +1,38 @@
+"""Splits of the user's that put a group, or copies of a row, on both sides."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from erm_magic.core.diagnosis.data import Data
+from erm_magic.core.refit import Positions, SeededSplit
+from erm_magic.core.results.evaluation import Finding
+
+# Fewer test rows than this, as of a group that a block's edge cuts, move a score within its band.
+_SMALLEST_SHARE = 0.05
+
+
+def check_splits(data: Data, splits: Sequence[SeededSplit]) -> tuple[Finding, ...]:
+    """Return a finding if the splits test on groups, or else on rows, that they train on."""
+    if (share := _shared(data.groups, splits)) >= _SMALLEST_SHARE:
+        text = (
+            f"cv ignores the groups: {share:.0%} of its test rows have their group among the "
+            "training rows, so the scores say little about a new group, and no advice rests on "
+            "them. Pass cv=5 with the groups, or GroupKFold."
+        )
+        return (Finding("non-iid-groups", "invalid", text),)
+    if (share := _shared(data.copies, splits)) >= _SMALLEST_SHARE:
+        text = (
+            f"cv splits copies: {share:.0%} of its test rows are copies of training rows, as after "
+            "oversampling, so the scores are likely too good, and no advice rests on them. Use the "
+            "default shuffled folds, which keep copies together, or resample inside a pipeline."
+        )
+        return (Finding("overlap", "invalid", text),)
+    return ()
+
+
+def _shared(units: Positions | None, splits: Sequence[SeededSplit]) -> float:
+    if units is None:
+        return 0.0
+    shared = sum(np.isin(units[split.test], units[split.train]).sum() for split in splits)
+    return float(shared / max(1, sum(len(split.test) for split in splits)))
