@@ -85,6 +85,7 @@ SELECTION = [
     ),
     ("Corrected t, 5 folds", derived.corrected_t, 1000),
 ]
+UNSTABLE = [("Corrected t, 5 folds of a depth-4 tree on XOR", derived.unstable_learner, 500)]
 DERIVED = [
     ("Fold models", derived.fold_models, 2000),
     ("Fold models, identical folds", derived.identical_folds, 2000),
@@ -129,6 +130,7 @@ TABLES = {
     "approximate": partial(simulated, worlds.APPROXIMATE, 2000),
     "functions": partial(simulated, worlds.FUNCTIONS, 500, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
+    "unstable": partial(claims, UNSTABLE, SIZES[:3]),
     "selection": partial(claims, SELECTION, SIZES[:3]),
     "derived": partial(claims, DERIVED, SIZES[:3]),
     "findings": partial(claims, FINDINGS, SIZES[:3]),

@@ -124,6 +124,21 @@ def class_scores(rng, n):
     return Rows(y, rng.normal(size=(n, 3)) + 1.5 * np.eye(3)[y], classes=range(3))
 
 
+def several_labels(error, *, ranked=False):
+    """Labels from common to rare that come together. A row that goes wrong spoils many of them."""
+
+    def draw(rng, n):
+        def marks():
+            leaning = (rng.normal(size=(n, 1)) + rng.normal(size=(n, 8))) / math.sqrt(2)
+            return leaning < special.ndtri(np.geomspace(0.5, 0.03, 8))
+
+        y = marks()
+        guess = np.where(rng.random((n, 1)) < error, marks(), y)
+        return Rows(y, 2 * guess + rng.normal(size=y.shape) if ranked else guess)
+
+    return draw
+
+
 def skewed_targets(rng, n):
     prediction = 2 * rng.lognormal(0, 0.7, n)
     return Rows(prediction + rng.normal(size=n), prediction)
@@ -189,7 +204,8 @@ PROVED = [
     World("imbalanced", "f1", labels([0.9, 0.1], 0.1)),
     World("absent classes", "balanced_accuracy", labels(RARE, 0.2)),
     World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2)),
-    World("equal groups", "accuracy", functools.partial(grouped, equal=True)),
+    World("8 labels a row", "f1_samples", several_labels(0.2)),
+    World("8 labels a row", "hamming_loss", several_labels(0.2)),
 ]
 APPROXIMATE = [
     World("Gaussian errors", "mse", regression("Gaussian")),
@@ -232,6 +248,16 @@ APPROXIMATE = [
     World("lognormal weights, Laplace", "mse", weighted(regression("Laplace"))),
     World("lognormal weights", "r2", weighted(regression("Gaussian"))),
     World("lognormal weights", "log_loss", weighted(probabilities(3))),
+    *(
+        World(f"8 labels a row{kind}", metric, several_labels(error))
+        for kind, error in (("", 0.2), (", near-perfect", 0.02))
+        for metric in ("f1_micro", "f1_macro", "precision_weighted", "jaccard_macro")
+    ),
+    *(
+        World("8 labels a row", metric, several_labels(0.2, ranked=True))
+        for metric in ("roc_auc_macro", "roc_auc_micro", "average_precision_macro")
+    ),
+    World("equal groups", "accuracy", functools.partial(grouped, equal=True)),
     World("unequal groups", "accuracy", grouped),
     World("unequal groups", "mse", grouped_errors),
     World("ordered in time", "mae", serial),

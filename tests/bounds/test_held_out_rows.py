@@ -128,8 +128,8 @@ def test_any_small_sample_gets_a_sound_report_or_a_refusal(metric, rows, option)
     ("options", "label"),
     [
         ({}, "proved"),
-        ({"weights": np.full(400, 3)}, "proved"),
-        ({"groups": np.arange(400) // 4}, "proved"),
+        ({"weights": np.full(400, 3)}, "approximate"),
+        ({"groups": np.arange(400) // 4}, "approximate"),
         ({"metric": "mse", "clip": 0.5}, "proved"),
         ({"metric": "f1_micro"}, "proved"),
         ({"metric": "roc_auc", "method": "kl"}, "proved"),

@@ -89,3 +89,10 @@ def test_bounded_losses_get_far_tighter_bounds_than_the_textbooks(loss):
 def test_r2_covers_on_few_rows_with_skewed_targets():
     world = worlds.World("skewed targets", "r2", worlds.skewed_targets)
     assert world.coverage(100, 1000)[0] >= 0.915
+
+
+def test_folds_of_an_unstable_learner_mostly_cover_and_say_what_they_assume(monkeypatch):
+    monkeypatch.setattr(derived, "TREES", 300)
+    assert audit.repeat(derived.unstable_learner, 1000, 80) >= floor(80, 0.8)
+    report = derived.erm.bound_cv([0.5, 0.9, 0.6, 0.7, 0.8], metric="accuracy", n=1000)
+    assert "stable learner" in report.evaluations[0].notes[0]

@@ -23,6 +23,7 @@ ROUNDING = 1e-12
 _MOST_REPEATS = 3
 _HALL = "Hall's skewness-corrected t interval, widened in small samples for a large unseen loss."
 _DELTA = "The delta method with a skewness correction, widened for one unseen bad row."
+NO_SPREAD = no_limits("the rows show no spread, and the range of the loss is not known.")
 
 
 def student(log_delta: float, freedom: int) -> float:
@@ -105,7 +106,7 @@ def linear_limits(linear: Linearization, metric: Metric, *, bounded: bool, size:
         )
         return whole if bounded else no_limits(note)
     if not (np.abs(linear.influence).sum() > ROUNDING * abs(value) or any(linear.reach)):
-        return no_limits("the rows show no spread, and the range of the loss is not known.")
+        return NO_SPREAD
     forth, slope, back = metric.approximation.scale(value)
     centre, influence = forth(value), slope * linear.influence
     downward, upward = (min(_MOST_REPEATS, rows / size) for rows in metric.approximation.tail_rows)

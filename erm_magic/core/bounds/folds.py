@@ -13,7 +13,8 @@ from erm_magic.core.metrics.arrays import Array
 _DRAWS = 250
 _CORRECTED = (
     "Nadeau and Bengio's corrected t interval, which allows for the folds' shared training rows. "
-    "It is about the learner's mean score at the folds' training size, not about one fitted model."
+    "It is about the learner's mean score at the folds' training size, not about one fitted model. "
+    "It assumes a stable learner, whose fits on different samples score about alike."
 )
 
 
@@ -60,16 +61,18 @@ def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits
 
 
 def fold_limits(
-    scores: Array, metric: Metric, *, test_over_train: float, rows: int, smallest_fold: int
+    scores: Array, metric: Metric, *, test_over_train: float, rows: int, smallest_fold: int = 0
 ) -> Limits:
-    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known."""
+    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known.
+
+    They ignore ``smallest_fold``: `fold_model_limits` bounds the fits at hand, another quantity.
+    """
     mean, (least, most) = float(scores.mean()), metric.limits
     floored = rows > 0 and math.isfinite(most - least)
     if len(scores) < 2:
         return no_limits("one fold shows no spread. Use more folds.")
     if np.ptp(scores) <= ROUNDING * abs(mean) and not floored:
         return no_limits("all folds score the same. Pass the rows, or score held-out ones.")
-    ceiling = fold_model_limits(mean, metric, smallest_fold)
 
     def margin(log_delta: float, room: float) -> float:
         margin = float(fold_margin(scores, test_over_train, log_delta))
@@ -79,12 +82,10 @@ def fold_limits(
         scaled = min(max(1 - room / (most - least), 0), 1)
         return max(margin, (tails.kl(scaled, rows, log_delta) - scaled) * (most - least))
 
-    def lower(log_delta: float) -> float:
-        floor = ceiling.lower(log_delta) if ceiling else least
-        return max(floor, mean - margin(log_delta, mean - least))
-
-    def upper(log_delta: float) -> float:
-        cap = ceiling.upper(log_delta) if ceiling else most
-        return min(cap, mean + margin(log_delta, most - mean))
-
-    return Limits(lower, upper, "corrected-t", "approximate", _CORRECTED)
+    return Limits(
+        lambda log_delta: max(least, mean - margin(log_delta, mean - least)),
+        lambda log_delta: min(most, mean + margin(log_delta, most - mean)),
+        "corrected-t",
+        "approximate",
+        _CORRECTED,
+    )

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from erm_magic.core.bounds.approximate import gathered, linear_limits
+from erm_magic.core.bounds.approximate import NO_SPREAD, gathered, linear_limits
 from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one, mean_limits
 from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.bounds.resampling import resampled
 from erm_magic.core.bounds.tails import log_binomial_cdf
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Linearization, Metric, Scored
+from erm_magic.core.metrics.classes import read_from_rows
 from erm_magic.core.metrics.metric import Approximation
 from erm_magic.core.records.units import ROWS, Units
 
+# The usual δ of a card, whose interval sets the digits that it shows.
+_CARD_DELTA = 0.05
 _RESAMPLED = "A seeded jackknife and bootstrap of the function, with a skewness correction."
 
 
@@ -22,13 +25,27 @@ def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None)
     """Return the limits on a score: proved where a theorem applies, and approximate otherwise."""
     check_method(method)
     if not units.ordered and (exact := exact_limits(scored, method, units.codes)):
-        return exact
+        return _unless_by_chance(exact, [scored], units)
     _refuse(method, scored, units)
     if scored.linear is None:
         return _function_limits([scored], scored.metric, units)
     linear = gathered(scored.linear, units.codes, scored.metric, ordered=units.ordered)
     size = units.size(scored.n)
     return linear_limits(linear, scored.metric, bounded=_is_bounded(scored.metric), size=size)
+
+
+def _unless_by_chance(limits: Limits, sides: list[Scored], units: Units) -> Limits:
+    """Withdraw ``proved`` where a condition of the theorem is only known to hold in this sample."""
+    if any(side.weighted for side in sides):
+        cause = "the weights are equal in these rows, but need not be in others."
+    elif units.lone or units.codes is not None:
+        cause = "these groups are of one size, but others need not be."
+    elif read := next(filter(None, map(read_from_rows, sides)), ""):
+        fix = "pos_label" if read == "positive class" else "labels"
+        cause = f"the {read} was read from these rows. Declare it with {fix}."
+    else:
+        return limits
+    return replace(limits, guarantee="approximate", note=f"{limits.note} Approximate: {cause}")
 
 
 def _is_bounded(metric: Metric) -> bool:
@@ -65,7 +82,8 @@ def difference_limits(a: Scored, b: Scored, units: Units = ROWS) -> Limits:
         assert a.losses is not None
         assert b.losses is not None
         differences = (a.losses - b.losses) * a.metric.transform.slope(0)
-        return mean_limits(differences, (ends[0] - ends[1], ends[1] - ends[0]), "gaffke", float)
+        exact = mean_limits(differences, (ends[0] - ends[1], ends[1] - ends[0]), "gaffke", float)
+        return _unless_by_chance(exact, [a, b], units)
     return _approximate_difference(a, b, units)
 
 
@@ -99,10 +117,34 @@ def lone_errors(a: Scored, b: Scored) -> tuple[int, int]:
 
 
 def beats(a: Scored, b: Scored, log_delta: float, units: Units = ROWS) -> bool:
-    """Whether a one-sided paired test shows a to be better than b."""
+    """Whether a one-sided paired test shows a to be better than b, by enough to be printed."""
+    lead = (a.value - b.value) * (1 if a.metric.higher_is_better else -1)
+    return lead > 0 and _rejects_tie(a, b, log_delta, units) and _prints(lead, [a, b], units)
+
+
+def _rejects_tie(a: Scored, b: Scored, log_delta: float, units: Units) -> bool:
     if is_zero_one(a) and units.codes is None:
         only_a, only_b = lone_errors(a, b)
         return log_binomial_cdf(only_a, only_a + only_b, 0.5) <= log_delta  # Exact McNemar.
-    higher = a.metric.higher_is_better
-    worst = _approximate_difference(a, b, units).pessimistic(log_delta, higher_is_better=higher)
+    if a.linear is not None and a.metric.needs == "numbers" and (a.y_true == a.y_pred).all():
+        # Its interval allows for a miss that a nearly perfect fit's does not. It must not win less.
+        a = replace(a, linear=replace(a.linear, reach=(0.0, 0.0)))
+    higher, limits = a.metric.higher_is_better, _approximate_difference(a, b, units)
+    if limits.note == NO_SPREAD.note:  # Every unit favours a alike, so a sign test decides.
+        count = a.n if units.codes is None else int(units.codes.max()) + 1
+        return count * math.log(0.5) <= log_delta
+    worst = limits.pessimistic(log_delta, higher_is_better=higher)
     return worst > 0 if higher else worst < 0
+
+
+def _prints(lead: float, sides: list[Scored], units: Units) -> bool:
+    """Whether the lead reaches the last digit on a card: the second of its interval's width."""
+    first = sides[0]
+    if first.linear is not None and not any(first.linear.unseen):
+        linear = gathered(first.linear, units.codes, first.metric, ordered=units.ordered)
+        if lead > np.linalg.norm(linear.influence) + sum(linear.reach) > 0:
+            return True  # A standard error is many such digits, so no interval is needed.
+    intervals = filter(None, (score_limits(side, units).interval(_CARD_DELTA) for side in sides))
+    # With no interval, a card shows three digits of the value.
+    width = min((one.high - one.low for one in intervals), default=abs(first.value) / 10)
+    return not width or lead >= 10.0 ** (math.floor(math.log10(width)) - 1) * (1 - 1e-9)

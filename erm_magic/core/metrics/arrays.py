@@ -1,7 +1,7 @@
 """Labels, predictions and weights as people hold them, turned into clean arrays."""
 
-from datetime import date
-from numbers import Number
+from datetime import date, timedelta
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,28 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
 
 Array = NDArray[Any]
+# Half stars from 0 to 10 are labels; more distinct fractions are measurements.
 _MOST_FRACTIONAL_LABELS = 20
+# Beyond this, a float stands for several integers.
+EXACT_INTEGERS = 2**53
+DURATIONS = "holds durations, which have no unit. Divide by one, such as np.timedelta64(1, 'h')."
+_KINDS = {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}
 
 
 def as_targets(values: Any, name: str) -> Array:
     """Return numbers or strings, one per row (or a row of them, for several outputs)."""
     if not count_rows(values, name):
         raise InputError(f"{name} has no rows. Pass at least one.")
+    if isinstance(values, np.ma.MaskedArray) and (masked := np.ma.count_masked(values)):
+        raise InputError(f"{name} holds {masked:,} masked values. Fill them, or drop those rows.")
     try:
         array = values.toarray() if sparse.issparse(values) else np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} is not an array ({cause}). Pass a NumPy array.") from error
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
-        array = np.asarray(values, dtype=object)  # NumPy would spell a NaN among strings "nan".
+    if isinstance(values, list | tuple) and (array.dtype.kind in "US" or _beyond_floats(array)):
+        # NumPy would spell a NaN among strings "nan", and round integers that fit no one type.
+        array = np.asarray(values, dtype=object)
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"{name} has shape {array.shape}. Pass one entry, or one row, per row.")
     if array.dtype.kind in "OT":
@@ -37,6 +45,27 @@ def as_targets(values: Any, name: str) -> Array:
     return array[:, 0] if array.shape[1:] == (1,) else array
 
 
+def _beyond_floats(array: Array) -> bool:
+    """Whether it holds numbers so large that floats cannot tell neighbouring integers apart."""
+    if array.dtype.kind not in "iuf" or not array.size:
+        return False
+    return bool(max(array.max().item(), -array.min().item()) >= EXACT_INTEGERS)
+
+
+def _kind(array: Array) -> str:
+    """Return what the array holds, in a word."""
+    if array.dtype.kind != "O":
+        return _KINDS.get(array.dtype.kind, "numbers")
+    first = array.flat[0]
+    return (
+        "strings"
+        if isinstance(first, str)
+        else "date objects"
+        if isinstance(first, date)
+        else "numbers"
+    )
+
+
 def _unboxed(array: Array, name: str) -> Array:
     items = array.ravel().tolist()
     kinds = set(map(type, items))
@@ -44,10 +73,15 @@ def _unboxed(array: Array, name: str) -> Array:
     dates = all(issubclass(kind, date) for kind in kinds) and (array == array).all()
     if dates or all(issubclass(kind, str) for kind in kinds):
         return array
+    for boxed, dtype in ((bytes, "S"), (timedelta, "m8[us]")):
+        if all(issubclass(kind, boxed) for kind in kinds):
+            return array.astype(dtype)
     if all(issubclass(kind, Number | np.bool_) for kind in kinds):
         unboxed = np.array(items).reshape(array.shape)
+        if unboxed.dtype.kind in "fO" and all(issubclass(kind, Integral) for kind in kinds):
+            return np.array([int(item) for item in items], dtype=object).reshape(array.shape)
         return unboxed.astype(float) if unboxed.dtype == object else unboxed
-    usual = str if str in kinds else Number
+    usual = next((kind for kind in (str, bytes) if kind in kinds), Number)
     odd = next(item for item in items if not isinstance(item, usual))
     raise InputError(
         f"{name} holds {odd!r:.30}, which is missing (NaN) or unlike its other values. "
@@ -58,7 +92,9 @@ def _unboxed(array: Array, name: str) -> Array:
 def as_numbers(values: Any, name: str) -> Array:
     """Return finite floats."""
     array = as_targets(values, name)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind == "m":
+        raise InputError(f"{name} {DURATIONS}")
+    if array.dtype.kind not in "biufO" or _kind(array) != "numbers":
         raise InputError(
             f"{name} must hold numbers; got {array.ravel()[:1].tolist()[0]!r:.30}. "
             "Pass numbers, or choose a metric of labels, such as accuracy."
@@ -88,6 +124,15 @@ def as_weights(weights: Any, n: int) -> Array | None:
 
 def factorize(values: Array) -> tuple[Array, Array]:
     """Return the sorted distinct values, and each entry's position among them."""
+    if (
+        values.dtype.kind in "bi"
+        and values.size
+        and 0 <= values.min() <= values.max() < values.size
+    ):
+        # Labels that count from 0 need no sort.
+        numbers = values.astype(np.intp, copy=False)
+        present = np.bincount(numbers.ravel()) > 0
+        return np.flatnonzero(present).astype(values.dtype), (present.cumsum() - 1)[numbers]
     if values.dtype.kind not in "OU":
         distinct = np.unique(values)
         return distinct, np.searchsorted(distinct, values)
@@ -98,16 +143,30 @@ def factorize(values: Array) -> tuple[Array, Array]:
     return np.array(list(position), dtype=object), codes.reshape(values.shape)
 
 
+def check_comparable(arrays: dict[str, Array]) -> None:
+    """Refuse labels that cannot be told equal or unequal across the named arrays."""
+    (name, array), *others = arrays.items()
+    for other_name, other in others:
+        if _kind(array) != _kind(other):
+            one, two = (f"{_kind(a)} ({a.ravel()[:1].tolist()[0]!r:.30})" for a in (array, other))
+            raise InputError(
+                f"{name} holds {one} and {other_name} holds {two}. Use the same labels in both."
+            )
+        floats = [a for a in (array, other) if a.dtype.kind == "f"]
+        if len(floats) == 1 and _beyond_floats(floats[0]):
+            raise InputError(
+                f"{name} and {other_name} mix integers with floats too large to tell them apart. "
+                "Use the same labels in both, as integers or strings."
+            )
+
+
 def encode(arrays: dict[str, Array]) -> tuple[Array, dict[str, Array]]:
     """Return the sorted labels of all the named arrays, and each array as positions among them."""
-    texts = [name for name, array in arrays.items() if array.dtype.kind in "OUS"]
-    if others := [name for name in arrays if texts and name not in texts]:
-        text, number = (arrays[name].ravel()[:1].tolist()[0] for name in (texts[0], others[0]))
-        raise InputError(
-            f"{texts[0]} holds strings ({text!r:.30}) and {others[0]} holds numbers ({number!r}). "
-            "Use the same labels in both."
-        )
+    check_comparable(arrays)
     parts = {name: factorize(array) for name, array in arrays.items()}
+    if any(_beyond_floats(distinct) for distinct, _ in parts.values()):
+        # NumPy compares signed with unsigned 64-bit integers as floats, and Python does not.
+        parts = {name: (part[0].astype(object), part[1]) for name, part in parts.items()}
     classes = np.unique(np.concatenate([distinct for distinct, _ in parts.values()]))
     return classes, {
         name: np.searchsorted(classes, distinct)[codes] for name, (distinct, codes) in parts.items()
@@ -124,6 +183,8 @@ def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
 
     A few fractions pass as labels if both arrays use them, or if ``y_pred`` is not given.
     """
+    if y_true.dtype.kind != "f" and (y_pred is None or y_pred.dtype.kind != "f"):
+        return
     true = np.unique(fractions(y_true))
     predicted = true[:0] if y_pred is None else np.unique(fractions(y_pred))
     shared = y_pred is None or np.isin(predicted, true).any()

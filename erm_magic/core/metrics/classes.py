@@ -6,7 +6,7 @@ import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets, check_labels, encode
-from erm_magic.core.metrics.metric import Coded, Metric
+from erm_magic.core.metrics.metric import Coded, Metric, Scored
 
 _SUM_TOLERANCE = 1e-2
 
@@ -93,6 +93,22 @@ def check_shapes(metric: Metric, y_true: Array, y_pred: Array) -> None:
             f"{metric.name} cannot compare. Pass one prediction per true value, or for "
             "probabilities choose log_loss, brier or roc_auc."
         )
+
+
+def read_from_rows(scored: Scored) -> str:
+    """Return what the metric took from these rows that other rows could change, if anything."""
+    metric, coded = scored.metric, scored.coded
+    if coded is None or coded.declared:
+        return ""
+    if metric.ratio and metric.ratio.every_class:
+        return "set of classes"
+    if metric.needs == "labels" and (metric.average or not metric.ratio):
+        return ""  # Each row is judged alone.
+    labels = coded.classes.tolist()
+    one = metric.positive_is_one and [labels[c] for c in coded.focus] == [1]
+    if metric.pos_label is not None or one or labels in ([0, 1], [-1, 1]):
+        return ""
+    return "positive class" if len(labels) <= 2 else "set of classes"
 
 
 def _check_coding(classes: Array, codes: dict[str, Array]) -> None:

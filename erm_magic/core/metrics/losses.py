@@ -1,5 +1,6 @@
 """Metrics built on per-row losses: their means, and R²."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -151,7 +152,7 @@ def mean(metric: Metric, losses: Array, weights: Array, *, miss: float = 0.0) ->
     means = np.clip(weights @ losses / total, losses.min(axis=0), losses.max(axis=0))
     slopes = np.array([metric.transform.slope(loss) for loss in means])
     influence = weights / total * ((losses - means) @ slopes) / len(means)
-    value = float(np.mean([metric.from_loss(loss) for loss in means]))
+    value = math.fsum(map(metric.from_loss, means)) / len(means)
     loss = float(means.mean())
     if heavy > 1 + 1e-9 and np.ptp(losses):  # A heavy weight may yet meet a large loss.
         miss = max(miss, losses.min() + heavy_weight(losses - losses.min()))
@@ -165,12 +166,12 @@ def r2(rows: Scored) -> Linearization:
     """Return R², averaged over the outputs."""
     y_true, weights = rows.y_true.reshape(rows.n, -1), rows.mass
     errors = squared_error(rows).reshape(y_true.shape)
-    spreads = (y_true - np.average(y_true, axis=0, weights=weights)) ** 2
+    spreads = (y_true - weights @ y_true / weights.sum()) ** 2
     error, spread = weights @ errors, weights @ spreads
     varies = np.ptp(y_true[weights > 0], axis=0).reshape(-1) > 0
     spread = np.where(varies, spread, np.inf)
     unexplained = np.where(varies, error / spread, error > 0)
-    influence = -weights * ((errors - unexplained * spreads) / spread).mean(axis=1)
+    influence = -weights * ((errors - unexplained * spreads) @ (1 / spread)) / len(spread)
     # After a perfect fit, allow for one row that is predicted no better than by the mean.
     heavy, value = heavy_weight(weights), 1 - float(unexplained.mean())
     down, up = 0.0 if value < 1 else heavy / weights.sum(), 0.0

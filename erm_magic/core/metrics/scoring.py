@@ -1,5 +1,6 @@
 """Score rows in any metric."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,15 @@ import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import losses as per_row
-from erm_magic.core.metrics.arrays import Array, as_numbers, as_targets, as_weights, fractions
+from erm_magic.core.metrics.arrays import (
+    DURATIONS,
+    EXACT_INTEGERS,
+    Array,
+    as_numbers,
+    as_targets,
+    as_weights,
+    fractions,
+)
 from erm_magic.core.metrics.classes import check_shapes, code_rows
 from erm_magic.core.metrics.functions import apply_function
 from erm_magic.core.metrics.metric import Metric, Scored
@@ -16,6 +25,8 @@ from erm_magic.core.metrics.table import METRICS
 
 # Beyond this, the powers of a loss that an interval needs overflow.
 _LARGEST_VALUE = 1e100
+# A relative error below any digit that a card shows.
+_UNPRINTED = 1e-6
 
 
 def guess_metric(*arrays: Array) -> Metric:
@@ -51,11 +62,9 @@ def _rows(metric: Metric, y_true: Array, y_pred: Array, weights: Any) -> Scored:
         raise InputError(
             f"There are {n:,} true values and {len(y_pred):,} predictions. Pass the same rows."
         )
-    if "m" in (y_true.dtype.kind, y_pred.dtype.kind):
-        raise InputError(
-            "Durations have no unit to be scored in. Divide them by one, as in "
-            "y / np.timedelta64(1, 'h')."
-        )
+    for name, values in (("y_true", y_true), ("y_pred", y_pred)):
+        if values.dtype.kind == "m":
+            raise InputError(f"{name} {DURATIONS}")
     weighted = weights is not None
     return Scored(
         metric, np.nan, n, y_true, y_pred, as_weights(weights, n), None, weighted=weighted
@@ -73,6 +82,13 @@ def _prepared(rows: Scored, classes: Any) -> Scored:
     y_true, y_pred = as_numbers(rows.y_true, "y_true"), as_numbers(rows.y_pred, "y_pred")
     if (largest := max(np.abs(y_true).max(), np.abs(y_pred).max())) > _LARGEST_VALUE:
         raise InputError(f"A value of {largest:.3g} is too large to score. Rescale, or refit.")
+    if largest >= EXACT_INTEGERS and {rows.y_true.dtype.kind, rows.y_pred.dtype.kind} <= set("iuO"):
+        exact = np.abs(rows.y_true.astype(object) - rows.y_pred.astype(object)).sum()
+        if not math.isclose(exact, np.abs(y_true - y_pred).sum(), rel_tol=_UNPRINTED):
+            raise InputError(
+                f"Integers as large as {largest:.3g} lose their differences as floats. "
+                "Subtract a common offset from y_true and y_pred."
+            )
     return replace(rows, y_true=y_true, y_pred=y_pred)
 
 
@@ -87,7 +103,7 @@ def _measured(rows: Scored) -> Scored:
 
 def _with_losses(rows: Scored, losses: Array, miss: float = 0.0) -> Scored:
     columns = losses.reshape(rows.n, -1)
-    losses = per_row.within_range(rows.metric, columns.mean(axis=1))
+    losses = per_row.within_range(rows.metric, losses if losses.ndim == 1 else losses.mean(axis=1))
     columns = columns if rows.metric.loss_range is None else losses[:, None]
     linear = per_row.mean(rows.metric, columns, rows.mass, miss=miss)
     return replace(rows, value=linear.value, losses=losses, linear=linear)

@@ -37,23 +37,28 @@ TABLED = {
 }
 
 
-def _two_rows(y_true: Array, _: Array) -> bool:
+def _two_rows(y_true: Array, y_pred: Array, **_: Any) -> bool:
     return len(y_true) > 1
 
 
-def _two_classes(y_true: Array, _: Array) -> bool:
+def _two_classes(y_true: Array, y_pred: Array, **_: Any) -> bool:
     return bool((y_true != y_true[0]).any())
 
 
-def _both_kinds(y_true: Array, _: Array) -> bool:
-    return bool((y_true != y_true[0]).any(axis=0).all())
+def _both_kinds(y_true: Array, y_pred: Array, average: Any = None, **_: Any) -> bool:
+    lines = y_true.T if average == "samples" else y_true
+    return bool((lines != lines[0]).any(axis=0).all())
 
 
-def _only_true_classes(y_true: Array, y_pred: Array) -> bool:
+def _more_classes_than_k(y_true: Array, y_pred: Array, k: int = 2, **_: Any) -> bool:
+    return len(set(y_true.tolist())) > k
+
+
+def _only_true_classes(y_true: Array, y_pred: Array, **_: Any) -> bool:
     return _two_classes(y_true, y_pred) and set(y_pred.tolist()) <= set(y_true.tolist())
 
 
-def _mixed_negatives(y_true: Array, y_pred: Array) -> bool:
+def _mixed_negatives(y_true: Array, y_pred: Array, **_: Any) -> bool:
     return _two_classes(y_true, y_pred) and _two_classes(y_pred[y_true == y_true.min()], y_pred)
 
 
@@ -61,7 +66,7 @@ class _Traits(NamedTuple):
     needs: Needs
     higher: bool
     limits: tuple[float, float]
-    defined: Callable[[Array, Array], bool] = _two_rows
+    defined: Callable[..., bool] = _two_rows
     refusal: str = ""
 
 
@@ -108,7 +113,7 @@ _OTHERS = {
     "rand_score": _AGREEMENT,
     "root_mean_squared_log_error": _ERROR,
     "silhouette_score": _Traits("numbers", True, (-1.0, 1.0)),
-    "top_k_accuracy_score": _Traits("scores", True, UNIT, _two_classes),
+    "top_k_accuracy_score": _Traits("scores", True, UNIT, _more_classes_than_k),
     "v_measure_score": _AGREEMENT,
 }
 # Options that take a function out of its usual range.
@@ -203,7 +208,7 @@ def as_function(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Me
         pos_label=keywords.get("pos_label", defaults.get("pos_label")),
         keywords=spell_options(options),
         function=functools.partial(function, **{**keywords, **quiet}),
-        defined=traits.defined,
+        defined=functools.partial(traits.defined, **keywords),
         approximation=Approximation(refusal=traits.refusal),
     )
 
