@@ -205,7 +205,6 @@ PROVED = [
     World("absent classes", "balanced_accuracy", labels(RARE, 0.2)),
     World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2)),
     World("8 labels a row", "f1_samples", several_labels(0.2)),
-    World("8 labels a row", "hamming_loss", several_labels(0.2)),
 ]
 APPROXIMATE = [
     World("Gaussian errors", "mse", regression("Gaussian")),

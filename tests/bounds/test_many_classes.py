@@ -45,7 +45,13 @@ def test_balanced_accuracy_on_many_classes_covers_every_law():
     y, place = np.repeat(np.arange(5), sizes), np.concatenate([np.arange(n) for n in sizes])
     outcomes = np.array(list(itertools.product(*(range(n + 1) for n in sizes))))
     found = [
-        interval(y, np.where(place < hits[y], y, (y + 1) % 5), "balanced_accuracy", delta=0.3)
+        interval(
+            y,
+            np.where(place < hits[y], y, (y + 1) % 5),
+            "balanced_accuracy",
+            delta=0.3,
+            labels=range(5),
+        )
         for hits in outcomes
     ]
     assert {(one.method, one.guarantee) for one in found} == {("kl", "proved")}

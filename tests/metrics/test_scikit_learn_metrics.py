@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from sklearn import linear_model as lm
 from sklearn import metrics as sk
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -176,6 +178,7 @@ MACRO = {"average": "macro"}
         (sk.roc_auc_score, {"max_fpr": 0.2}, CHANCES, "roc_auc", "max_fpr=0.2", False),
         (sk.log_loss, {"labels": [3, 2, 1, 0]}, SPREAD, "log_loss", "", True),
         (sk.brier_score_loss, {"pos_label": 0}, CHANCES, "brier", "pos_label=0", True),
+        (sk.brier_score_loss, {"pos_label": 1}, (CHANCES[0] + 1, CHANCES[1]), "brier", "", True),
         (sk.top_k_accuracy_score, {"k": 3}, SPREAD, "top_k_accuracy", "k=3", False),
         (sk.mean_pinball_loss, {"alpha": 0.1}, NUMBERS, "mean_pinball_loss", "alpha=0.1", False),
         (sk.r2_score, {"multioutput": "uniform_average"}, OUTPUTS, "r2", "", True),
@@ -200,12 +203,43 @@ MACRO = {"average": "macro"}
 def test_options_are_part_of_the_value_and_the_identity(
     function, options, rows, name, text, tabled
 ):
-    given = partial(function, **options)
-    scored = score_rows(resolve_metric(given), *rows)
-    assert scored.value == pytest.approx(quietly(given, *rows))
+    bound = partial(function, **options)
+    scored = score_rows(resolve_metric(bound), *rows)
+    assert scored.value == pytest.approx(quietly(bound, *rows))
     assert (scored.metric.name, scored.metric.options) == (name, text)
     assert (scored.metric.family != "function") == tabled
     assert scored.metric.limits[0] <= scored.value <= scored.metric.limits[1]
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([sk.precision_score, sk.recall_score, sk.f1_score, sk.jaccard_score]),
+    st.sampled_from(["binary", "macro", "micro", "weighted", "samples"]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "labels": st.lists(st.integers(0, 2), min_size=1, unique=True),
+            "zero_division": st.integers(0, 1),
+            "pos_label": st.integers(0, 2),
+        },
+    ),
+    st.integers(0, 10**6),
+)
+def test_ratios_agree_on_few_rows_with_any_options(function, average, options, seed):
+    rng, bound = np.random.default_rng(seed), partial(function, average=average, **options)
+    n, weights = rng.integers(1, 6), None
+    if average == "samples" or (average != "binary" and seed % 2):
+        rows = rng.random((2, n, 3)) < 0.3
+    else:
+        rows = rng.integers(2 if average == "binary" else 3, size=(2, n)) + (seed % 3 == 0)
+    if seed % 5 < 2:
+        weights = np.r_[1, rng.integers(3, size=n - 1)]
+    try:
+        expected = quietly(partial(bound, sample_weight=weights), *rows)
+    except (ValueError, ZeroDivisionError):
+        assume(False)
+    found = score_rows(resolve_metric(bound), *rows, weights=weights)
+    assert found.value == pytest.approx(expected)
 
 
 def test_every_function_that_gives_one_score_has_a_range():

@@ -72,7 +72,11 @@ def _counted(metric: Metric, coded: Coded, counts: Array) -> Array:
     if metric.ratio and metric.ratio.every_class:
         return np.asarray(focus & (counts[1] > 0))
     if metric.average == "macro" and metric.labels is None and not coded.multilabel:
-        return np.asarray(focus & (counts[1] + counts[2] > 0))
+        # A class counts if any row shows it, even one that weighs nothing.
+        shown = counts[1] + counts[2] > 0
+        if not shown.all():
+            shown[coded.truth] = shown[coded.guess] = True
+        return np.asarray(focus & shown)
     return focus
 
 

@@ -158,8 +158,8 @@ def _effective(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dic
         for key, value in keywords.items()
         if key not in defaults or spell_options({key: value}) != spell_options({key: defaults[key]})
     }
-    for key, usual in (("pos_label", (None, 1)), ("zero_division", (0,))):
-        if key in defaults and np.ndim(value := options.get(key, 0)) == 0 and value in usual:
+    for key, usual in (("pos_label", None), ("zero_division", 0)):
+        if key in defaults and np.ndim(value := options.get(key, usual)) == 0 and value == usual:
             options.pop(key, None)
     if defaults.get("average") == "binary":  # The function then ignores one of these two.
         options.pop("pos_label" if "average" in options else "labels", None)
@@ -206,7 +206,7 @@ def as_function(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Me
         traits.higher,
         traits.limits,
         pos_label=keywords.get("pos_label", defaults.get("pos_label")),
-        keywords=spell_options(options),
+        keywords=spell_options({k: v for k, v in options.items() if k != "pos_label" or v != 1}),
         function=functools.partial(function, **{**keywords, **quiet}),
         defined=functools.partial(traits.defined, **keywords),
         approximation=Approximation(refusal=traits.refusal),
