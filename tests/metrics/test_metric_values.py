@@ -1,5 +1,6 @@
 """Values against scikit-learn, and influences against finite differences."""
 
+import pickle
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -241,6 +242,13 @@ def test_an_incomplete_entry_cannot_be_built(metric):
 def test_a_symmetric_metric_is_the_same_with_its_arguments_swapped(name, peer, rows):
     metric = named(name)
     assert not metric.symmetric or peer(*rows) == pytest.approx(peer(*rows[::-1]))
+
+
+@each_case
+def test_a_metric_can_be_sent_to_a_worker(name, peer, rows):
+    sent = pickle.loads(pickle.dumps(named(name)))
+    assert sent == named(name)
+    assert score_rows(sent, *rows).value == pytest.approx(peer(*rows))
 
 
 def test_counts_alone_give_the_interval_of_the_rows():

@@ -318,7 +318,6 @@ def first_column(y, chances, pos_label=1):
         sk.make_scorer(first_column, response_method="decision_function", pos_label=2),
         sk.make_scorer(first_column, response_method="predict_proba", greater_is_better=False),
     ],
-    ids=repr,
 )
 def test_a_scorers_function_sign_options_and_response_are_read(scorer):
     """This also fails if scikit-learn moves the private attributes that hold them."""

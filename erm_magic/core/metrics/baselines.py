@@ -10,6 +10,10 @@ from erm_magic.core.metrics.metric import Scored
 Constant = tuple[str, Any]
 
 
+def none(_: Scored) -> None:
+    """Give none, for losses that come without their true values."""
+
+
 def mean(rows: Scored) -> Constant:
     """Predict the mean."""
     return "predicting the mean", np.average(rows.y_true, axis=0, weights=rows.mass)

@@ -19,6 +19,15 @@ POSITIVE = (0.0, math.inf)
 ANY = (-math.inf, math.inf)
 
 
+def _level(_: float) -> float:
+    return 1.0
+
+
+def unscaled(_: float) -> tuple[Map, float, Map]:
+    """Return the scale of a metric whose error is already like a mean's."""
+    return float, 1.0, float
+
+
 @dataclass(frozen=True)
 class Transform:
     """The map from a mean loss to the metric, its inverse and its slope.
@@ -28,7 +37,7 @@ class Transform:
 
     from_loss: Map = float
     to_loss: Map = float
-    slope: Map = lambda _: 1.0
+    slope: Map = _level
     linear: bool = True
 
 
@@ -50,7 +59,7 @@ class Approximation:
         Why no sample gives an interval, if none does.
     """
 
-    scale: Callable[[float], tuple[Map, float, Map]] = lambda _: (float, 1.0, float)
+    scale: Callable[[float], tuple[Map, float, Map]] = unscaled
     tail_rows: tuple[int, int] = (50, 50)
     method: str = ""
     note: str = ""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn import metrics
 
 from erm_magic.core.metrics.arrays import Array, as_labels
@@ -158,9 +157,10 @@ def _effective(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dic
         for key, value in keywords.items()
         if key not in defaults or spell_options({key: value}) != spell_options({key: defaults[key]})
     }
-    for key, usual in (("pos_label", None), ("zero_division", 0)):
-        if key in defaults and np.ndim(value := options.get(key, usual)) == 0 and value == usual:
-            options.pop(key, None)
+    if "pos_label" in defaults and options.get("pos_label") is None:
+        options.pop("pos_label", None)
+    if "zero_division" in defaults and options.get("zero_division") == 0:
+        del options["zero_division"]
     if defaults.get("average") == "binary":  # The function then ignores one of these two.
         options.pop("pos_label" if "average" in options else "labels", None)
     return options

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from erm_magic.core.errors import InputError
@@ -15,27 +16,50 @@ from erm_magic.core.metrics.metric import (
     Map,
     Metric,
     Ratio,
+    Scored,
     Terms,
     Transform,
+    unscaled,
 )
 
 __all__ = ["ANY", "LOSS", "METRICS", "POSITIVE", "UNNAMED", "averaged", "tabled"]
 
-_COMPLEMENT = Transform(lambda loss: 1 - loss, lambda value: 1 - value, lambda _: -1.0)
-_ROOT = Transform(
-    math.sqrt, lambda value: value**2, lambda loss: 0.5 / math.sqrt(loss or math.inf), linear=False
-)
 _RECALL: Terms = (1, 0, 0, 0), (0, 1, 0, 0)
 _JACCARD: Terms = (1, 0, 0, 0), (-1, 1, 1, 0)
 
 
+# The parts are named functions, so that a metric can be pickled for a worker.
+def _complement(value: float) -> float:
+    return 1 - value
+
+
+def _falling(_: float) -> float:
+    return -1.0
+
+
+def _square(value: float) -> float:
+    return value * value
+
+
+def _root_slope(loss: float) -> float:
+    return 0.5 / math.sqrt(loss or math.inf)
+
+
+def _f1_from_jaccard(jaccard: float) -> float:
+    return 2 * jaccard / (1 + jaccard)
+
+
+def _as_specificity(rows: Scored, _: Any) -> Scored:
+    return counts.seen_from_one(rows, METRICS["specificity"])
+
+
 def _squared(value: float) -> tuple[Map, float, Map]:
-    return lambda v: v * v, 2 * value, lambda v: math.sqrt(max(v, 0))
+    return _square, 2 * value, lambda v: math.sqrt(max(v, 0))
 
 
 def _log_unexplained(value: float) -> tuple[Map, float, Map]:
     if value >= 1:
-        return float, 1.0, float
+        return unscaled(value)
     return (
         lambda v: -math.log(1 - v),
         1 / (1 - value),
@@ -47,6 +71,8 @@ def _entry(name: str, **parts: Any) -> Metric:
     return Metric(name, name, **parts)
 
 
+_COMPLEMENT = Transform(_complement, _complement, _falling)
+_ROOT = Transform(math.sqrt, _square, _root_slope, linear=False)
 _score = partial(_entry, higher_is_better=True, limits=UNIT)
 _loss = partial(_entry, family="mean", higher_is_better=False, limits=POSITIVE)
 _mistakes = partial(
@@ -115,7 +141,7 @@ _ENTRIES = (
         "recall",
         ratio=Ratio(_RECALL, accuracy_under=("micro", "weighted")),
         baseline=baselines.majority_if_averaged,
-        settle=lambda rows, _: counts.seen_from_one(rows, METRICS["specificity"]),
+        settle=_as_specificity,
     ),
     _ratio(
         "specificity",
@@ -126,7 +152,7 @@ _ENTRIES = (
         "f1",
         ratio=Ratio(
             ((2, 0, 0, 0), (0, 1, 1, 0)),
-            share=(_JACCARD, lambda j: 2 * j / (1 + j)),
+            share=(_JACCARD, _f1_from_jaccard),
             accuracy_under=("micro",),
             leans=True,
         ),
@@ -200,7 +226,9 @@ _ENTRIES = (
 )
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _ENTRIES}
 # Ready-made per-row losses, and scores of a metric that is not known.
-LOSS = _loss("loss", needs="numbers", limits=ANY, loss=lambda r: r.y_pred, baseline=lambda _: None)
+LOSS = _loss(
+    "loss", needs="numbers", limits=ANY, loss=attrgetter("y_pred"), baseline=baselines.none
+)
 UNNAMED = Metric("score", "", "function", "numbers", True, ANY)
 _ALIASES = {"auc": "roc_auc", "error": "error_rate", "sensitivity": "recall"}
 
