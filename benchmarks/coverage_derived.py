@@ -15,15 +15,22 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
-from erm_magic.core.analysis.evaluation import evaluate
-from erm_magic.core.analysis.selection import max_t_bound, standings
+from erm_magic.core.assess import assess
+from erm_magic.core.assess.selection import max_t_bound, standings
 from erm_magic.core.bounds import tails
 from erm_magic.core.findings.heavy_tail import check_heavy_tail
 from erm_magic.core.metrics import METRICS, score_losses, score_rows
+from erm_magic.core.records.rows import sample_of
+from erm_magic.core.records.scores import UNKNOWN, Holdout, Usage
 
 LOG_DELTA = math.log(DELTA)
 CANDIDATES = 30
 TREES = 3000
+
+
+def _assessed(scored, *, train=None, candidates=1):
+    record = Holdout(UNKNOWN, sample_of(None, scored.y_true), scored, train=train)
+    return assess(record, Usage(candidates)).evaluations[0]
 
 
 def _equally_good(rng, n, likeness, risk):
@@ -36,7 +43,7 @@ def _equally_good(rng, n, likeness, risk):
 
 def bonferroni(rng, n):
     best = _equally_good(rng, n, 0.0, 0.2)[1]
-    return evaluate(best, model="", candidates=CANDIDATES)[0].bound.value >= 0.2
+    return _assessed(best, candidates=CANDIDATES).bound.value >= 0.2
 
 
 def max_t(rng, n, likeness, risk):
@@ -160,14 +167,14 @@ def overfit_fires(rng, n, metric, errors="Gaussian", trained=2000):
     y, fitted = (y > 0, fitted > 0) if metric == "accuracy" else (y, fitted)
     parts = slice(trained), slice(trained, None)
     train, test = (score_rows(METRICS[metric], y[part], fitted[part]) for part in parts)
-    return evaluate(test, model="", train=train)[0].gap.significant
+    return _assessed(test, train=train).gap.significant
 
 
 def baseline_beaten(rng, n, metric):
     """Predictions that know nothing of the labels."""
     y, guess = np.r_[0, 1, rng.random(n - 2) < 0.3], rng.random(n)
     scored = score_rows(METRICS[metric], y, guess if metric == "roc_auc" else guess < 0.3)
-    return evaluate(scored, model="")[0].baseline.beaten
+    return _assessed(scored).baseline.beaten
 
 
 def _brier(rng, n):

@@ -1,75 +1,26 @@
-"""The table of watched calls, and how one is read from its frame. Imports nothing heavy."""
+"""What a watched call is, and how one is read from its frame. Imports nothing heavy."""
 
 import functools
 import inspect
 import sys
 import sysconfig
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Literal
 
-Role = Literal[
-    "fit",
-    "transform",
-    "predict",
-    "score",
-    "evaluate",
-    "metric",
-    "split",
-    "fold",
-    "cv",
-    "display",
-    "crosstab",
-    "rescale",
-]
-
-METHODS: dict[str, Role] = {
-    **dict.fromkeys(("fit", "partial_fit", "fit_transform", "fit_resample"), "fit"),
-    **dict.fromkeys(("predict", "predict_proba", "decision_function"), "predict"),
-    "transform": "transform",
-    "score": "score",
-    "evaluate": "evaluate",
-}
-# Functions that show several numbers, and the metrics that stand for them.
-SUMMARIES = {
-    "classification_report": ("accuracy", "precision", "recall", "f1"),
-    "confusion_matrix": ("accuracy",),
-    "precision_recall_fscore_support": ("precision", "recall", "f1"),
-    "roc_curve": ("roc_auc",),
-    "precision_recall_curve": ("average_precision",),
-    "ConfusionMatrixDisplay": ("accuracy",),
-    "PrecisionRecallDisplay": ("average_precision",),
-    "RocCurveDisplay": ("roc_auc",),
-}
-_METRIC_FUNCTIONS = """
-    accuracy_score average_precision_score balanced_accuracy_score brier_score_loss
-    classification_report cohen_kappa_score confusion_matrix d2_absolute_error_score
-    d2_tweedie_score explained_variance_score f1_score fbeta_score from_predictions hamming_loss
-    jaccard_score log_loss matthews_corrcoef mean_absolute_error mean_absolute_percentage_error
-    mean_gamma_deviance mean_pinball_loss mean_poisson_deviance mean_squared_error
-    mean_squared_log_error mean_tweedie_deviance median_absolute_error
-    precision_recall_curve precision_recall_fscore_support precision_score r2_score recall_score
-    roc_auc_score roc_curve root_mean_squared_error root_mean_squared_log_error
-    top_k_accuracy_score zero_one_loss
-"""
-FUNCTIONS: dict[str, Role] = {
-    **dict.fromkeys(_METRIC_FUNCTIONS.split(), "metric"),
-    **dict.fromkeys(("cross_val_score", "cross_validate", "cross_val_predict"), "cv"),
-    **dict.fromkeys(("scale", "minmax_scale", "maxabs_scale", "robust_scale"), "rescale"),
-    "crosstab": "crosstab",
-    "from_estimator": "display",
-    "train_test_split": "split",
-    "split": "fold",
-}
-NAMES = frozenset({*METHODS, *FUNCTIONS})
+from erm_magic.capture.facts import Fact, Training
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_FUNCTION_HOMES = ("sklearn.metrics", "sklearn.model_selection", "sklearn.preprocessing")
 _OURS = ("erm_magic.", "erm_widgets")
 # A user's function that these call is a part of their work, such as a scorer in a search.
 _HOSTS = ("sklearn.", "erm_magic.core", "erm_widgets", "mlxtend.", "shap.")
 _TUNERS = ("optuna.", "hyperopt.", "skopt.", "bayes_opt.", "scipy.optimize.", "ray.tune")
+# These only pass the user's call on: scorer objects, displays and progress bars.
+_PASSING_ON = ("sklearn.metrics.", "sklearn.utils._response", "sklearn.utils._plotting", "tqdm.")
 _FORWARDS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+# A wrapper that is deeper than this has work of its own to do with the metric.
+_THICKEST_WRAPPER = 2
 
 
 @dataclass
@@ -78,23 +29,27 @@ class Call:
 
     Attributes
     ----------
-    owner
-        The object or class whose method this is.
-    arguments
-        The other arguments by name, in the signature's order.
-    callers
-        The user's frames, innermost first.
-    inner
-        For a ``score``: the calls that it made itself, with their results.
+    owner, arguments
+        The object whose method this is, and the other arguments by name, in their order.
+    callers, steered
+        The user's frames, innermost first, and whether a tuning library called those.
+    wrapped
+        Whether an installed package made the call on the user's arrays, and may alter its result.
+    source
+        The rows that the call was given, as they were when it began.
+    inner, folds
+        What was seen inside it: the facts of its own calls, or the log of a splitter's folds.
     """
 
     name: str
-    role: Role
     owner: Any
     arguments: dict[str, Any]
-    callers: list[FrameType]
+    callers: Sequence[FrameType] = ()
     steered: bool = False
-    inner: list[tuple["Call", Any]] = field(default_factory=list)
+    wrapped: bool = False
+    source: Any = None
+    inner: list[Fact] = field(default_factory=list)
+    folds: Any = None
 
     def positional(self, position: int) -> Any:
         """Return an argument by its position, or None."""
@@ -102,60 +57,113 @@ class Call:
         return values[position] if position < len(values) else None
 
 
-def role_of(frame: FrameType) -> Role | None:
-    """Return what a function with a watched name does, if it has to do with models."""
-    code = frame.f_code
-    if code.co_name == "crosstab":
-        return "crosstab" if "sklearn" in sys.modules and "pandas" in _module(frame) else None
-    if code.co_name in FUNCTIONS:
-        from_sklearn = _module(frame).startswith(_FUNCTION_HOMES)
-        return FUNCTIONS[code.co_name] if from_sklearn else None
-    if not code.co_argcount or code.co_varnames[0] != "self":
-        return None
-    role, kind = METHODS[code.co_name], type(frame.f_locals.get("self"))
-    if role == "evaluate":
-        return role if hasattr(kind, "get_metrics_result") else None
-    if is_estimator(kind):
-        return role
-    return role if role in ("fit", "predict", "score") and hasattr(kind, "predict") else None
+@dataclass(frozen=True)
+class Watched:
+    """One entry in the table of watched calls.
+
+    Attributes
+    ----------
+    name, module, applies
+        The function's plain or qualified name, and what it must be defined under. A method that
+        any class may have has no ``module``, but a test of the object's class.
+    read
+        Gives the facts from the call and its result, or each value that a generator yields.
+        Without it, the call is only kept from being looked into.
+    rows, learns
+        The position of the argument that holds rows, and whether a model is fitted to them.
+    inside
+        What is seen while it runs: nothing, the watched calls that it makes, or a splitter's folds.
+    wrappable, yields
+        Whether a package's thin wrapper around it counts as the user's own call, and whether it
+        gives a generator.
+    """
+
+    name: str
+    module: str = ""
+    read: Callable[[Call, Any], Iterable[Fact]] | None = None
+    applies: Callable[[type], bool] | None = None
+    rows: int | None = None
+    learns: bool = False
+    inside: Literal["nothing", "calls", "folds"] = "nothing"
+    wrappable: bool = False
+    yields: bool = False
+
+    def matches(self, frame: FrameType) -> bool:
+        """Whether the frame, which has this name, runs this call."""
+        if self.applies is None:
+            return f"{module_of(frame)}.".startswith(f"{self.module}.")
+        code = frame.f_code
+        is_method = code.co_argcount > 0 and code.co_varnames[0] == "self"
+        return is_method and self.applies(type(frame.f_locals.get("self")))
 
 
-def is_estimator(kind: type) -> bool:
-    """Whether a class follows scikit-learn's conventions, as CatBoost does without inheriting."""
-    base = sys.modules.get("sklearn.base")
-    inherits = base is not None and issubclass(kind, getattr(base, "BaseEstimator", ()))
-    return inherits or kind.__module__.startswith("catboost")
+@dataclass(frozen=True)
+class Adapter:
+    """All that is known of one library.
+
+    ``training`` reads how a fit went, given one of the library's models and the arguments of its
+    ``fit``.
+    """
+
+    watched: Sequence[Watched] = ()
+    training: Callable[[Any, Mapping[str, Any]], Training] | None = None
 
 
-def read_call(frame: FrameType, role: Role, *, nested: bool) -> Call | None:
-    """Return the call, unless a library made it for its own ends. ``nested`` ones always count."""
-    callers, steered = ([], False) if nested else _callers(frame)
-    if not callers and not nested:
-        return None
+def read_call(frame: FrameType) -> Call:
+    """Return the call that a frame runs, with no callers yet."""
     names, rest, keywords, values = inspect.getargvalues(frame)
-    arguments = {name: values.get(name) for name in names}
-    owner = arguments.pop(names[0]) if names and names[0] in ("self", "cls") else None
-    positional = {str(i): value for i, value in enumerate(values[rest] if rest else ())}
-    named = values[keywords] if keywords else {}
-    arguments = positional | arguments if role == "split" else arguments | positional
-    return Call(frame.f_code.co_name, role, owner, arguments | named, callers, steered)
+    owner = values.get(names[0]) if names and names[0] in ("self", "cls") else None
+    count = frame.f_code.co_argcount
+    arguments = {name: values.get(name) for name in names[owner is not None : count]}
+    arguments |= {str(i): value for i, value in enumerate(values[rest] if rest else ())}
+    arguments |= {name: values.get(name) for name in names[count:]}
+    return Call(frame.f_code.co_name, owner, arguments | (values[keywords] if keywords else {}))
 
 
-def _callers(frame: FrameType) -> tuple[list[FrameType], bool]:
-    """Return the user's frames if one of them made the call, and whether a tuner steers them."""
+def users_call(frame: FrameType, watched: Watched) -> Call | None:
+    """Return the call, unless a library made it for its own ends."""
     callers: list[FrameType] = []
-    steered, caller = False, frame.f_back
-    while caller is not None and not _module(caller).startswith("IPython.core.interactiveshell"):
-        if is_users(caller.f_code.co_filename) and not _module(caller).startswith(_OURS):
+    wrappers: list[FrameType] = []
+    steered = False
+    for caller in _stack(frame):
+        module = module_of(caller)
+        if is_users(caller.f_code.co_filename) and not module.startswith(_OURS):
             callers.append(caller)
         elif callers:
-            if _module(caller).startswith(_HOSTS):
-                return [], False
-            steered |= _module(caller).startswith(_TUNERS)
-        elif caller.f_code.co_flags & _FORWARDS != _FORWARDS:  # Not a decorator's wrapper.
-            return [], False
+            if module.startswith(_HOSTS) and not module.startswith(_PASSING_ON):
+                return None
+            steered |= module.startswith(_TUNERS)
+        elif caller.f_code.co_flags & _FORWARDS != _FORWARDS and not module.startswith(_PASSING_ON):
+            wrappers.append(caller)
+            if not watched.wrappable or len(wrappers) > _THICKEST_WRAPPER or _has_own_ends(caller):
+                return None
+    if not callers:
+        return None
+    call = read_call(frame)
+    call.callers, call.steered, call.wrapped = callers, steered, bool(wrappers)
+    return call
+
+
+def users_frames(frame: FrameType) -> list[FrameType]:
+    """Return the user's frames that lead to this one, innermost first."""
+    frames = (caller for caller in _stack(frame) if is_users(caller.f_code.co_filename))
+    return [caller for caller in frames if not module_of(caller).startswith(_OURS)]
+
+
+def _stack(frame: FrameType) -> Iterator[FrameType]:
+    caller = frame.f_back
+    while caller is not None and module_of(caller) != "IPython.core.interactiveshell":
+        yield caller
         caller = caller.f_back
-    return callers, steered
+
+
+def _has_own_ends(frame: FrameType) -> bool:
+    """Whether a library's function is more than a wrapper, which takes two arrays and no model."""
+    call = read_call(frame)
+    kinds = [type(value) for value in (call.owner, *call.arguments.values())]
+    with_model = any(hasattr(kind, "fit") or hasattr(kind, "predict") for kind in kinds)
+    arrays = sum(hasattr(kind, "__array__") or kind is list for kind in kinds)
+    return with_model or arrays < 2 or module_of(frame).startswith(("sklearn.", *_OURS))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -173,5 +181,16 @@ def is_home_made(thing: Any) -> bool:
     return name == "__main__" or (filename is not None and is_users(filename))
 
 
-def _module(frame: FrameType) -> str:
+@functools.lru_cache(maxsize=1024)
+def _packages(kind: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(base.__module__).partition(".")[0] for base in kind.__mro__))
+
+
+def packages_of(kind: type) -> tuple[str, ...]:
+    """Return the packages that a class and its bases come from, nearest first."""
+    return _packages(kind)
+
+
+def module_of(frame: FrameType) -> str:
+    """Return the name of the module whose code a frame runs."""
     return str(frame.f_globals.get("__name__", ""))

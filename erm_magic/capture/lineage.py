@@ -1,5 +1,7 @@
 """Follow rows through transformers, resamplers and splits, by their fingerprints."""
 
+import math
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -7,14 +9,29 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from erm_magic.capture.arrays import cost_of, key_of, rows_in
 from erm_magic.capture.columns import Column, Table, changed_columns
 from erm_magic.capture.memory import Recent
-from erm_magic.core.records.fingerprints import Hashes, as_table, hash_rows, locate, set_digest
-from erm_magic.core.records.rows import Part, Rows, Sample, Step, fingerprint
+from erm_magic.core.records.fingerprints import Hashes, as_sparse, as_table, locate
+from erm_magic.core.records.rows import (
+    Part,
+    Rows,
+    Step,
+    fingerprint,
+    named,
+    sorted_time_column,
+    time_columns,
+)
 
+# What one call may cost, in numbers hashed: a fifth of a second where a model is at work, and far
+# less for a split, which is quick and whose parts are hashed again when a model gets them.
+_MOST_COST, _MOST_COST_OF_SPLIT, _MOST_COST_OF_COLUMNS = 40_000_000, 2_000_000, 4_000_000
+# The checks sort the hashes, which for more rows than this takes too much time and memory.
+_MOST_ROWS = 1_000_000
 _MOST_COLUMN_SOURCES = 12
+# Rows that are equal by chance more often than this are found among any others.
+_TELLING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,139 +39,140 @@ class _Product:
     """Rows that a call returned. ``made`` marks those that were not in its input."""
 
     rows: Rows
-    made: NDArray[np.bool_] | None = None
+    made: NDArray[np.bool_]
     columns: Sequence[Column] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Input:
-    """A call's input, read before the call could change it in place."""
-
-    rows: Rows
-    table: Table | None
-
-
 class Lineage:
-    """The latest outputs of steps and splits, and the groups that rows are known to have."""
+    """The latest outputs of steps and splits. With ``thorough``, data of any size is hashed."""
 
     def __init__(self) -> None:
-        self._products: Recent[_Product] = Recent(most=48, most_bytes=200_000_000)
-        self._parts: Recent[Rows] = Recent(most=96, most_bytes=200_000_000)
-        self._groups: Recent[tuple[Hashes, Hashes]] = Recent(most=4, most_bytes=50_000_000)
+        self.thorough = False
+        self._products: Recent[_Product] = Recent(most=48, most_bytes=60_000_000)
+        self._parts: Recent[Rows] = Recent(most=96, most_bytes=60_000_000)
+        self._known: dict[int, tuple[weakref.ref[Any], Rows]] = {}
 
-    def read(self, data: Any) -> Input:
+    def read(self, data: Any, *, most: float = _MOST_COST, labels: bool = False) -> Rows:
         """Return the data's fingerprints, with all that is known of its past."""
-        table = None if sparse.issparse(data) else as_table(data)
-        rows = fingerprint(data, table)
-        part = next((part for part in self._parts if _same(part, rows)), None)
-        made = next((made.rows for made in self._products if _same(made.rows, rows)), None)
-        if part is not None or made is not None:
-            for parent in filter(None, (made, part)):
-                rows = rows.inherit(parent)
-        elif len(rows):
-            rows = self._from_part_of_product(rows) or self._from_columns(rows, table)
-        return Input(self._with_part(rows), table)
+        reference, rows = self._known.get(id(data), (None, None))
+        at_hand = reference and rows and reference() is data and (rows.hashed or most < math.inf)
+        if rows and at_hand and rows.key == key_of(data):
+            return rows
+        rows = self._fingerprint(data, most)
+        part = next((part for part in self._parts if part.key == rows.key), None)
+        made = (
+            None if labels else next((p.rows for p in self._products if _same(p.rows, rows)), None)
+        )
+        for parent in filter(None, (made, part)):
+            rows = (
+                rows.inherit(parent) if parent.hashed and rows.hashed else rows.named_like(parent)
+            )
+        if not labels and rows.hashed and made is None and not (part and part.hashed):
+            rows = self._from_part_of_product(rows) or self._from_columns(rows, data)
+        rows = self._with_part(rows)
+        if type(data).__weakrefoffset__ and most >= _MOST_COST:
+            self._known = dict(list(self._known.items())[-3:]) | {
+                id(data): (weakref.ref(data), rows)
+            }
+        return rows
 
     def labels(self, y: Any) -> Rows:
         """Return the fingerprints of labels, which know their side of a split."""
-        rows = fingerprint(y)
-        part = next((part for part in self._parts if _same(part, rows)), None)
-        return self._with_part(rows if part is None else rows.named_like(part))
+        return self.read(y, labels=True)
 
     def is_training_part(self, labels: Rows) -> bool:
         """Whether these are the labels of a training part in any order, as a loader yields them."""
-        alike = (rows.part for rows in self._parts if rows.as_set == labels.as_set)
+        alike = (
+            rows.part
+            for rows in self._parts
+            if len(rows) == len(labels) and rows.as_set == labels.as_set
+        )
         return {part.held_out for part in alike if part} == {False}
 
-    def are_labels_of(self, y: Any, trained: Rows) -> bool:
-        """Whether ``y`` and a fit's labels are the same, or the two sides of one split array."""
-        rows = self.labels(y)
-        if rows.as_set == trained.as_set:
-            return True
-        whole = set_digest(np.concatenate([rows.values, trained.values]))
-        return rows.part is not None and whole in rows.part.source
-
-    def sample(self, X: Any, y: Any) -> Sample:
-        """Return labelled rows."""
-        return Sample(self.read(X).rows, self.labels(y))
-
-    def add_output(self, source: Input, output: Any, step: tuple[Step, Hashes] | None) -> None:
+    def add_output(
+        self, source: Rows, before: Table | None, output: Any, step: tuple[Step, Hashes] | None
+    ) -> None:
         """Remember what a transformer returned; ``step`` comes with the rows it was fitted on."""
-        table = None if sparse.issparse(output) else as_table(output)
-        rows = fingerprint(output, table)
-        if len(rows) != len(source.rows) or _same(rows, source.rows):
+        rows = self._fingerprint(output, _MOST_COST)
+        if len(rows) != len(source) or _same(rows, source):
             return
-        rows = rows.inherit(source.rows)
+        rows = replace(rows.inherit(source), hashed=rows.hashed and source.hashed)
         if step is not None:
-            own_rows = step[1] is source.rows.values
-            seen = (
-                np.ones(len(rows), bool) if own_rows else locate(source.rows.values, step[1]) >= 0
-            )
+            own_rows = step[1] is source.values
+            seen = np.ones(len(rows), bool) if own_rows else locate(source.values, step[1]) >= 0
             rows = replace(rows, steps=rows.steps | {step[0]: seen})
-        self._add(rows, rows.values != source.rows.values, source.table, table)
+        self._add(rows, rows.values != source.values, before, output)
 
-    def add_resampled(self, source: Input, output: Any, step: Step) -> None:
-        """Remember what a resampler returned."""
-        table = None if sparse.issparse(output) else as_table(output)
-        rows = fingerprint(output, table)
-        if rows.as_set == source.rows.as_set:
+    def add_resampled(self, source: Rows, before: Table | None, output: Any, step: Step) -> None:
+        """Remember what a resampler returned. No earlier step has seen the rows that it made up."""
+        rows = self._fingerprint(output, _MOST_COST)
+        if rows.as_set == source.as_set:
             return
-        positions = locate(rows.values, source.rows.values)
-        parent = source.rows.take(positions)
-        origin = np.where(positions < 0, rows.values, parent.origin)
-        steps = parent.steps | {step: np.ones(len(rows), bool)}
-        self._add(replace(rows, origin=origin, steps=steps), positions < 0, source.table, table)
+        positions = locate(rows.values, source.values)
+        parent, made = source.take(positions), positions < 0
+        steps = {earlier: seen & ~made for earlier, seen in parent.steps.items()}
+        origin = np.where(made, rows.values, parent.origin)
+        self._add(
+            replace(rows, origin=origin, steps=steps | {step: np.ones(len(rows), bool)}),
+            made,
+            before,
+            output,
+        )
 
     def add_split(self, arrays: Sequence[Any], outputs: Sequence[Any]) -> None:
-        """Remember the parts that ``train_test_split`` made of each array."""
-        sources = [self.read(array).rows for array in arrays]
-        whole = frozenset(source.as_set for source in sources)
+        """Remember the parts that a split made of each array."""
+        sources = [self.read(array, most=_MOST_COST_OF_SPLIT) for array in arrays]
+        dated = [sorted_time_column(array) for array in arrays]
+        whole = frozenset(source.key for source in sources)
         earlier = next((source.part for source in sources if source.part), None)
         for held_out in (False, True):
             # Both halves of a held-out part are held out.
             part = Part(held_out or bool(earlier and earlier.held_out), whole, earlier is not None)
-            for source, output in zip(sources, outputs[held_out::2], strict=True):
-                rows = replace(fingerprint(output), part=part)
-                if source.steps or source.origin is not source.values:
+            for source, dates, output in zip(sources, dated, outputs[held_out::2], strict=True):
+                rows = replace(
+                    self._fingerprint(output, math.inf if source.hashed else 0), part=part
+                )
+                if source.hashed and (source.steps or source.origin is not source.values):
                     made = source.take(locate(rows.values, source.values))
                     rows = replace(rows, origin=made.origin, steps=made.steps)
-                if source.times is not None and rows.times is None:
-                    rows = replace(rows, times=source.times[locate(rows.values, source.values)])
-                self._parts.add(rows, 32 * len(rows))
+                if dates and rows.times is None:
+                    rows = replace(rows, times=time_columns(output)[dates[0]])
+                self._parts.add(rows, 16 * len(rows))
+        self._known = {}
 
-    def add_groups(self, rows: Rows, groups: Any) -> None:
-        """Remember each row's group, if the rows can be told apart."""
-        known = any(np.array_equal(rows.origin, origin) for origin, _ in self._groups)
-        if not known and len(np.unique(rows.origin)) >= 0.99 * len(rows):
-            self._groups.add((rows.origin, hash_rows(groups)), 16 * len(rows))
+    def _fingerprint(self, data: Any, most: float) -> Rows:
+        n, given = rows_in(data), data
+        if (matrix := as_sparse(data)) is not None:  # A sparse frame is slow to read twice.
+            data = matrix
+        if self.thorough or most == math.inf or (n <= _MOST_ROWS and cost_of(data) <= most):
+            rows = fingerprint(data) if data is given else named(fingerprint(data), given)
+            return replace(rows, key=key_of(data, rows.values))
+        key = key_of(data)
+        # Row numbers from a start of their own equal no other rows, and take no memory to speak of.
+        numbers = np.arange(n, dtype=np.uint64) + np.uint64(key % 2**63)
+        rows = Rows(numbers, numbers, key=key, hashed=False)
+        return named(rows, given) if n <= _MOST_ROWS else rows
 
-    def groups(self, rows: Rows) -> Hashes | None:
-        """Return each row's group, if they all have one."""
-        for origin, groups in self._groups:
-            positions = locate(rows.origin, origin)
-            if (positions >= 0).all():
-                return groups[positions]
-        return None
-
-    def _add(self, rows: Rows, made: NDArray[np.bool_], before: Any, after: Table | None) -> None:
-        columns = changed_columns(before, after) if rows.steps and after is not None else []
+    def _add(self, rows: Rows, made: NDArray[np.bool_], before: Table | None, output: Any) -> None:
+        after = table_of(output) if rows.steps else None
+        columns = [] if after is None else changed_columns(before, after)
         self._products.add(_Product(rows, made, columns), len(rows) * (32 + 17 * len(columns)))
+        self._known = {}
 
     def _from_part_of_product(self, rows: Rows) -> Rows | None:
-        if rows.collision > 1e-3:  # Such rows are found among any others.
-            return None
-        for product in self._products:
-            if product.made is not None and (product.rows.values == rows.values[0]).any():
+        for product in self._products if rows.collision <= _TELLING else ():
+            if (product.rows.values == rows.values[0]).any():
                 positions = locate(rows.values, product.rows.values)
                 if (positions >= 0).all() and product.made[positions].any():
                     return rows.inherit(product.rows, positions)
         return None
 
-    def _from_columns(self, rows: Rows, table: Table | None) -> Rows:
-        if table is None or not table.size:
+    def _from_columns(self, rows: Rows, data: Any) -> Rows:
+        products = list(islice((p for p in self._products if p.columns), _MOST_COLUMN_SOURCES))
+        if not products or (table := table_of(data)) is None or not table.size:
             return rows
         taken: set[int] = set()
-        for product in islice((p for p in self._products if p.columns), _MOST_COLUMN_SOURCES):
+        for product in products:
             found = [column.find(table, taken) for column in product.columns]
             positions = next((positions for positions in found if positions is not None), None)
             if positions is not None:
@@ -171,5 +189,16 @@ class Lineage:
         return rows
 
 
+def table_of(data: Any) -> Table | None:
+    """Return dense data as numbers, if it is small enough to be followed column by column."""
+    small = cost_of(data) <= _MOST_COST_OF_COLUMNS and as_sparse(data) is None
+    return as_table(data) if small else None
+
+
 def _same(known: Rows, rows: Rows) -> bool:
-    return len(known) == len(rows) and known.in_order == rows.in_order
+    """Whether two sets of rows are equal, as far as both were hashed."""
+    if len(known) != len(rows):
+        return False
+    return (
+        known.in_order == rows.in_order if known.hashed and rows.hashed else known.key == rows.key
+    )

@@ -1,197 +1,155 @@
-"""Read the calls that measure a model: its ``score``, a metric, a display or a table of counts."""
+"""Make records of the metrics that calls computed, within what one cell may hold."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from erm_magic.capture import folding, handwritten, metric_calls, surroundings
-from erm_magic.capture.calls import Call
-from erm_magic.capture.fitting import rows_in, snapshot
-from erm_magic.capture.metric_calls import Asked
-from erm_magic.capture.predictions import Array, Link, made_by, trace, unchanged
-from erm_magic.capture.recorder import Ending
-from erm_magic.capture.scene import Scene
-from erm_magic.capture.training import run_network
-from erm_magic.core.metrics import METRICS, default_metric, factorize
+from erm_magic.capture.arrays import snapshot
+from erm_magic.capture.attribution import (
+    Derivation,
+    Origin,
+    Prediction,
+    attribute,
+    made_by,
+    unchanged,
+)
+from erm_magic.capture.facts import Measured
+from erm_magic.capture.loops import out_of_fold
+from erm_magic.capture.models import Models
+from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
+from erm_magic.core.metrics import Scored, factorize
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.rows import Rows
+from erm_magic.core.records.scores import UNKNOWN, CallSite
+from erm_magic.core.records.searches import FoldLog
 
-_ERRORS = [METRICS[name] for name in ("mse", "rmse", "mae")]
-
-
-def read_score(scene: Scene, call: Call) -> Ending | None:
-    """Read a model's ``score``, or a display's ``from_estimator``."""
-    first = int(call.role == "display")
-    model = call.positional(0) if first else call.owner
-    X, y = call.positional(first), call.positional(first + 1)
-    truth = snapshot(y)
-    if truth is None or rows_in(X) != len(truth):
-        return None
-    predicted, labels = scene.before_prediction(call, model, X), scene.lineage.labels(y)
-    source = made_by(y, scene.models.predictions)
-
-    def end(value: Any) -> None:
-        made = [(c.name, result) for c, result in call.inner if c.role == "predict"]
-        method, result = made[-1] if made else ("predict", scene.models.predict_again(model, X))
-        prediction = predicted(method, result)
-        if prediction is None:
-            return
-        inner = next((c for c, _ in reversed(call.inner) if c.role == "metric"), None)
-        outputs = prediction.outputs if inner is None else snapshot(_arrays(inner)[1])
-        if outputs is None:
-            return
-        link = trace(outputs, None, [prediction], truth=truth)
-        asked = Asked(truth, outputs, _weights(inner or call), _classes(link, outputs))
-        if inner is not None and first:
-            scores = list(metric_calls.scores_of(inner, asked, None))
-        else:
-            readings = metric_calls.readings(inner) if inner else [default_metric(model)]
-            scored = asked.confirm([*readings, *metric_calls.usual_metrics(asked)], value)
-            scores = [scored] if scored else []
-        own = source is not None and source.fit is prediction.fit and np.array_equal(truth, outputs)
-        scene.record(scene.look(call, y, labels, link, outputs), scores, y, against_itself=own)
-
-    return end
+# Shorter arrays are a demonstration of the metric, unless something shows where they came from.
+_FEWEST_UNTRACED_ROWS = 20
+# Nobody types a prediction with more decimals than this.
+_MOST_TYPED_DECIMALS = 4
 
 
-def read_evaluate(scene: Scene, call: Call) -> Ending | None:
-    """Read Keras's ``evaluate``, which shows no predictions."""
-    X, y = call.positional(0), call.positional(1)
-    truth, partial_run = snapshot(y), call.arguments.get("steps") or _weights(call) is not None
-    if truth is None or rows_in(X) != len(truth) or partial_run:
-        return None
-    predicted = scene.before_prediction(call, call.owner, X)
+class Pairer:
+    """Works out which of two arrays are the labels, and whose predictions the others are."""
 
-    def accuracy(share: float) -> None:
-        right, one_hot = share * len(truth), truth.ndim == 2 and (truth.sum(axis=1) == 1).all()
-        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
-            return
-        hits = np.arange(len(truth)) < round(right)
-        prediction = predicted("evaluate", hits)
-        link = None if prediction is None else Link(prediction, None)
-        scored = Asked(np.ones(len(truth), bool), hits).score(METRICS["accuracy"])
-        # One-hot labels are the same test set as their classes.
-        labels = scene.lineage.labels(truth.argmax(axis=1) if one_hot else y)
-        look = scene.look(call, y, labels, link, hits)
-        scene.record(look, [scored] if scored else [], y, rows_known=False)
+    def __init__(self, models: Models, logs: Mapping[int, FoldLog]) -> None:
+        self._models, self._lineage, self._logs = models, models.lineage, logs
 
-    def errors(shown: Iterable[float]) -> None:
-        if prediction := predicted("predict", run_network(call.owner, X)):
-            outputs, link = prediction.outputs, Link(prediction, unchanged)
-            scores = (Asked(truth, outputs).confirm(_ERRORS, value) for value in shown)
-            look = scene.look(call, y, scene.lineage.labels(y), link, outputs)
-            scene.record(look, filter(None, scores), y)
+    def are_labels(self, labels: Rows) -> bool:
+        """Whether an array came out of a split, or a model was trained on it."""
+        return labels.part is not None or labels.in_order in self._models.training_labels
 
-    def end(_: Any) -> None:
-        shown = call.owner.get_metrics_result().items()
-        results = {name: float(v) for name, v in shown if not getattr(v, "ndim", 0)}
-        names = [n for n in results if n.endswith(("acc", "accuracy")) and "top" not in n]
-        if names and results[names[0]] > 0:
-            accuracy(results[names[0]])
-        else:
-            errors(results.values())
-
-    return end
-
-
-def read_crosstab(scene: Scene, call: Call) -> Ending | None:
-    """Read a pandas table of a classifier's predictions against the labels of a split."""
-    given = call.positional(0), call.positional(1)
-    for y, guess in (given, given[::-1]) if call.arguments.get("values") is None else ():
-        truth, outputs = snapshot(y), snapshot(guess)
-        if truth is None or outputs is None or truth.ndim > 1 or truth.shape != outputs.shape:
+    def trace(
+        self, values: Array, original: Any, origin: Origin, truth: Array | None, recent: Any = None
+    ) -> Derivation | None:
+        """Return how the values follow from one prediction, or from those of a fold loop."""
+        recent = self._models.predictions if recent is None else recent
+        direct = attribute(values, original, recent, origin, truth)
+        if direct and (
+            direct.replay is unchanged or not direct.prediction.clues.isdisjoint(origin.uses())
+        ):
+            return direct
+        pooled = list(out_of_fold(recent, values, self._logs))
+        if found := attribute(values, None, pooled, origin, truth) or direct:
+            return found
+        # Any mix of out-of-fold predictions is out of fold too, though it is no one model's.
+        mixed = [p for p in (*pooled, *recent) if p.folds and len(p.outputs) == len(values)]
+        source = next((p for p in mixed if not p.clues.isdisjoint(origin.uses())), None)
+        if source is None:
             return None
-        link = _trace(scene, call, outputs, guess, truth)
-        fit = link and link.prediction.fit
-        if not fit or not scene.lineage.are_labels_of(y, fit.sample.labels):
-            continue
-        if {*factorize(outputs)[0].tolist()} <= {*factorize(truth)[0].tolist()}:
-            scored = Asked(truth, outputs).score(METRICS["accuracy"])
-            look = scene.look(call, y, scene.lineage.labels(y), link, outputs)
-            scene.record(look, [scored] if scored else [], y)
-            break
-    return None
+        return Derivation(replace(source, learner=UNKNOWN, outputs=values, label=None), None)
 
+    def pair(
+        self,
+        truth: Array,
+        labels: Rows,
+        guess: Array,
+        derivation: Derivation | None,
+        site: CallSite,
+    ) -> LabelsAndPredictions | None:
+        """Return the pair, unless it is only a demonstration."""
+        known = (
+            derivation or labels.part or site.splitting or labels.in_time or not labels.counts_up
+        )
+        computed = (
+            guess.dtype.kind == "f" and (guess != guess.round(_MOST_TYPED_DECIMALS)).mean() > 0.5
+        )
+        if len(truth) < _FEWEST_UNTRACED_ROWS and not (known or computed):
+            return None
+        training = labels.in_order in self._models.training_labels
+        training = training or (derivation is None and self._lineage.is_training_part(labels))
+        return LabelsAndPredictions(
+            truth, guess, labels, derivation, site, on_training_labels=training
+        )
 
-def read_metric(scene: Scene, call: Call) -> Ending | None:
-    """Read a scikit-learn metric, report or ``from_predictions`` display."""
-    given = _arrays(call)
-    first, second = map(snapshot, given)
-    if first is None or second is None or len(first) != len(second):
-        return None
-    return partial(_after_metric, scene, call, given, first, second)
+    def measured(
+        self, fact: Measured, own: Prediction | None, origin: Origin, site: CallSite
+    ) -> Iterator[tuple[LabelsAndPredictions, Scored, dict[str, Any]]]:
+        """Yield each metric of a call, with its pair and what else its record must say.
 
+        ``own`` is the prediction that the call made for itself.
+        """
+        first, second = (
+            snapshot(fact.truth),
+            own.outputs if own and fact.guess is None else snapshot(fact.guess),
+        )
+        if first is None or second is None or len(first) != len(second):
+            return
+        labels, predictions = self._lineage.labels(fact.truth), self._models.predictions
+        first_made, swapped = made_by(fact.truth, predictions), None
+        if own:
+            found = attribute(second, None, [own], Origin(), first)
+            derivation: Derivation | None = found or Derivation(
+                own, None, decision=True, loose=True
+            )
+        elif first_made and made_by(fact.guess, predictions):
+            return  # How far two models agree is no score.
+        else:
+            derivation = self.trace(second, fact.guess, origin, first)
+            # Labels that a model was trained on are labels, even if it predicts them perfectly.
+            if first_made or (derivation is None and not self.are_labels(labels)):
+                swapped = self.trace(first, fact.truth, origin, second)
+        arrays = (first, labels, second, derivation)
+        if swapped:
+            arrays = (second, self._lineage.labels(fact.guess), first, swapped)
+        pair = self.pair(*arrays, site)
+        if pair is None or (fact.unordered and not self._is_table_of_labels(pair)):
+            return
+        pair = replace(pair, weights=snapshot(fact.weights))
+        given = replace(pair, truth=first, guess=second, derivation=None) if swapped else pair
+        scores = (
+            given.confirm(fact.metrics, fact.values)
+            if fact.values
+            else map(given.score, fact.metrics)
+        )
+        itself = own and first_made and first_made.fit is own.fit and np.array_equal(first, second)
+        for scored in filter(None, scores):
+            changes: dict[str, Any] = {"against_itself": True} if itself else {}
+            right = pair.score(scored.metric) if swapped else scored
+            if right is None:
+                continue
+            if not math.isclose(right.value, scored.value, rel_tol=PRECISION):
+                right, changes = (
+                    scored,
+                    changes | {"unswapped": right.value, "train": None, "train_note": None},
+                )
+            yield (
+                pair,
+                replace(right, value=scored.value),
+                changes,
+            )
 
-def _after_metric(
-    scene: Scene, call: Call, given: tuple[Any, Any], first: Array, second: Array, result: Any
-) -> None:
-    predictions, labels = scene.models.predictions, scene.lineage.labels(given[0])
-    first_predicted = made_by(given[0], predictions) is not None
-    if first_predicted and made_by(given[1], predictions):
-        return  # How far two models agree is no score.
-    link = _trace(scene, call, second, given[1], first)
-    swapped = None
-    # Labels that a model was trained on are labels, even if it predicts them perfectly.
-    are_labels = labels.part is not None or labels.in_order in scene.models.training_labels
-    if first_predicted or (link is None and not are_labels):
-        swapped = _trace(scene, call, first, given[0], second)
-    if swapped is not None:
-        link, labels = swapped, scene.lineage.labels(given[1])
-    elif link is None and _keeps_folds(scene, call, given[0], second):
-        link = _trace(scene, call, second, given[1], first)
-    outputs, y = (second, given[0]) if swapped is None else (first, given[1])
-    asked = Asked(first, second, _weights(call), _classes(link, second))
-    scores = [
-        shown
-        for scored in metric_calls.scores_of(call, asked, result)
-        for shown in metric_calls.with_roots(scored, call, scene.cell.source, asked)
-    ]
-    look = scene.look(call, y, labels, link, outputs)
-    if swapped is None:
-        scene.record(look, scores, y)
-        return
-    for scored in scores:
-        right = Asked(second, first, asked.weights).score(scored.metric)
-        if right is not None and np.isclose(right.value, scored.value, rtol=1e-5):
-            scene.record(look, [replace(right, value=scored.value)], y)
-        elif right is not None:
-            scene.record(look, [scored], y, unswapped=right.value, train=None, train_note=None)
-
-
-def _keeps_folds(scene: Scene, call: Call, y: Any, outputs: Array) -> bool:
-    """Keep as one prediction an array that a fold loop has filled, if the call is given one."""
-    loops = folding.fold_loops(scene.models.predictions, len(outputs))
-    if not loops:
-        return False
-    named = handwritten.named_values(scene.cell.source, scene.cell.namespace).values()
-    arrays = [outputs, *(snapshot(value) for value in named if rows_in(value) == len(outputs))]
-    labels, place = scene.lineage.labels(y), scene.place(call)
-    for array in (array for array in arrays if array is not None):
-        for loop in loops:
-            pooled = folding.pooled(loop, array, labels, place)
-            if pooled is not None:
-                scene.models.keep(pooled)
-    return True
-
-
-def _trace(scene: Scene, call: Call, values: Array, original: Any, truth: Array) -> Link | None:
-    cell = scene.cell
-    sources = (*cell.earlier, cell.source)
-    cuts = partial(surroundings.thresholds, sources, call.callers, cell.namespace)
-    predictions = scene.models.predictions
-    return trace(values, original, predictions, truth=truth, thresholds=cuts, cell=cell.number)
-
-
-def _arrays(call: Call) -> tuple[Any, Any]:
-    """Return a metric's truth and prediction, whose names vary but always start with y."""
-    given = (v for name, v in call.arguments.items() if name.startswith("y") and rows_in(v))
-    return next(given, None), next(given, None)
-
-
-def _weights(call: Call) -> Array | None:
-    return snapshot(call.arguments.get("sample_weight"))
-
-
-def _classes(link: Link | None, outputs: Array) -> Array | None:
-    return link.prediction.classes if link is not None and outputs.ndim == 2 else None
+    def _is_table_of_labels(self, pair: LabelsAndPredictions) -> bool:
+        """Whether a model's predictions meet labels of their own kind, and not some feature."""
+        made = pair.prediction
+        if (
+            made is None
+            or made.fit is None
+            or pair.truth.ndim > 1
+            or not self.are_labels(pair.labels)
+        ):
+            return False
+        return {*factorize(pair.guess)[0].tolist()} <= {*factorize(pair.truth)[0].tolist()}

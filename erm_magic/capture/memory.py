@@ -3,30 +3,32 @@
 import weakref
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from erm_magic.core.records.learners import last_step
 
-Fact = TypeVar("Fact")
+Item = TypeVar("Item")
 _State = dict[tuple[int, str], tuple[int, bytes]]
 
 
-class PerFit(Generic[Fact]):
+class PerFit(Generic[Item]):
     """A fact per estimator, void once the estimator dies or is fitted again unobserved."""
 
     def __init__(self) -> None:
-        self._facts: dict[int, tuple[weakref.ref[Any], _State, Fact]] = {}
+        self._facts: dict[int, tuple[weakref.ref[Any], _State, Item]] = {}
 
-    def put(self, estimator: Any, fact: Fact) -> None:
-        """Remember a fact about the estimator as it is now."""
-        if hasattr(type(estimator), "__weakref__"):
+    def put(self, estimator: Any, fact: Item, *, changing: bool = False) -> None:
+        """Remember a fact about the estimator as it is now, or for good if it is ``changing``."""
+        if type(estimator).__weakrefoffset__:
             facts, key = self._facts, id(estimator)
-            reference = weakref.ref(estimator, lambda _: facts.pop(key, None))
-            facts[key] = reference, _state(estimator), fact
+            # The callback runs no Python code, in which an interrupt would be lost.
+            reference = weakref.ref(estimator, partial(facts.pop, key))
+            facts[key] = reference, {} if changing else _state(estimator), fact
 
-    def get(self, estimator: Any) -> Fact | None:
+    def get(self, estimator: Any) -> Item | None:
         """Return the fact, if it still holds."""
         _, state, fact = self._facts.get(id(estimator), (None, {}, None))
         now = _state(estimator) if state else {}
@@ -36,9 +38,6 @@ class PerFit(Generic[Fact]):
     def drop(self, estimator: Any) -> None:
         """Forget the estimator."""
         self._facts.pop(id(estimator), None)
-
-    def __iter__(self) -> Iterator[Fact]:
-        return iter([fact for _, _, fact in list(self._facts.values())])
 
 
 def _state(estimator: Any) -> _State:
@@ -56,19 +55,19 @@ def _head(value: Any) -> bytes:
     return value.flat[:16].tobytes() if type(value) is np.ndarray else b""
 
 
-class Recent(Generic[Fact]):
+class Recent(Generic[Item]):
     """The latest items, newest first, within a count and a number of bytes."""
 
     def __init__(self, *, most: int, most_bytes: int) -> None:
-        self._items: deque[tuple[Fact, int]] = deque()
+        self._items: deque[tuple[Item, int]] = deque()
         self._most, self._room = most, most_bytes
 
-    def add(self, item: Fact, size: int) -> None:
+    def add(self, item: Item, size: int) -> None:
         """Add an item of ``size`` bytes, and drop the oldest ones that no longer fit."""
         self._items.appendleft((item, size))
         self._room -= size
         while len(self._items) > self._most or (self._room < 0 and len(self._items) > 1):
             self._room += self._items.pop()[1]
 
-    def __iter__(self) -> Iterator[Fact]:
+    def __iter__(self) -> Iterator[Item]:
         return (item for item, _ in self._items)

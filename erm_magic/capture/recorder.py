@@ -1,187 +1,200 @@
-"""Follow the calls of one cell, and hand those that the user made to the observer."""
+"""Follow the calls of one cell, and hand the facts of those that the user made to the session."""
 
+import itertools
+import re
 import sys
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from erm_magic.capture.calls import NAMES, Call, read_call, role_of
-from erm_magic.capture.drivers import Driver
-from erm_magic.capture.relevance import may_use_models
+from erm_magic.capture.adapters import CallTable
+from erm_magic.capture.calls import Call, Watched, is_home_made, read_call, users_call, users_frames
+from erm_magic.capture.cell import CellState, Recording
+from erm_magic.capture.hooks.monitoring import Monitor
+from erm_magic.capture.hooks.py311 import Profiler, may_use_models
+from erm_magic.capture.printout import Printout
+from erm_magic.capture.source import Flow
+from erm_magic.core.faults import contained
 
 if TYPE_CHECKING:
-    from erm_magic.capture.fitting import Models
-    from erm_magic.capture.scene import Scene
-    from erm_magic.core.records.events import Record, Score
+    from erm_magic.capture.session import Session
 
-Ending = Callable[[Any], object]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """The model that a cell fitted last, with its data, for refits on request."""
-
-    model: Any
-    X_train: Any
-    y_train: Any
-    X_test: Any = None
-    y_test: Any = None
-    metric: Any = None
-
-
-@dataclass(frozen=True)
-class Recording:
-    """What was seen in a cell, and one quiet line for each thing that went wrong."""
-
-    records: tuple["Record", ...] = ()
-    troubles: tuple[str, ...] = ()
-    subject: Subject | None = None
-
-
-@dataclass(frozen=True)
-class Cell:
-    """The cell being recorded, with the sources of the few before it."""
-
-    number: int
-    source: str
-    earlier: tuple[str, ...]
-    namespace: Mapping[str, Any] = field(repr=False)
-    keep_subject: bool = False
+_DIGIT = re.compile(r"\d")
+# A cell that prints numbers more often than this is logging, and the rest are not read.
+_MOST_PRINTS = 2000
 
 
 @dataclass(frozen=True)
 class _Open:
-    """A running call. Only a score is seen through, to the prediction and metric inside it."""
+    """A running call. ``call`` is None when there is nothing to read from it."""
 
     frame: FrameType
+    watched: Watched
     call: Call | None
-    ending: Ending | None
-
-    @property
-    def opaque(self) -> bool:
-        return self.call is None or self.call.role not in ("score", "display")
 
 
 class Recorder:
-    """Records cells, one at a time, and remembers fits and splits from one to the next."""
+    """Records cells, one at a time, and remembers fits and splits from one to the next.
+
+    With ``thorough``, data of any size is checked, whatever that costs.
+    """
 
     def __init__(self) -> None:
-        self.names = NAMES
+        self._table, self._flow = CallTable(), Flow()
+        self.names = self._table.names
         self.top: FrameType | None = None
-        self.opaque = False
-        self.interrupted = False
+        self.opaque = self.interrupted = self.thorough = False
+        self.thread: int | None = None
         self._open: list[_Open] = []
-        self._driver: Any = None
-        self._cell: Cell | None = None
-        self._sources: deque[str] = deque(maxlen=2)
-        self._models: Models | None = None
-        self._scene: Scene | None = None
+        self._hook: Monitor | Profiler | None = None
+        self._cell: CellState | None = None
+        self._session: Session | None = None
         self._troubles: dict[str, None] = {}
+        self._prints, self._passes = 0, itertools.count()
+
+    @property
+    def session(self) -> "Session":
+        """All that has been seen. Its first use imports scikit-learn."""
+        if self._session is None:
+            from erm_magic.capture.session import Session
+
+            self._session = Session(self._flow)
+        self._session.models.lineage.thorough = self.thorough
+        if self._cell is not None:
+            self._session.begin(self._cell)
+        return self._session
+
+    def may_score(self, source: str, namespace: Mapping[str, Any]) -> bool:
+        """Whether a cell could make a watched call."""
+        self._table.refresh()
+        return may_use_models(source, namespace, self.names)
 
     def start(
         self, *, cell: int, source: str, namespace: Mapping[str, Any], keep_subject: bool = False
     ) -> None:
         """Begin recording a cell. With ``keep_subject``, hold on to its last model and data."""
-        self._cell = Cell(cell, source, tuple(self._sources), namespace, keep_subject)
-        self._sources.append(source)
-        self.interrupted = False
-        if sys.version_info >= (3, 12) or may_use_models(source, namespace):
-            self._driver = Driver(self)
-            self._note(self._driver.start())
+        self._table.refresh()
+        self._cell = CellState(cell, source, namespace, Printout(self._printed), keep_subject)
+        self.interrupted, self._prints, self.thread = False, 0, threading.get_ident()
+        if sys.version_info >= (3, 12):
+            self._hook = Monitor(self)
+        elif self.may_score(source, namespace):
+            self._hook = Profiler(self)
+        self._note(self._hook.start() if self._hook else None)
 
     def stop(self, last_value: Any = None) -> Recording:
         """Stop, and return what was seen. ``last_value`` is the cell's result."""
         self._halt()
-        if self._models is not None and self._cell is not None:
-            from erm_magic.capture.handwritten import read_variables
-
+        recording, cell = Recording(), self._cell
+        try:
             with self._guard():
-                read_variables(self._current(), last_value)
-        scene, troubles = self._scene, tuple(self._troubles)
-        self._scene, self._cell, self._troubles = None, None, {}
-        if scene is None:
-            return Recording(troubles=troubles)
-        return Recording(tuple(scene.records), troubles, scene.subject)
-
-    def inquire(self, subject: Any, X: Any, y: Any, *, cell: int) -> "Score | None":
-        """Return what is known of a model on rows ``X``, or of predictions if ``X`` is None."""
-        if self._models is None:
-            return None
-        from erm_magic.capture.inquiry import inquire
-        from erm_magic.core.records.events import Place
-
-        return inquire(self._models, Place(cell), subject, X, y)
+                if cell is not None and self._is_wanted(cell):
+                    recording = self.session.end(last_value)
+                if cell is not None:
+                    self._flow.remember(cell.parsed)
+        finally:
+            troubles, self._troubles, self._cell, self.thread = self._troubles, {}, None, None
+        return Recording(recording.records, tuple(troubles), recording.subject)
 
     def close(self) -> None:
         """Stop, and forget everything."""
         self._halt()
-        self._scene = self._models = self._cell = None
+        self._session = self._cell = None
 
     def enter(self, frame: FrameType) -> None:
         """Take note that a function with a watched name has started."""
         with self._guard():
-            role = role_of(frame)
-            if role is None:
+            if frame.f_code.co_name == "<module>":
+                self._table.refresh()
+            elif watched := self._table.find(frame):
+                self._enter(frame, watched)
+
+    def yielded(self, frame: FrameType, value: object) -> None:
+        """Take note that a generator with a watched name has given a value."""
+        with self._guard():
+            watched, outer = self._table.find(frame), self._open[0].call if self._open else None
+            if watched is None or watched.read is None or not watched.yields:
                 return
-            nested = bool(self._open)
-            call = read_call(frame, role, nested=nested)
-            # A splitter is a generator: it has no end to wait for.
-            if role != "fold":
-                self._push(_Open(frame, None, None))
-            if call is None:
-                return
-            ending = self._inner_ending(call) if nested else self._observe(call)
-            if role != "fold":
-                self._open.pop()
-                if ending is None and call.role == "fit":
-                    self._refresh()  # Not a model's fit, so it may hold calls that matter.
-                else:
-                    self._push(_Open(frame, call, ending))
+            if frame.f_back is None or self._table.find(frame.f_back) is watched:
+                return  # One splitter is passing on another's folds.
+            if call := read_call(frame) if outer else users_call(frame, watched):
+                for fact in watched.read(call, value):
+                    self.session.add(fact, outer or call)
 
     def leave(self, value: object, *, failed: bool) -> None:
         """Take note that the call in ``top`` has ended."""
-        ending = self._open.pop().ending
+        opened = self._open.pop()
         self._refresh()
-        if ending is not None and not failed:
-            with self._guard():
-                ending(value)
+        if failed or opened.call is None or opened.watched.read is None:
+            return
+        with self._guard():
+            for fact in opened.watched.read(opened.call, value):
+                if self._open and (outer := self._open[0].call):
+                    outer.inner.append(fact)
+                else:
+                    self.session.add(fact, opened.call)
 
-    def _observe(self, call: Call) -> Ending | None:
-        """Hand a call to the observer. The first one imports scikit-learn."""
-        from erm_magic.capture.observer import observe
-
-        return observe(self._current(), call)
-
-    def _current(self) -> "Scene":
-        if self._scene is None:
-            from erm_magic.capture.fitting import Models
-            from erm_magic.capture.scene import Scene
-
-            assert self._cell is not None
-            self._models = self._models or Models()
-            self._scene = Scene(self._cell, self._models)
-        return self._scene
-
-    def _inner_ending(self, call: Call) -> Ending:
-        outer = self._open[0].call
-        assert outer is not None
-        return lambda value: outer.inner.append((call, value))
-
-    def _push(self, opened: _Open) -> None:
-        self._open.append(opened)
+    def _enter(self, frame: FrameType, watched: Watched) -> None:
+        outer = self._open[0] if self._open else None
+        if watched.yields:
+            if outer is None and self._cell is not None:
+                self._cell.passes[id(frame.f_locals.get("self"))] = next(self._passes)
+            return
+        if outer is not None and outer.watched.inside == watched.inside == "folds":
+            return  # As cross_val_score calls cross_validate.
+        if watched.read is None or (outer and outer.watched.inside == "folds"):
+            call = None
+        else:
+            call = read_call(frame) if outer else users_call(frame, watched)
+        if call is not None and outer is None and watched.rows is not None:
+            self.session.prepare(call, watched)
+            # A home-made fit that takes no rows may be the user's whole analysis.
+            if call.source is None and watched.learns and is_home_made(call.owner):
+                return
+        self._open.append(_Open(frame, watched, call))
         self._refresh()
+
+    def _printed(self, text: str, frame: FrameType) -> None:
+        if self._open or self._prints > _MOST_PRINTS or not _DIGIT.search(text):
+            return
+        self._prints += 1
+        with self._guard(), self._unheard():
+            if self._cell and self._is_wanted(self._cell) and (frames := users_frames(frame)):
+                self.session.printed(text, frames)
+
+    def _is_wanted(self, cell: CellState) -> bool:
+        """Whether scores can be at hand. A notebook with none never pays for scikit-learn."""
+        return self._session is not None or (
+            "numpy" in sys.modules and cell.compares_labels(self._flow)
+        )
+
+    @contextmanager
+    def _unheard(self) -> Iterator[None]:
+        """Keep the hook from our own calls, where we are not inside its callback already."""
+        profile = sys.getprofile() if isinstance(self._hook, Profiler) else None
+        self.opaque = True
+        if profile:
+            sys.setprofile(None)
+        try:
+            yield
+        finally:
+            self._refresh()
+            if profile:
+                sys.setprofile(profile)
 
     def _refresh(self) -> None:
-        self.top = self._open[-1].frame if self._open else None
-        self.opaque = bool(self._open) and self._open[-1].opaque
+        top = self._open[-1] if self._open else None
+        self.top = top.frame if top else None
+        self.opaque = top is not None and (top.call is None or top.watched.inside == "nothing")
 
     def _halt(self) -> None:
-        if self._driver is not None:
-            self._note(self._driver.stop())
-        self._driver = None
+        self._note(self._hook.stop() if self._hook else None)
+        if self._cell is not None:
+            self._cell.printout.close()
+        self._hook = None
         self._open.clear()
         self._refresh()
 
@@ -191,12 +204,12 @@ class Recorder:
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
-        """Keep our own faults out of the user's cell. An interrupt is theirs, and goes on."""
+        """Keep our own faults out of the user's cell. An error's text may hold their data."""
         try:
-            yield
-        except Exception as error:
-            cause = " ".join(str(error).split())[:120]
-            self._note(f"A call could not be recorded ({type(error).__name__}: {cause}).")
+            with contained(
+                lambda error: self._note(f"A call could not be recorded ({type(error).__name__}).")
+            ):
+                yield
         except BaseException:
             self.interrupted = True
             raise

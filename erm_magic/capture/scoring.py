@@ -1,86 +1,195 @@
-"""Turn a metric on two arrays into records: whose predictions, on which rows."""
+"""Turn a metric on labels and predictions into a record: whose predictions, on which rows."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.lineage import Lineage
-from erm_magic.capture.metric_calls import Asked
-from erm_magic.capture.predictions import Array, Link, Prediction
-from erm_magic.capture.training import Trained
-from erm_magic.core.metrics import Scored, factorize
-from erm_magic.core.records.events import Candidate, Learner, Place, Record, Score, Validation
+from erm_magic.capture.attribution import Derivation, Prediction, unchanged
+from erm_magic.capture.groups import Groups
+from erm_magic.capture.training_score import TrainingOutputs, left_out
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Metric, Scored, factorize, resolve_metric, score_rows
+from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import digest, hash_rows
 from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.scores import (
+    UNKNOWN,
+    CallSite,
+    Counts,
+    CrossValidation,
+    Holdout,
+    ModelIdentity,
+    Tally,
+)
 
-UNKNOWN = Learner("Predictions", "")
-_MOST_DETAILED = 600
-_MOST_DETAILED_ROWS = 8_000_000
+# Single precision leaves a library's own sums this far off.
+PRECISION = 1e-5
+# More folds, as in leave-one-out, are too small for most metrics, and are pooled into this many.
+_MOST_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """One look at some labels: where it was taken, and whose predictions they met."""
+class LabelsAndPredictions:
+    """Two arrays that met, ready to be scored in any metric.
 
-    place: Place
+    ``on_training_labels`` says that a model was trained on these labels, for when it is not known
+    whose predictions these are.
+    """
+
+    truth: Array
+    guess: Array
     labels: Rows
-    link: Link | None
-    outputs: Array
-    training_labels: bool = False
+    derivation: Derivation | None
+    site: CallSite
+    weights: Array | None = None
+    on_training_labels: bool = False
     for_validation: bool = False
 
+    @property
+    def prediction(self) -> Prediction | None:
+        """The prediction that ``guess`` follows from."""
+        return self.derivation.prediction if self.derivation else None
 
-def score_record(look: Look, scored: Scored, lineage: Lineage) -> Score | Validation:
-    """Return the record of one metric."""
-    if look.link is None:
-        part = look.labels.part
-        return Score(
-            look.place,
-            UNKNOWN,
-            Candidate(None, _kind(look.outputs), _outputs_key(look.outputs)),
-            Sample(None, look.labels),
-            scored.metric,
-            scored.value,
-            scored,
-            on_training_rows=look.training_labels or bool(part and not part.held_out),
-            for_validation=look.for_validation or bool(part and part.nested),
+    def score(self, metric: Any) -> Scored | None:
+        """Return the metric on these rows, or None where it does not apply to them."""
+        return try_score(metric, self.truth, self.guess, self.weights, self._classes(self.guess))
+
+    def confirm(self, metrics: Iterable[Any], values: Sequence[Any]) -> Iterator[Scored]:
+        """Yield the first of the metrics to give each value, up to its sign."""
+        left = [float(v) for v in values if isinstance(v, numbers.Real) and math.isfinite(v)]
+        for scored in filter(None, (self.score(metric) for metric in metrics if left)):
+            # Only a loss is ever negated.
+            signs = (1,) if scored.metric.higher_is_better else (1, -1)
+            same = [
+                s * v
+                for v in left
+                for s in signs
+                if math.isclose(scored.value, s * v, rel_tol=PRECISION, abs_tol=1e-9)
+            ]
+            if same:
+                left = [value for value in left if abs(value) != abs(same[0])]
+                yield replace(scored, value=same[0] + 0.0)
+
+    def record(self, outcome: Scored | Counts | Tally, groups: Groups) -> Holdout | CrossValidation:
+        """Return the record of one metric."""
+        made, scored = self.prediction, outcome if isinstance(outcome, Scored) else None
+        sample = Sample(made.rows if made else None, self.labels).declare(weights=self.weights)
+        if made and made.folds and scored:
+            return self._out_of_fold(made, scored, groups.on(sample)[0])
+        fit, part = made.fit if made else None, sample.rows.part
+        training = self.on_training_labels or bool(part and not part.held_out)
+        training = fit.is_training_score(sample) if fit else training
+        sample, trained = groups.on(sample, fit.sample if fit else None)
+        train, note = self._on_training_rows(scored) if scored and not training else (None, None)
+        return Holdout(
+            made.learner if made else UNKNOWN,
+            sample,
+            outcome,
+            replace(fit, sample=trained) if fit and trained and trained is not fit.sample else fit,
+            "observed"
+            if self.derivation is None or self.derivation.replay is unchanged
+            else "recomputed",
+            label=made.label if made else None,
+            train=train,
+            train_note=note,
+            identity=self.identity,
+            site=self.site,
+            on_training_rows=training,
+            for_validation=self.for_validation or bool(part and part.nested),
+            tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
         )
-    prediction, fit = look.link.prediction, look.link.prediction.fit
-    if prediction.folded is not None:
-        return _out_of_fold(look, prediction, scored)
-    sample = Sample(prediction.rows, look.labels)
-    part = sample.rows.part
-    on_training_rows = look.training_labels or bool(part and not part.held_out)
-    train, note = _on_training_rows(look.link, scored)
-    return Score(
-        look.place,
-        prediction.learner,
-        candidate_of(prediction, look.outputs if look.link.decision else None),
-        sample,
-        scored.metric,
-        scored.value,
-        scored,
-        label=prediction.label,
-        fit=fit,
-        on_training_rows=on_training_rows if fit is None else fit.is_training_score(sample),
-        train=train,
-        train_note=note,
-        tuned_threshold=look.link.tuned_on_rows,
-        groups=lineage.groups(prediction.rows),
-        training_groups=lineage.groups(fit.sample.rows) if fit else None,
-        for_validation=look.for_validation or bool(part and part.nested),
-    )
+
+    @property
+    def identity(self) -> ModelIdentity:
+        """What tells this model from others."""
+        if (made := self.prediction) is None:
+            return ModelIdentity(None, _kind(self.guess), _outputs_key(self.guess))
+        rows = made.rows if made.folds else made.fit.sample.rows if made.fit else None
+        fit = hash((made.learner.key, rows and rows.as_set))
+        if self.derivation and self.derivation.decision:
+            return ModelIdentity(fit, "predict", _outputs_key(self.guess))
+        return ModelIdentity(fit, made.method, _outputs_key(made.outputs))
+
+    def _classes(self, guess: Array) -> Array | None:
+        """Return the model's classes, if the predictions are in its own terms."""
+        if (made := self.prediction) is None or made.classes is None or self.truth.ndim > 1:
+            return None
+        if guess.ndim == 2:
+            return made.classes if guess.shape[1] == len(made.classes) else None
+        own = self.derivation is not None and self.derivation.replay is unchanged
+        return (
+            made.classes
+            if own and made.method == "predict" and _within(self.truth, made.classes)
+            else None
+        )
+
+    def _on_training_rows(self, scored: Scored) -> tuple[Scored | None, str | None]:
+        """Return the same metric on the training rows and a note on it, or the reason for none."""
+        trained = self.prediction.trained if self.prediction else None
+        if self.derivation is None or not isinstance(trained, TrainingOutputs):
+            return None, trained if isinstance(trained, str) else None
+        if self.weights is not None and trained.weights is None:
+            return None, left_out("the training rows have no weights to match")
+        replayed = self.derivation.replay and self.derivation.replay(trained.y, trained.outputs)
+        coded = (
+            scored.coded is not None and scored.metric.needs != "labels" and self.truth.ndim == 1
+        )
+        if replayed is None or (coded and not _within(self.truth, replayed[0])):
+            return None, left_out("it is unclear how to put it in the same units")
+        weights = None if self.weights is None else trained.weights
+        return try_score(
+            scored.metric, *replayed, weights, self._classes(replayed[1])
+        ), trained.note
+
+    def _out_of_fold(self, made: Prediction, scored: Scored, sample: Sample) -> CrossValidation:
+        assert made.folds is not None
+        tests, folds = made.folds.tests, replace(made.folds, sample=sample, y=self.truth)
+        if len(tests) > _MOST_FOLDS:
+            tests = [np.concatenate(tests[i::_MOST_FOLDS]) for i in range(_MOST_FOLDS)]
+            folds = replace(folds, ratio=1 / (_MOST_FOLDS - 1))
+        classes = scored.coded.classes if scored.coded and self.truth.ndim == 1 else None
+        parts = (
+            try_score(
+                scored.metric,
+                self.truth[i],
+                self.guess[i],
+                None if self.weights is None else self.weights[i],
+                classes,
+            )
+            for i in tests
+        )
+        scores = np.array([math.nan if part is None else part.value for part in parts])
+        return CrossValidation(
+            made.learner,
+            folds,
+            scored.metric,
+            scores,
+            pooled=scored.value,
+            label=made.label,
+            identity=self.identity,
+            site=self.site,
+        )
 
 
-def candidate_of(prediction: Prediction, decisions: Array | None = None) -> Candidate:
-    """Return what tells this model from others, given any ``decisions`` made from its outputs."""
-    fit = prediction.fit
-    identity = hash((prediction.learner.key, fit and fit.sample.rows.as_set))
-    if decisions is not None:
-        return Candidate(identity, "predict", _outputs_key(decisions))
-    return Candidate(identity, prediction.method, _outputs_key(prediction.outputs))
+def try_score(metric: Any, truth: Array, guess: Array, weights: Any, classes: Any) -> Scored | None:
+    """Return a metric on rows, or None where it does not apply to them."""
+    with suppress(InputError):
+        resolved = (
+            metric
+            if isinstance(metric, Metric) and not metric.takes_costs
+            else resolve_metric(metric)
+        )
+        return score_rows(resolved, truth, guess, weights=weights, classes=classes)
+    return None
+
+
+def _within(labels: Array, among: Array) -> bool:
+    return {*factorize(labels)[0].tolist()} <= {*factorize(among)[0].tolist()}
 
 
 def _kind(outputs: Array) -> str:
@@ -94,88 +203,3 @@ def _outputs_key(outputs: Array) -> int:
     # Threads sum in any order, so the last digits differ from run to run.
     with np.errstate(over="ignore"):
         return digest(hash_rows(outputs.astype("f4") if outputs.dtype.kind == "f" else outputs))
-
-
-def _on_training_rows(link: Link, scored: Scored) -> tuple[Scored | None, str | None]:
-    """Return the same metric on the training rows and a note on it, or the reason for none."""
-    trained = link.prediction.trained
-    if not isinstance(trained, Trained):
-        return None, trained and f"No training score: {trained}."
-    if scored.weights is not None and trained.weights is None:
-        return None, "No training score: the training rows have no weights to match."
-    carried = link.carry and link.carry(trained.y, trained.outputs)
-    if carried is None or not _same_labels(scored, carried[0]):
-        return None, "No training score: it is unclear how to put it in the same units."
-    weights = None if scored.weights is None else trained.weights
-    classes = link.prediction.classes if carried[1].ndim == 2 else None
-    return Asked(*carried, weights, classes).score(scored.metric), trained.note
-
-
-def _same_labels(scored: Scored, y_train: Array) -> bool:
-    if scored.coded is None or scored.metric.needs == "labels" or scored.y_true.ndim > 1:
-        return True
-    return {*factorize(scored.y_true)[0].tolist()} <= {*factorize(y_train)[0].tolist()}
-
-
-def _out_of_fold(look: Look, prediction: Prediction, scored: Scored) -> Validation:
-    assert prediction.folded is not None
-    classes = None if scored.coded is None else scored.coded.classes
-    folds = (
-        Asked(scored.y_true[rows], scored.y_pred[rows], classes=classes).score(scored.metric)
-        for rows in prediction.folds
-    )
-    return Validation(
-        look.place,
-        prediction.learner,
-        prediction.folded,
-        scored.metric,
-        tuple(math.nan if fold is None else fold.value for fold in folds),
-        label=prediction.label,
-        pooled=scored.value,
-    )
-
-
-class Records:
-    """A cell's records. Past an allowance, a score is kept whole only if it is the best so far."""
-
-    def __init__(self) -> None:
-        self._records: list[Record] = []
-        self._best: dict[str, tuple[float, int | None]] = {}
-        self._samples: dict[tuple[int, int], Sample] = {}
-        self._rows = 0
-
-    def add(self, record: Record) -> None:
-        """Keep a record."""
-        self._records.append(record)
-        if not isinstance(record, Score) or record.scored is None:
-            return
-        self._rows += len(record.sample) + (len(record.fit.sample) if record.fit else 0)
-        position = len(self._records) - 1
-        spare = position >= _MOST_DETAILED or self._rows > _MOST_DETAILED_ROWS
-        metric = record.scored.metric
-        merit = record.scored.value * (1 if metric.higher_is_better else -1)
-        best, best_position = self._best.get(metric.name, (-math.inf, None))
-        if merit > best and not record.on_training_rows:
-            self._best[metric.name] = merit, position if spare else None
-            self._thin(best_position)
-        elif spare and position:
-            self._thin(position)
-
-    def __iter__(self) -> Iterator[Record]:
-        return iter(self._records)
-
-    def _thin(self, position: int | None) -> None:
-        score = None if position is None else self._records[position]
-        if position is not None and isinstance(score, Score):
-            key = score.sample.rows.in_order, score.sample.labels.in_order
-            sample = self._samples.setdefault(key, score.sample)
-            self._records[position] = Score(
-                score.place,
-                score.learner,
-                score.candidate,
-                sample,
-                score.metric,
-                score.value,
-                None,
-                on_training_rows=score.on_training_rows,
-            )

@@ -33,10 +33,11 @@ _CONTAINERS = frozenset({"ColumnTransformer", "FeatureUnion", "Pipeline"})
 
 def step_of(transformer: Any, rows: Rows, *, given_labels: bool, cell: int) -> Step | None:
     """Return the step, named for its gravest part, or None if it can leak nothing."""
-    inside = (
-        value for value in parameters(transformer).values() if isinstance(value, BaseEstimator)
-    )
-    parts = [p for p in (transformer, *inside) if type(p).__name__ not in _HARMLESS | _CONTAINERS]
+    parts = [
+        p
+        for p in (transformer, *_parts(transformer))
+        if type(p).__name__ not in _HARMLESS | _CONTAINERS
+    ]
     # A home-made step that stores nothing in fit has learned nothing.
     parts = [p for p in parts if p is not transformer or _has_learned(p)]
     if not parts:
@@ -51,8 +52,18 @@ def step_on(rows: Rows, name: str, learns: Literal["inputs", "labels"], cell: in
     return Step(name, learns, len(rows), cell, rows.part is not None and not rows.part.held_out)
 
 
+def _parts(transformer: Any) -> list[Any]:
+    """Return the estimators inside a container. Any other step's own are its tools, not steps."""
+    settings = parameters(transformer)
+    tools = tuple(f"{k}__" for k, v in settings.items() if type(v).__name__ not in _CONTAINERS)
+    parts = (
+        v for k, v in settings.items() if isinstance(v, BaseEstimator) and not k.startswith(tools)
+    )
+    return list(parts) if type(transformer).__name__ in _CONTAINERS else []
+
+
 def _has_learned(transformer: Any) -> bool:
-    return bool(vars(transformer).keys() - transformer.get_params(deep=False).keys())
+    return bool(vars(transformer).keys() - parameters(transformer).keys())
 
 
 def _uses_labels(part: Any) -> bool:

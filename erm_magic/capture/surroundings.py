@@ -1,54 +1,81 @@
 """What the user's own variables and source say about a call."""
 
-import linecache
 import numbers
 import re
-from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from types import FrameType
 from typing import Any
 
+from erm_magic.capture.attribution import Origin
+from erm_magic.capture.cell import CellState
+from erm_magic.capture.lookups import look_up, scope_of
+from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
 from erm_magic.core.records.learners import last_step
 
-_COMPARED = re.compile(r"[<>]=?\s*([\w.]+)|threshold\s*=\s*([\w.]+)")
 _VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_)")
 _MOST_ITEMS = 200
 
 
-def label_of(model: Any, callers: Sequence[FrameType]) -> str | None:
-    """Return the model's name in a dict, or in a list of pairs, that the calling code uses."""
-    ours = {id(model), id(last_step(model))}
-    for frame in callers:
-        for name in frame.f_code.co_names:
-            held = frame.f_globals.get(name)
-            items = held.items() if type(held) is dict else held if type(held) is list else ()
-            for item in islice(items, _MOST_ITEMS):
-                if type(item) is tuple and any(id(part) in ours for part in item[:2]):
-                    key = next((part for part in item[:2] if isinstance(part, str)), None)
-                    if key not in (None, "model", "estimator", "clf"):
-                        return " ".join(str(key).split())[:60]
-    return None
+class Surroundings:
+    """The user's running statements, innermost first. It must not outlive the call."""
+
+    def __init__(self, frames: Sequence[FrameType], cell: CellState, flow: Flow) -> None:
+        self.frames, self._cell, self._flow = frames, cell, flow
+
+    @cached_property
+    def places(self) -> list[tuple[FrameType, Source, Statement, str | None]]:
+        """Each frame with its source, its statement, and the token of a running prediction."""
+        found = ((frame, *locate(frame, self._cell.parsed)) for frame in self.frames)
+        return [(frame, source, at, token) for frame, source, at, token in found if at]
+
+    @cached_property
+    def uses(self) -> Uses:
+        """All that the statements use."""
+        return self._flow.expand(Uses().union(*(at.uses for _, _, at, _ in self.places)))
+
+    @property
+    def clues(self) -> Uses:
+        """What stands for this call among the uses of whatever is made from it."""
+        return Uses(token or at.mark for _, _, at, token in self.places)
+
+    @property
+    def origin(self) -> Origin:
+        """What an array that the statements pass on was made from."""
+        return Origin(
+            lambda: self.uses, lambda: numbers_among(self.uses, *map(scope_of, self.frames))
+        )
+
+    def label_of(self, model: Any) -> str | None:
+        """Return the model's name in a dict, or in a list of pairs, that the calling code uses."""
+        ours = {id(model), id(last_step(model))}
+        for frame in self.frames:
+            for name in frame.f_code.co_names:
+                held = frame.f_globals.get(name)
+                items = held.items() if type(held) is dict else held if type(held) is list else ()
+                for item in islice(items, _MOST_ITEMS):
+                    if type(item) is tuple and any(id(part) in ours for part in item[:2]):
+                        key = next((part for part in item[:2] if isinstance(part, str)), None)
+                        if key not in (None, "model", "estimator", "clf"):
+                            return " ".join(str(key).split())[:60]
+        return None
+
+    def names_validation(self, y: Any) -> bool:
+        """Whether the labels go by a name such as ``y_val``."""
+        return any(
+            frame.f_globals.get(name) is y and is_validation_name(name)
+            for frame in self.frames
+            for name in frame.f_code.co_names
+        )
 
 
-def thresholds(
-    sources: Sequence[str], callers: Sequence[FrameType], namespace: Mapping[str, Any]
-) -> set[float]:
-    """Return the numbers that the code compares something with, as literals or variables."""
-    scope: Mapping[str, Any] = namespace
-    if callers:
-        scope = ChainMap(dict(callers[0].f_locals), callers[0].f_globals)
-        sources = [*sources, "".join(linecache.getlines(callers[0].f_code.co_filename))]
-    words = {first or second for text in sources for first, second in _COMPARED.findall(text)}
-    literals = {float(word) for word in words if re.fullmatch(r"\d+\.?\d*|\.\d+", word)}
-    variables = (scope.get(word) for word in words)
-    return literals | {float(value) for value in variables if isinstance(value, numbers.Real)}
+def is_validation_name(text: str) -> bool:
+    """Whether a name says that its rows are meant for choosing."""
+    return bool(_VALIDATION.search(text))
 
 
-def is_named_validation(y: Any, callers: Sequence[FrameType]) -> bool:
-    """Whether the labels go by a name such as ``y_val``."""
-    return any(
-        _VALIDATION.search(name) and frame.f_globals.get(name) is y
-        for frame in callers
-        for name in frame.f_code.co_names
-    )
+def numbers_among(uses: Uses, *scopes: Any) -> set[float]:
+    """Return the plain numbers that some expressions stand for, as literals or variables."""
+    values = (look_up(text, scope) for scope in scopes for text in uses if "(" not in text)
+    return {float(value) for value in values if isinstance(value, numbers.Real)}

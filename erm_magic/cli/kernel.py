@@ -21,7 +21,7 @@ from erm_magic.core.errors import InputError
 
 # Not %load_ext, after which the notebook's own %load_ext would print that it is already loaded.
 _LOAD = "__import__('erm_magic').load_ipython_extension(get_ipython())"
-_WITNESS = "__import__('erm_magic.cli.witness').cli.witness.Witness(get_ipython()).attach()"
+_WITNESS = "__import__('erm_magic.cli.witness').cli.witness.Testifier(get_ipython()).attach()"
 
 
 def run_watched(
@@ -40,6 +40,7 @@ def run_watched(
     """
     name = _choose_kernel(notebook.metadata, kernel)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    config = {**config, "thorough": True}
     settings = [f"%config ErmMagics.{key} = {value!r}" for key, value in config.items() if value]
     # nbclient writes to metadata, so it works on a notebook of its own.
     scratch = new_notebook()

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 FINISHED, FOUND = "erm_magic.finished", "erm_magic.found"
 
 
-class Witness:
+class Testifier:
     """Listens to the extension in a kernel, also after the notebook has loaded it anew."""
 
     def __init__(self, shell: Any) -> None:

@@ -82,7 +82,7 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
     if not words and (chooser := next((key for key in _CHOSEN_BY if key in options), None)):
         function: Callable[..., Report] = getattr(erm, _CHOSEN_BY[chooser])
         return _call(function, [], options, f"--{_BY_KEYWORD[chooser].name}")
-    history = watcher.history()
+    history = watcher.caught_up()
     if not words:
         if history and len(options) == 1 and (last := history.last(delta=options["delta"])):
             return last
@@ -91,33 +91,14 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
         words = guess_arguments(namespace)
         values = [namespace[word] for word in words]
         say(f"took %erm_bound {' '.join(words)}")
+    options["watched"] = watcher.witness()
     if len(words) == 1:
         return _bound_model(words[0], values[0], options)
     if len(words) == 2:
-        _add_history(watcher, options, values[1], None, values[0])
         return _bound_predictions(words, values, options)
-    _add_history(watcher, options, *values)
     if "vs" in options:
         return _call(erm.compare, [values[0], options.pop("vs"), *values[1:]], options, "--vs")
     return _call(erm.bound, values, options, "a model with test rows")
-
-
-def _add_history(watcher: Watcher, options: dict[str, Any], subject: Any, X: Any, y: Any) -> None:
-    """Add what watched cells know: other models on these rows, and leaks."""
-    several = X is not None and isinstance(subject, dict | list | tuple)
-    subjects = (
-        [*(subject.values() if isinstance(subject, dict) else subject)] if several else [subject]
-    )
-    rivals = [options["vs"]] if "vs" in options else []
-    if (known := watcher.review([*subjects, *rivals], X, y)) is None:
-        return
-    account, options["findings"] = known
-    if any(finding.code == "non-iid-time" for finding in options["findings"]):
-        options["ordered"] = True
-    given = options.get("n_models", 1)
-    if isinstance(given, int) and 0 < given < account.candidates > len(subjects) + len(rivals):
-        options |= {"n_models": account.candidates}
-        options["adaptive"] = account.adaptive or options.get("adaptive", False)
 
 
 def _bound_model(word: str, model: Any, options: dict[str, Any]) -> "Report":

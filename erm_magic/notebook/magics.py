@@ -18,7 +18,7 @@ from IPython.core.magic import (
     no_var_expand,
 )
 from IPython.display import display
-from traitlets import Float, List, TraitError, Unicode, validate
+from traitlets import Bool, Float, List, TraitError, Unicode, validate
 from traitlets.config import Config
 
 import erm_magic as erm
@@ -38,11 +38,14 @@ class ErmMagics(Magics):
 
     delta = Float(0.05, help="The chance that an interval misses: 0.05 gives 95%.").tag(config=True)
     mute = List(Unicode(), help="Codes of findings to leave off cards.").tag(config=True)
+    thorough = Bool(False, help="Check data of any size while watching.").tag(config=True)
 
     def __init__(self, shell: InteractiveShell) -> None:
         # `load` applies the configuration, which may hold a value that was refused.
         super().__init__(shell, config=Config())
-        self.watcher = Watcher(shell, delta=lambda: self.delta, mute=self._muted)
+        self.watcher = Watcher(
+            shell, delta=lambda: self.delta, mute=self._muted, thorough=lambda: self.thorough
+        )
         # The command line's gate hears of each report before it is muted or hidden.
         self.on_report: Callable[[Report], None] | None = None
 
@@ -156,12 +159,13 @@ class ErmMagics(Magics):
 
           %config ErmMagics.delta = 0.01
           %config ErmMagics.mute = ["overfit"]
+          %config ErmMagics.thorough = True    check data of any size, whatever that costs
         """
         match split(line):
             case ["on" | "off" as state]:
                 self.watcher.watch(state == "on")
             case ["report"]:
-                history = self.watcher.history()
+                history = self.watcher.caught_up()
                 if history and (report := history.summary(delta=self.delta)):
                     return self._answer(report)
                 say("no score was seen yet. Run %erm_watch on, then the cells that score models.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from IPython.display import publish_display_data
 
 from erm_magic.core.errors import InputError
-from erm_magic.notebook.arguments import summarize
+from erm_magic.core.faults import from_signal
 
 if TYPE_CHECKING:
     from erm_magic.core.results.report import Report
@@ -49,4 +49,7 @@ def quietly(troubles: list[str], *, interruptible: bool = False) -> Iterator[Non
             raise
         troubles.append("interrupted before the card was complete.")
     except Exception as error:
-        troubles.append(f"could not annotate this cell ({summarize(error)}).")
+        if interruptible and from_signal(error):
+            raise
+        # Its text may hold the user's data, and this line is saved with the notebook.
+        troubles.append(f"could not annotate this cell ({type(error).__name__}).")

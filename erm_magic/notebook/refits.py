@@ -6,12 +6,18 @@ from typing import Any
 
 import erm_magic as erm
 from erm_magic.capture import Subject
-from erm_magic.core.analysis.evaluation import is_invalid
 from erm_magic.core.diagnosis.curves import was_interrupted
 from erm_magic.core.errors import InputError
-from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.findings import is_invalid
+from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.notebook.experiment import Experiment
+
+_VOIDED = Finding(
+    "no-diagnosis",
+    "note",
+    "Nothing was refitted, since advice from these rows would share their fault. Mend that first.",
+)
 
 
 def add_refits(
@@ -28,18 +34,23 @@ def add_refits(
     limits: dict[str, Any] = {"n_jobs": experiment.n_jobs, "time_budget": experiment.time_budget}
     limits = {name: value for name, value in limits.items() if value is not None}
     report = report or Report()
-    if experiment.diagnose:
-        yield (report := _merge(report, erm.diagnose(*fit, metric=metric, **limits)))
-    if experiment.curve and not was_interrupted(report.findings):
-        yield (report := _merge(report, erm.learning_curve(*fit, scoring=metric, **limits)))
+    scores = [e for e in report.evaluations if e.kind != "train"]
+    voided = is_invalid(report.findings) and not (scores and scores[-1].interval)
+    rows = {"groups": subject.groups, **limits}
+    if voided and (experiment.diagnose or experiment.curve):
+        yield (report := _merge(report, Report(findings=(_VOIDED,))))
+    if experiment.diagnose and not voided:
+        yield (report := _merge(report, erm.diagnose(*fit, metric=metric, **rows)))
+    if experiment.curve and not voided and not was_interrupted(report.findings):
+        yield (report := _merge(report, erm.learning_curve(*fit, scoring=metric, **rows)))
     if experiment.random_labels and not was_interrupted(report.findings):
         if subject.X_test is None:
             raise InputError("--random-labels needs test rows. Score the model in this cell.")
         test = subject.X_test, subject.y_test
         both = erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits)
         # Stopped before the shuffled labels were fitted, it has no row to add.
-        rows = _new_rows(both.evaluations, report) if len(both.evaluations) == 2 else ()
-        yield _merge(report, replace(both, evaluations=rows))
+        added = _new_rows(both.evaluations, report) if len(both.evaluations) == 2 else ()
+        yield _merge(report, replace(both, evaluations=added))
 
 
 def _new_rows(rows: tuple[Evaluation, ...], report: Report) -> tuple[Evaluation, ...]:

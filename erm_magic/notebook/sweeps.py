@@ -13,10 +13,10 @@ import numpy as np
 from IPython.core.error import UsageError
 from IPython.utils.capture import capture_output
 
-from erm_magic.core.analysis.sweep import RunScore, SweepRun, summarize_runs
+from erm_magic.core.api.sweep import RunScore, SweepRun, summarize_runs
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import resolve_metric
-from erm_magic.core.records.events import Record
+from erm_magic.core.records.scores import Record
 from erm_magic.core.refit.progress import progress_bar
 from erm_magic.core.refit.signals import heeding_signals, raise_swallowed
 from erm_magic.core.results.evaluation import Finding
@@ -129,7 +129,7 @@ class Sweeper:
     def _seen(self, records: Sequence[Record]) -> tuple[tuple[RunScore, ...], tuple[Finding, ...]]:
         with quietly(self._cell.troubles, interruptible=True):
             if records:
-                report = self._watcher.annotator.scores(records)
+                report = self._watcher.history.scores(records)
                 scores = tuple(
                     RunScore(e.model, e.metric, e.value, e.train_value, e.higher_is_better)
                     for e in report.evaluations

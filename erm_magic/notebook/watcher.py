@@ -1,5 +1,6 @@
 """Record cells through IPython's hooks, and show each one's card when it ends."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,10 +13,11 @@ from erm_magic.notebook.output import quietly, say, show, show_card
 
 if TYPE_CHECKING:
     from erm_magic.capture import Recorder, Subject
-    from erm_magic.core.analysis.annotation import Annotator
-    from erm_magic.core.ledger import Account
-    from erm_magic.core.results.evaluation import Finding
+    from erm_magic.core.history import History
     from erm_magic.core.results.report import Report
+    from erm_magic.notebook.witness import WatchedCells
+
+_BUSY = "this cell was not observed, because a cell in another subshell was running. Run it again."
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Cell:
 
 
 class Watcher:
-    """The state of one loaded extension: the running cells, the recorder and the ledger."""
+    """The state of one loaded extension: the running cells, the recorder and the history."""
 
     def __init__(
         self,
@@ -43,14 +45,16 @@ class Watcher:
         *,
         delta: Callable[[], float],
         mute: Callable[["Report"], "Report"],
+        thorough: Callable[[], bool],
     ) -> None:
         self.shell = shell
         self.watching = False
         self.on_finish: Callable[[Cell], None] | None = None  # For the command line's gate.
-        self._delta, self._mute = delta, mute
+        self._delta, self._mute, self._thorough = delta, mute, thorough
         self._recorder: Recorder | None = None
-        self._annotator: Annotator | None = None
-        self._cells: list[Cell] = []
+        self._history: History | None = None
+        # A subshell runs its cells on a thread of its own.
+        self._stacks: dict[int, list[Cell]] = {}
         # IPython 8 and 9 advance their counter at different moments; between cells they agree.
         self._next_number = shell.execution_count
 
@@ -78,7 +82,11 @@ class Watcher:
         self.shell.events.unregister("post_run_cell", self._after_cell)
         if self._recorder is not None:
             self._recorder.close()
-        self._recorder = self._annotator = None
+        self._recorder = self._history = None
+
+    @property
+    def _cells(self) -> list[Cell]:
+        return self._stacks.setdefault(threading.get_ident(), [])
 
     @property
     def recorder(self) -> "Recorder":
@@ -87,16 +95,17 @@ class Watcher:
             from erm_magic.capture import Recorder
 
             self._recorder = Recorder()
+        self._recorder.thorough = self._thorough()
         return self._recorder
 
     @property
-    def annotator(self) -> "Annotator":
-        """The annotator, which owns the ledger. Its first use imports scikit-learn."""
-        if self._annotator is None:
-            from erm_magic.core.analysis.annotation import Annotator
+    def history(self) -> "History":
+        """All that was scored. Its first use imports scikit-learn."""
+        if self._history is None:
+            from erm_magic.core.history import History
 
-            self._annotator = Annotator()
-        return self._annotator
+            self._history = History()
+        return self._history
 
     def watch(self, on: bool) -> None:
         """Switch watching on or off, from this line of the running cell."""
@@ -109,23 +118,21 @@ class Watcher:
         elif not on and cell is not None and cell.experiment is None:
             self._stop(cell)
 
-    def history(self) -> "Annotator | None":
-        """Return the annotator, up to date with the running cell, or None if nothing was scored."""
+    def caught_up(self) -> "History | None":
+        """Return the history, up to date with the running cell, or None if nothing was scored."""
         if cell := self._recorded_cell():
             self._stop(cell)
             self._start(cell)
-        return self._annotator
+        return self._history
 
-    def review(
-        self, subjects: list[Any], X: Any, y: Any
-    ) -> "tuple[Account, tuple[Finding, ...]] | None":
-        """Return what recorded cells know of models on these rows, or of predictions of ``y``."""
+    def witness(self) -> "WatchedCells | None":
+        """Return what recorded cells know, or None if there have been none."""
         if self._recorder is None:
             return None
+        from erm_magic.notebook.witness import WatchedCells
+
         cell = self._cells[0].number if self._cells else self._next_number
-        scores = [self._recorder.inquire(subject, X, y, cell=cell) for subject in subjects]
-        known = [score for score in scores if score is not None]
-        return self.annotator.review(known) if known else None
+        return WatchedCells(self._recorder.session, self.history, cell)
 
     def show(self, report: "Report") -> None:
         """Display a card now, in place of the one that the running cell would get."""
@@ -182,6 +189,10 @@ class Watcher:
 
     def _start(self, cell: Cell) -> None:
         with quietly(cell.troubles):
+            if self.recorder.thread not in (None, threading.get_ident()):
+                if self.recorder.may_score(cell.source, self.shell.user_ns):
+                    cell.troubles.append(_BUSY)
+                return
             self.recorder.start(
                 cell=cell.number,
                 source=cell.source,
@@ -190,15 +201,16 @@ class Watcher:
             )
             cell.recorded = True
 
-    def _stop(self, cell: Cell, last_value: Any = None) -> None:
+    def _stop(self, cell: Cell, last_value: Any = None, *, ended: bool = False) -> None:
         cell.recorded = False
-        with quietly(cell.troubles):
+        # In mid-cell, an interrupt is meant for the user's code.
+        with quietly(cell.troubles, interruptible=not ended):
             recording = self.recorder.stop(last_value=last_value)
             cell.troubles += recording.troubles
             cell.subject = recording.subject or cell.subject
             if not recording.records:
                 return
-            if report := self.annotator.annotate(recording.records, delta=self._delta_of(cell)):
+            if report := self.history.annotate(recording.records, delta=self._delta_of(cell)):
                 # A magic in mid-cell cuts the recording in two, which must lose no finding.
                 codes = {finding.code for finding in report.findings}
                 earlier = cell.report.findings if cell.report else ()
@@ -210,7 +222,7 @@ class Watcher:
 
     def _finish(self, cell: Cell, last_value: Any, *, succeeded: bool) -> None:
         if cell.recorded:
-            self._stop(cell, last_value)
+            self._stop(cell, last_value, ended=True)
         experiment = cell.experiment
         if experiment and experiment.refits and succeeded:
             with quietly(cell.troubles):

@@ -17,6 +17,13 @@ def name_of(evaluation: Evaluation) -> str:
     return evaluation.label or evaluation.model
 
 
+def metric_of(evaluation: Evaluation) -> str:
+    """Return a score's metric with its options, and what it sums up if the number is ours."""
+    ours = evaluation.summary_of and f"from the {evaluation.summary_of}"
+    details = ", ".join(filter(None, (evaluation.options, ours)))
+    return metric_name(evaluation.metric) + f" ({details})" * bool(details)
+
+
 def rows_of(evaluation: Evaluation) -> str:
     """Return which rows a score is on, to follow the metric's name."""
     rows = count(evaluation.n, "row") if evaluation.n else "rows"

@@ -123,9 +123,7 @@ def test_a_difference_too_small_to_print_is_a_tie(metric):
 def test_folds_that_differ_much_get_the_whole_corrected_t_interval():
     scores = np.array([0.5, 0.75, 0.55, 0.7, 0.6])
     margin = stats.t.isf(0.025, 4) * scores.std(ddof=1) * math.sqrt(1 / 5 + 1 / 4)
-    limits = fold_limits(
-        scores, METRICS["accuracy"], test_over_train=0.25, rows=10_000, smallest_fold=2000
-    )
+    limits = fold_limits(scores, METRICS["accuracy"], test_over_train=0.25, rows=10_000)
     assert ends(limits) == pytest.approx((0.62 - margin, 0.62 + margin))
 
 

@@ -13,8 +13,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
-from erm_magic.core.analysis.evaluation import evaluate
-from erm_magic.core.metrics import METRICS, score_rows
+from erm_magic.core.metrics import METRICS
 from erm_magic.core.results.evaluation import Finding
 
 X, Y = make_classification(800, flip_y=0.2, weights=[0.6], random_state=0)
@@ -190,8 +189,8 @@ def test_training_rows_get_no_interval():
 
 
 def test_a_leak_makes_the_interval_approximate():
-    scored = score_rows(METRICS["accuracy"], TEST[1], LINEAR.predict(TEST[0]))
-    evaluation, _ = evaluate(scored, model="", findings=[Finding("preprocessing-leak", "note", "")])
+    report = erm.bound(LINEAR, *TEST, findings=(Finding("preprocessing-leak", "note", ""),))
+    (evaluation,) = report.evaluations
     assert evaluation.interval.guarantee == "approximate"
 
 

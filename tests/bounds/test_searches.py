@@ -51,7 +51,11 @@ def test_a_search_is_read_without_its_rows_or_any_refit(monkeypatch):
     report = erm.bound(fitted)
     (e,) = report.evaluations
     assert (e.kind, e.n, e.candidates, e.value) == ("search", 403, 12, fitted.best_score_)
-    assert report.to_dict() == erm.bound_search(fitted, X, Y).to_dict()
+    with_rows = erm.bound_search(fitted, X, Y)
+    assert (e.interval, report.selection) == (
+        with_rows.evaluations[0].interval,
+        with_rows.selection,
+    )
     standings = {s.label: s.standing for s in report.selection.settings}
     assert standings["max_depth=3, min_samples_leaf=300"] == "worse"
     assert list(standings.values()).count("tied") == report.selection.tied > 0
@@ -130,10 +134,12 @@ def test_bound_hands_known_findings_on_to_a_search():
 
 
 def test_fold_models_are_not_proved_on_dated_rows():
-    fitted = search(cv=KFold(shuffle=True, random_state=0))
+    fitted = search(cv=KFold())
     dated = pd.DataFrame(X, index=pd.date_range("2020", periods=len(X)))
     assert erm.bound_search(fitted, X, Y).selection.fold_bound.guarantee == "proved"
     assert erm.bound_search(fitted, dated, Y).selection.fold_bound.guarantee == "approximate"
+    shuffled = erm.bound_search(search(cv=KFold(shuffle=True, random_state=0)), dated, Y)
+    assert (shuffled.evaluations[0].interval, shuffled.findings[0].code) == (None, "non-iid-time")
 
 
 @pytest.mark.parametrize("share", [0, 1])

@@ -12,9 +12,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import *
 from sklearn.metrics import *
 from sklearn.model_selection import (
-    GridSearchCV, GroupKFold, GroupShuffleSplit, KFold, LeaveOneOut, RandomizedSearchCV,
-    StratifiedKFold, TimeSeriesSplit, cross_val_predict, cross_val_score, cross_validate,
-    learning_curve, train_test_split,
+    GridSearchCV, GroupKFold, GroupShuffleSplit, KFold, LeaveOneOut, PredefinedSplit,
+    RandomizedSearchCV, RepeatedKFold, ShuffleSplit, StratifiedKFold, TimeSeriesSplit,
+    cross_val_predict, cross_val_score, cross_validate, learning_curve, train_test_split,
 )
 from sklearn.naive_bayes import *
 from sklearn.neighbors import *

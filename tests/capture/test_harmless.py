@@ -125,14 +125,14 @@ def test_memory_does_not_grow_with_the_number_of_evaluations(watch):
     tracemalloc.start()
     try:
         sizes = []
-        for _ in range(4):
+        for _ in range(8):  # The results that the report keeps reach their limit halfway.
             count = watch(loop).reports[0]["evaluations"][0]["candidates"]
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert count == 1000
-    assert sizes[3] - sizes[1] < 500 * 600  # Only a few hashes per model.
+    assert count == 2000
+    assert sizes[7] - sizes[5] < 500 * 600  # Only a few hashes per model.
 
 
 @pytest.mark.parametrize("place", [0, 700])

@@ -40,7 +40,7 @@ def test_a_finding_names_the_cell_where_it_arose(watch):
 
 
 def test_a_slow_training_score_is_sampled_and_says_so(watch, monkeypatch, shell):
-    monkeypatch.setattr("erm_magic.capture.training._MOST_ROWS", 250)
+    monkeypatch.setattr("erm_magic.capture.training_score._MOST_ROWS", 250)
     ran = watch("m = KNeighborsClassifier().fit(Xa, ya); m.score(Xb, yb)")
     assert "from 250 of the 300 training rows" in ran.text
     assert abs(ran.reports[0]["evaluations"][0]["train_value"] - shell.ev("m.score(Xa, ya)")) < 0.03

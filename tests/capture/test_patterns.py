@@ -31,5 +31,6 @@ def test_pattern_gets_the_right_card(name, watch, shell):
     )
     if "train" in pattern:
         assert matching[0]["train_value"] == pytest.approx(shell.ev(pattern["train"]))
-    if "count" in pattern:
-        assert len(report["evaluations"]) == pattern["count"]
+    expected = [value, *shell.ev(pattern.get("others", "[]"))]
+    shown = [e["value"] for e in report["evaluations"]]
+    assert sorted(shown) == pytest.approx(sorted(expected), rel=1e-6), last.text

@@ -25,7 +25,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import erm_magic as erm
-from erm_magic.core.analysis.diagnose import diagnose_stages
+from erm_magic.core.api.diagnose import diagnose_stages
 from erm_magic.core.diagnosis.decomposition import StudyLosses, decompose
 from erm_magic.core.diagnosis.learners import longer_training
 from erm_magic.core.diagnosis.losses import Losses

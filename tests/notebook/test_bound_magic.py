@@ -93,8 +93,8 @@ def test_every_keyword_of_the_api_has_an_option():
         for parameter in inspect.signature(getattr(erm, name)).parameters.values()
         if parameter.kind is parameter.KEYWORD_ONLY
     }
-    # Findings come from watching, not from the user.
-    assert keywords - {"findings"} <= {option.keyword for option in OPTIONS}
+    # These carry what is known from elsewhere, which the magic knows for itself.
+    assert keywords - {"findings", "watched"} <= {option.keyword for option in OPTIONS}
 
 
 def test_the_accuracy_interval_is_scipys(run, models):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
-from erm_magic.core.analysis.sweep import RunScore, SweepRun, summarize_runs
+from erm_magic.core.api.sweep import RunScore, SweepRun, summarize_runs
 
 TREE = """depth = 5
 model = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X_train, y_train)

@@ -2,7 +2,7 @@ import pytest
 
 import erm_magic as erm
 from erm_magic.capture import Recorder
-from erm_magic.core.analysis.annotation import Annotator
+from erm_magic.core.history import History
 
 FIT = "model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X_train, y_train)\n"
 SCORE = "model.score(X_test, y_test)"
@@ -145,7 +145,7 @@ def test_an_alarm_is_not_lost_when_the_cell_shows_a_card_of_its_own(run):
 
 @pytest.mark.parametrize("fault", [ZeroDivisionError("ours"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
-    ("owner", "name"), [(Recorder, "start"), (Annotator, "annotate"), (erm.Report, "to_dict")]
+    ("owner", "name"), [(Recorder, "start"), (History, "annotate"), (erm.Report, "to_dict")]
 )
 def test_a_fault_of_ours_is_one_quiet_line(run, monkeypatch, owner, name, fault):
     def broken(*_, **__):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from erm_magic.core.analysis.lessons.own_model import Surface, refinements, value_names, view
+from erm_magic.core.api.lessons.own_model import Surface, refinements, value_names, view
 from erm_magic.core.diagnosis.capacity import capacity_range
 from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.errors import InputError

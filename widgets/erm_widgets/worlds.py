@@ -8,10 +8,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from erm_magic.core.analysis.lessons.decomposition import SPLITS, survey, sweep
-from erm_magic.core.analysis.lessons.linear import double_descent, likelihood_and_prior
-from erm_magic.core.analysis.lessons.selection import best_of, finite_class
-from erm_magic.core.analysis.lessons.tables import basic_inequality
+from erm_magic.core.api.lessons.decomposition import SPLITS, survey, sweep
+from erm_magic.core.api.lessons.linear import double_descent, likelihood_and_prior
+from erm_magic.core.api.lessons.selection import best_of, finite_class
+from erm_magic.core.api.lessons.tables import basic_inequality
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
 from erm_magic.core.theory.families import FAMILIES

@@ -60,13 +60,8 @@ def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits
     )
 
 
-def fold_limits(
-    scores: Array, metric: Metric, *, test_over_train: float, rows: int, smallest_fold: int = 0
-) -> Limits:
-    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known.
-
-    They ignore ``smallest_fold``: `fold_model_limits` bounds the fits at hand, another quantity.
-    """
+def fold_limits(scores: Array, metric: Metric, *, test_over_train: float, rows: int) -> Limits:
+    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known."""
     mean, (least, most) = float(scores.mean()), metric.limits
     floored = rows > 0 and math.isfinite(most - least)
     if len(scores) < 2:

@@ -1,53 +1,65 @@
 """``non-iid-time`` and ``non-iid-groups``: rows that are not independent."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from erm_magic.core.records.fingerprints import Hashes, locate
-from erm_magic.core.records.rows import Sample
+from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.records.fingerprints import locate
+from erm_magic.core.records.rows import Rows
 from erm_magic.core.results.evaluation import Finding
 
 # A block cut from the middle, with shared dates at both ends, changes sides up to six times.
 _MOST_SWITCHES = 6
+# Shuffled dates step back half of the time; series that are stacked one after another seldom do.
+_SHUFFLED_STEPS = 0.3
+# A cut through sorted groups splits one of them, which moves no score that matters.
 _SMALLEST_STRADDLING_SHARE = 0.05
 
 
-def check_order(train: Sample | None, test: Sample) -> Finding | None:
-    """Return a finding if the rows carry times. A note asks for an interval on blocks of rows."""
-    times = test.rows.times
-    if times is None or times.min() == times.max():
-        return None
-    trained = None if train is None else train.rows.times
-    if trained is None:
-        steps = np.diff(times)
-        shuffled = min(np.mean(steps > 0), np.mean(steps < 0)) > 0.3
-    else:
-        is_test = np.argsort(np.concatenate([trained, times]), kind="stable") >= len(trained)
-        shuffled = np.count_nonzero(np.diff(is_test)) > _MOST_SWITCHES
-    if shuffled:
+def order(case: Inspection) -> Iterator[Finding]:
+    """Yield a finding if the rows carry dates."""
+    test = case.test or case.whole
+    if test is None or (times := test.rows.times) is None:
+        return
+    if not (test.rows.dated and (case.whole or test).rows.in_time):
+        return
+    if _is_shuffled(case.train.rows if case.train else None, times):
         message = (
             f"The rows are dated, and the {len(times):,} scored ones were drawn from among the "
             "training dates, so the model has seen their future. Test on the latest rows: "
             "shuffle=False, or TimeSeriesSplit."
         )
-        return Finding("non-iid-time", "invalid", message, len(times))
+        yield Finding("non-iid-time", "invalid", message, len(times))
+        return
     message = (
-        f"The {len(times):,} scored rows are ordered in time, so the interval is built on blocks "
-        "of them. It cannot foresee drift: test again on later rows."
+        "The rows are ordered in time, and no interval foresees drift. Test on later rows."
+        if case.folded
+        else f"The {len(times):,} scored rows are ordered in time, so the interval is built on "
+        "blocks of them. It cannot foresee drift: test again on later rows."
     )
-    return Finding("non-iid-time", "note", message, len(times))
+    yield Finding("non-iid-time", "note", message, len(times))
 
 
-def check_groups(train: Hashes | None, test: Hashes | None) -> Finding | None:
-    """Return a finding if groups have rows on both sides of the split."""
+def _is_shuffled(train: Rows | None, times: np.ndarray) -> bool:
+    if train is None or train.times is None:
+        steps = np.diff(times)
+        return len(steps) > 0 and min(np.mean(steps > 0), np.mean(steps < 0)) > _SHUFFLED_STEPS
+    is_test = np.argsort(np.concatenate([train.times, times]), kind="stable") >= len(train)
+    return bool(np.count_nonzero(np.diff(is_test)) > _MOST_SWITCHES)
+
+
+def groups(case: Inspection) -> Iterator[Finding]:
+    """Yield a finding if groups have rows on both sides of the split."""
+    train, test = (None if side is None else side.rows.groups for side in (case.train, case.test))
     if train is None or test is None:
-        return None
+        return
     shared = locate(test, train) >= 0
-    if shared.mean() < _SMALLEST_STRADDLING_SHARE:
-        return None
-    count = len(np.unique(test[shared]))
-    message = (
-        f"{count:,} of the {len(np.unique(test)):,} scored groups also have rows in the training "
-        "set, so the score says little about a new group. Split by group: GroupKFold or "
-        "GroupShuffleSplit."
-    )
-    return Finding("non-iid-groups", "invalid", message, count)
+    if shared.mean() >= _SMALLEST_STRADDLING_SHARE:
+        count = len(np.unique(test[shared]))
+        message = (
+            f"{count:,} of the {len(np.unique(test)):,} scored groups also have rows in the "
+            "training set, so the score says little about a new group. Split by group: GroupKFold "
+            "or GroupShuffleSplit."
+        )
+        yield Finding("non-iid-groups", "invalid", case.of_fold(message), count)

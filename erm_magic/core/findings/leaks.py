@@ -1,44 +1,59 @@
 """Scored rows that shaped the model by way of preprocessing, tuning or early stopping."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from erm_magic.core.ledger import Tuning
-from erm_magic.core.records.events import Fit
-from erm_magic.core.records.fingerprints import locate
-from erm_magic.core.records.rows import Rows, Step
+from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.records.fingerprints import locate, looks_shuffled, pair, share_among
+from erm_magic.core.records.rows import Rows, Sample, Step
 from erm_magic.core.results.evaluation import Finding
 
+# A leak takes in all of the scored rows. Duplicates in real data account for far fewer.
 _NEARLY_ALL = 0.9
 
 
-def check_preprocessing(train: Rows | None, test: Rows) -> Iterator[Finding]:
-    """Yield ``preprocessing-leak`` and ``transform-refit-on-test`` findings.
-
-    ``train`` is None under cross-validation, where every row takes both parts.
-    """
-    for step, seen in test.steps.items():
-        count = int(seen.sum())
-        if count < _NEARLY_ALL * len(test):
-            continue
-        if train is None:
+def preprocessing(case: Inspection) -> Iterator[Finding]:
+    """Yield ``preprocessing-leak`` for each step that was fitted on the scored rows."""
+    for step, count, trained in _fitted_on_scored_rows(case):
+        if trained is None:
             # Scaling the training part once, ahead of its folds, moves no score that matters.
             if step.learns != "inputs" or not step.after_split:
                 yield _leak(step, count, "Put it in a Pipeline, so that each fold fits its own.")
-        elif step in train.steps:
+        elif step in trained.steps:
             # Duplicates alone can make every test row equal a row that the step was fitted on.
-            if step.n - train.steps[step].sum() >= _NEARLY_ALL * count:
+            if step.n - _count_before_resampling(trained, step) >= _NEARLY_ALL * count:
                 yield _leak(step, count, "Split first, and fit it on the training rows only.")
         elif step.learns != "inputs":
             yield _leak(step, count, "Fit it on the training rows only.")
-        elif step.n <= count / _NEARLY_ALL:
+
+
+def refitted_on_test(case: Inspection) -> Iterator[Finding]:
+    """Yield ``transform-refit-on-test`` for a step that was fitted on the scored rows alone."""
+    for step, count, trained in _fitted_on_scored_rows(case):
+        alone = trained is not None and step not in trained.steps and step.n <= count / _NEARLY_ALL
+        if alone and step.learns == "inputs":
             message = (
                 f"{step.name} was fitted afresh on the {count:,} scored rows, so the model gets "
                 "them on another scale than it was trained on. Call transform, not fit_transform, "
                 "on test rows."
             )
             yield Finding("transform-refit-on-test", "warning", message, count, step.cell)
+
+
+def _fitted_on_scored_rows(case: Inspection) -> Iterator[tuple[Step, int, Rows | None]]:
+    """Yield each such step, its count of scored rows, and the training rows unless all are both."""
+    scored = case.whole or (case.test if case.fit else None)
+    for step, seen in scored.rows.steps.items() if scored else ():
+        if (count := int(seen.sum())) >= _NEARLY_ALL * len(seen):
+            yield step, count, case.fit.sample.rows if case.fit else None
+
+
+def _count_before_resampling(trained: Rows, step: Step) -> int:
+    """Return how many training rows the step saw. A later resampler's copies count once."""
+    seen = trained.steps[step]
+    copied = any(other.learns == "rows" and other is not step for other in trained.steps)
+    return len(np.unique(trained.origin[seen])) if copied else int(seen.sum())
 
 
 def _leak(step: Step, count: int, fix: str) -> Finding:
@@ -62,42 +77,55 @@ def _leak(step: Step, count: int, fix: str) -> Finding:
     return Finding("preprocessing-leak", "invalid", message, count, step.cell)
 
 
-def check_tuning(tunings: Iterable[Tuning], train: Rows | None, test: Rows) -> Finding | None:
-    """Return ``selection-leak`` if the scored rows helped to choose the model's settings."""
-    for tuning in tunings:
-        count = int(np.count_nonzero(locate(test.origin, tuning.rows) >= 0))
-        if train is None:
+def selection(case: Inspection) -> Iterator[Finding]:
+    """Yield ``selection-leak`` if the scored rows chose settings, a last round or a threshold."""
+    holdout, fit = case.holdout, case.fit
+    yield from _tuned(case)
+    if holdout and fit and any(_holds(rows, holdout.sample) for rows in fit.stopped_on):
+        n = len(holdout.sample)
+        message = (
+            f"The {n:,} scored rows decided when training stopped, so the score is likely too "
+            "good. Stop early on separate validation rows."
+        )
+        yield Finding("selection-leak", "warning", case.of_fold(message), n, fit.cell)
+    if holdout and holdout.tuned_threshold:
+        message = (
+            f"The threshold is one of these {len(holdout.sample):,} rows' own scores, so it was "
+            "picked on them and the score is likely too good. Pick it on validation rows."
+        )
+        yield Finding("selection-leak", "warning", message, len(holdout.sample))
+
+
+def _holds(watched: Sample, test: Sample) -> bool:
+    """Whether the rows that stopped training hold most of the scored ones, in whatever form."""
+    if watched.labels.in_order == test.labels.in_order and looks_shuffled(test.labels.values):
+        return True
+    if watched.rows.as_set == test.rows.as_set or watched.rows.key == test.rows.key != 0:
+        return True
+    scored, stopping = (pair(s.rows.origin, s.labels.values) for s in (test, watched))
+    telling = test.rows.collision * len(watched) < 1 - _NEARLY_ALL
+    shared = share_among(scored, stopping), share_among(stopping, scored)
+    return telling and max(shared) >= _NEARLY_ALL
+
+
+def _tuned(case: Inspection) -> Iterator[Finding]:
+    scored = case.whole or (case.test if case.fit else None)
+    for tuning in case.usage.tunings if scored else ():
+        assert scored is not None
+        count = int(np.count_nonzero(locate(scored.rows.origin, tuning.rows) >= 0))
+        if case.fit is None:
             # Trials by hand on these same rows are allowed for as candidates.
-            leaked = not tuning.by_hand and count >= len(test) / 2
+            leaked = not tuning.by_hand and count >= len(scored) / 2
             fix = "Cross-validate the search itself, or keep fresh rows for the final score."
         else:
-            trained = int(np.count_nonzero(locate(train.origin, tuning.rows) >= 0))
-            leaked = min(count, len(tuning.rows) - trained) >= _NEARLY_ALL * len(test)
+            trained = int(np.count_nonzero(locate(case.fit.sample.rows.origin, tuning.rows) >= 0))
+            leaked = min(count, len(tuning.rows) - trained) >= _NEARLY_ALL * len(scored)
+            leaked = leaked and not (case.folded and tuning.by_hand)
             fix = "Tune on the training rows only."
         if leaked:
             message = (
                 f"{count:,} of the scored rows helped to choose these settings from among "
                 f"{tuning.tried:,}, so the score is likely too good. {fix}"
             )
-            return Finding("selection-leak", "warning", message, count, tuning.cell)
-    return None
-
-
-def check_early_stopping(fit: Fit, test: Rows) -> Finding | None:
-    """Return ``selection-leak`` if the scored rows decided when training stopped."""
-    if fit.stopped_on is None or fit.stopped_on.rows.as_set != test.as_set:
-        return None
-    message = (
-        f"The {len(test):,} scored rows decided when training stopped, so the score is likely "
-        "too good. Stop early on separate validation rows."
-    )
-    return Finding("selection-leak", "warning", message, len(test), fit.cell)
-
-
-def tuned_threshold(n: int) -> Finding:
-    """Return ``selection-leak`` for a decision threshold that was read off the scored rows."""
-    message = (
-        f"The threshold is one of these {n:,} rows' own scores, so it was picked on them and the "
-        "score is likely too good. Pick it on validation rows."
-    )
-    return Finding("selection-leak", "warning", message, n)
+            yield Finding("selection-leak", "warning", message, count, tuning.cell)
+            return

@@ -1,9 +1,11 @@
 """The gap between the training and the test score, against the sampling error of both."""
 
 import math
+from collections.abc import Iterator
 
 from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, share
+from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Scored
 from erm_magic.core.results.evaluation import Finding, Gap
 from erm_magic.core.results.spelling import metric_name
@@ -29,13 +31,12 @@ def measure_gap(train: Scored, test: Scored, limits: Limits | None, delta: float
     return Gap(gap, gap > math.hypot(margin, slack))
 
 
-def check_overfit(gap: Gap | None, metric: str) -> Finding | None:
-    """Report a gap that exceeds sampling error."""
-    if gap is None or not gap.significant:
-        return None
-    return Finding(
-        "overfit",
-        "note",
-        f"Training {metric_name(metric)} is better by {gap.value:.3g}, which is more than sampling "
-        "error. Trust the held-out score. More rows or a simpler model may narrow the gap.",
-    )
+def overfit(case: Inspection) -> Iterator[Finding]:
+    """Yield a note on a gap that exceeds sampling error."""
+    if case.result and (gap := case.result.gap) and gap.significant:
+        message = (
+            f"Training {metric_name(case.result.metric)} is better by {gap.value:.3g}, which is "
+            "more than sampling error. Trust the held-out score. More rows or a simpler model may "
+            "narrow the gap."
+        )
+        yield Finding("overfit", "note", message)

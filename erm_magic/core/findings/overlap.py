@@ -6,22 +6,54 @@ only; and a score that is clearly better on the copies.
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.records.fingerprints import Hashes, locate, pair
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.results.evaluation import Finding
 
+# The chance of a false alarm that each piece of evidence is allowed.
 _UNLIKELY = 1e-4
+_CLEAR = 3.5  # Standard errors, which is about that chance.
+# Fewer copies than this cannot move an accuracy by more than its last printed digit.
 _SMALLEST_NOTED_SHARE = 0.01
+# Labels with more values than this are measurements, and form no classes.
 _MOST_CLASSES = 100
+# A mean or a share of fewer rows is mostly noise.
 _FEWEST_COPIES = 8
-_CLEAR = 3.5  # Standard errors.
 
 Mask = NDArray[np.bool_]
+
+
+def overlap(case: Inspection) -> Iterator[Finding]:
+    """Yield the overlap with the model's own fit, or else with one that it builds on."""
+    if case.train is None or case.test is None:
+        return
+    fit, scored = case.fit, case.holdout.scored if case.holdout else None
+    found = check_overlap(case.train, case.test, losses=scored.losses if scored else None)
+    if fit and fit.before and (found is None or found.severity == "note"):
+        found = _in_earlier_fit(fit.before, case.test) or found
+    # Under cross-validation a resampler's copies are reported once, under its own name.
+    resampled = any(step.learns == "rows" for step in case.test.rows.steps)
+    if found and (case.holdout or (found.severity == "invalid" and not resampled)):
+        yield replace(found, message=case.of_fold(found.message), cell=case.fitted_in)
+
+
+def _in_earlier_fit(before: Sample, test: Sample) -> Finding | None:
+    found = check_overlap(before, test)
+    if found is None or found.severity != "invalid":
+        return None
+    message = (
+        f"{found.count:,} of the {len(test):,} scored rows were used in an earlier fit that this "
+        "model builds on, so the score is likely too good. Fit a new model on the training rows."
+    )
+    return replace(found, message=message)
 
 
 def check_overlap(
@@ -69,7 +101,8 @@ def check_overlap(
 def _trained_on(train: Sample, test: Sample, equal: Mask) -> int:
     """Return how many test rows are surely training rows, and no mere look-alikes."""
     trained, tested = train.rows, test.rows
-    if tested.part is not None and trained.as_set in tested.part.source and equal.all():
+    all_found = equal.all() or not (trained.hashed and tested.hashed)
+    if tested.part is not None and trained.key in tested.part.source and all_found:
         return len(test)
     if equal.any() and (count := _same_source(train, test) or _excess(train.pairs, test.pairs)):
         return count

@@ -1,5 +1,8 @@
 """``train-only``, ``swapped-arguments``, ``own-labels``, ``not-converged`` and ``test-reuse``."""
 
+from collections.abc import Iterator
+
+from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.spelling import metric_name
 
@@ -7,7 +10,7 @@ from erm_magic.core.results.spelling import metric_name
 _CLEARLY_WIDER = 1.4
 
 
-def train_only(n: int, cell: int) -> Finding:
+def train_only(n: int, cell: int | None) -> Finding:
     """Return the note for a model that has been scored on its training rows alone."""
     message = (
         f"This score is on the {n:,} rows that the model was trained on, so it says little about "
@@ -16,32 +19,37 @@ def train_only(n: int, cell: int) -> Finding:
     return Finding("train-only", "note", message, n, cell)
 
 
-def swapped_arguments(metric: str, shown: float, right: float, n: int, cell: int) -> Finding:
-    """Return the warning for predictions that were passed in the place of the truth."""
-    message = (
-        f"The predictions were passed first and the true values second, which changes "
-        f"{metric_name(metric)}: it is {right:.3g} on these {n:,} rows, not {shown:.3g}. Pass "
-        "y_true first."
-    )
-    return Finding("swapped-arguments", "warning", message, n, cell)
+def swapped_arguments(case: Inspection) -> Iterator[Finding]:
+    """Yield a warning for predictions that were passed in the place of the truth."""
+    if (record := case.holdout) and record.unswapped is not None:
+        n = len(record.sample)
+        message = (
+            f"The predictions were passed first and the true values second, which changes "
+            f"{metric_name(record.metric.name)}: it is {record.unswapped:.3g} on these {n:,} rows, "
+            f"not {record.outcome.value:.3g}. Pass y_true first."
+        )
+        yield Finding("swapped-arguments", "warning", message, n)
 
 
-def own_labels(n: int, cell: int) -> Finding:
-    """Return the finding for a model that was scored against its own predictions."""
-    message = (
-        f"The {n:,} labels are this model's own predictions, so the score is perfect whatever the "
-        "model. Pass the true labels."
-    )
-    return Finding("own-labels", "invalid", message, n, cell)
+def own_labels(case: Inspection) -> Iterator[Finding]:
+    """Yield a finding for a model that was scored against its own predictions."""
+    if (record := case.holdout) and record.against_itself:
+        message = (
+            f"The {len(record.sample):,} labels are this model's own predictions, so the score is "
+            "perfect whatever the model. Pass the true labels."
+        )
+        yield Finding("own-labels", "invalid", message, len(record.sample))
 
 
-def not_converged(budget: int, cell: int | None = None) -> Finding:
-    """Return the note for an optimizer that used up its iterations."""
-    message = (
-        f"The optimizer stopped at its limit of {budget:,} iterations, so the fit may be "
-        "unfinished. Raise max_iter, or scale the inputs."
-    )
-    return Finding("not-converged", "note", message, budget, cell)
+def not_converged(case: Inspection) -> Iterator[Finding]:
+    """Yield a note for an optimizer that used up its iterations."""
+    budget = case.holdout.learner.stopped_at if case.holdout else None
+    if budget:
+        message = (
+            f"The optimizer stopped at its limit of {budget:,} iterations, so the fit may be "
+            "unfinished. Raise max_iter, or scale the inputs."
+        )
+        yield Finding("not-converged", "note", message, budget, case.fitted_in)
 
 
 def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -> Finding | None:

@@ -1,1 +1,1 @@
-"""What was seen to happen: rows, preprocessing steps, fits and scores."""
+"""What was scored, and what is known of it. Functions, magics and watched cells all build these."""

@@ -1,6 +1,9 @@
 """What an estimator is, read from its public parameters and fitted attributes."""
 
+import inspect
 import numbers
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,28 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from erm_magic.core.naming import describe
-from erm_magic.core.records.events import Learner
 
 _NO_EFFECT = ("n_jobs", "verbose", "verbosity", "memory")
+# A longer list is data. It is neither searched for estimators nor read to its end.
+_MOST_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Learner:
+    """An estimator's name, the class of its last step, and a hash of each of its parameters.
+
+    ``stopped_at`` is the iteration budget, when its optimizer used that up.
+    """
+
+    name: str
+    family: str = ""
+    settings: tuple[tuple[str, int], ...] = ()
+    stopped_at: int | None = None
+
+    @cached_property
+    def key(self) -> int:
+        """A hash that is the same for the same parameters."""
+        return hash((self.family, self.settings))
 
 
 def last_step(model: Any) -> Any:
@@ -26,37 +48,69 @@ def last_step(model: Any) -> Any:
 
 
 def parameters(model: Any) -> dict[str, Any]:
-    """Return the parameters of a model and of all estimators inside it."""
+    """Return the parameters of a model and of all estimators inside it.
+
+    They are read from its attributes: ``get_params`` is slow, and may be the user's own code.
+    """
     if not isinstance(model, BaseEstimator):
-        return {}
-    try:
-        return dict(model.get_params(deep=True))
-    except AttributeError:  # A home-made class need not keep its parameters under their names.
-        return {}
+        return dict(model.get_params()) if type(model).__module__.startswith("catboost") else {}
+    held = vars(model)
+    found = {name: held[name] for name in _parameter_names(model.__class__) if name in held}
+    for name, value in list(found.items()):
+        steps = value if type(value) is list and len(value) <= _MOST_STEPS else ()
+        named = [step[:2] for step in steps if type(step) is tuple and len(step) > 1]
+        for key, part in [(name, value), *named]:
+            if isinstance(part, BaseEstimator) and isinstance(key, str):
+                found[key] = part
+                found |= {f"{key}__{inner}": it for inner, it in parameters(part).items()}
+    return found | (held["kwargs"] if type(held.get("kwargs")) is dict else {})
 
 
-def learner_of(model: Any, settings: dict[str, Any]) -> Learner:
-    """Return the learner that a model with these ``parameters`` is."""
-    texts = [(key, _text(value)) for key, value in settings.items() if not key.endswith(_NO_EFFECT)]
-    return Learner(describe(model), type(last_step(model)).__name__, tuple(sorted(texts)))
+@lru_cache(maxsize=256)
+def _parameter_names(kind: type) -> frozenset[str]:
+    """Return the names that the constructors take. XGBoost's pass most on to a base class."""
+    constructors = (vars(base).get("__init__") for base in kind.__mro__[:-1])
+    return frozenset().union(*(inspect.signature(c).parameters for c in constructors if c))
 
 
-def _text(value: Any) -> str:
-    """Return text that is equal for equal values, and holds no address."""
+def learner_of(model: Any) -> Learner:
+    """Return the learner that a model is. A fitted search is its winner."""
+    if isinstance(model, BaseEstimator):
+        model = vars(model).get("best_estimator_", model)
+    settings = [
+        (k, setting_hash(v)) for k, v in parameters(model).items() if not k.endswith(_NO_EFFECT)
+    ]
+    family = type(last_step(model)).__name__
+    return Learner(describe(model), family, tuple(sorted(settings)), _stopped_at(model))
+
+
+def setting_hash(value: Any) -> int:
+    """Return a number that is equal for equal values, whatever their addresses."""
     if isinstance(value, numbers.Real):
-        return repr(float(value))
-    if isinstance(value, list | tuple | np.ndarray):
-        return ",".join(
-            map(_text, np.atleast_1d(value) if isinstance(value, np.ndarray) else value)
-        )
-    if isinstance(value, dict):
-        return _text(list(value.items()))
-    if isinstance(value, str | None):
-        return str(value)
-    return str(getattr(value, "__name__", type(value).__name__))
+        return hash(repr(float(value)))
+    if isinstance(value, np.ndarray):
+        value = value.flat[:_MOST_STEPS].tolist()
+    if isinstance(value, list | tuple | dict):
+        items = list(value.items()) if isinstance(value, dict) else value
+        return hash(tuple(map(setting_hash, items[:_MOST_STEPS])))
+    named = inspect.isroutine(value) or isinstance(value, type | np.ufunc)
+    return hash(
+        value if isinstance(value, str | None) else (value if named else type(value)).__name__
+    )
 
 
-def stopped_at(model: Any) -> int | None:
+def trained_rows(model: Any) -> int | None:
+    """Return how many rows a fitted estimator says that it was fitted on, if it says."""
+    held = vars(step) if isinstance(step := last_step(model), BaseEstimator) else {}
+    if "tree_" in held:
+        return int(held["tree_"].n_node_samples[0])
+    if hasattr(type(step), "estimators_samples_") and held.get("max_samples", 1) is None:
+        return len(step.estimators_samples_[0])
+    count = held.get("n_samples_fit_", held.get("shape_fit_", [None])[0])
+    return int(np.sum(held["class_count_"])) if "class_count_" in held else count
+
+
+def _stopped_at(model: Any) -> int | None:
     """Return the iteration budget of an optimizer that used it up."""
     step = last_step(model)
     if not isinstance(step, BaseEstimator) or "n_iter_" not in vars(step):

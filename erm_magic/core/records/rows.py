@@ -7,17 +7,25 @@ from typing import Any, Literal
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from erm_magic.core.records.fingerprints import (
     Hashes,
+    as_sparse,
     as_table,
     collision_chance,
     digest,
     hash_rows,
+    hash_table,
     pair,
     set_digest,
 )
+from erm_magic.core.records.units import Units, find_units
+
+Positions = NDArray[np.intp]
+# Among this many distinct rows, chance never makes every count a multiple of one number.
+_FEWEST_REPEATED = 20
+# A larger frame is hashed in pieces, and about this many of its rows tell how varied it is.
+_MOST_CELLS_AT_ONCE, _SAMPLED_ROWS = 2**21, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +54,8 @@ class Step:
 class Part:
     """One side of a split.
 
-    ``source`` holds the ``as_set`` hashes of the arrays that were split. A ``nested`` split
-    divided a part of an earlier one, so further rows are held back elsewhere.
+    ``source`` holds the ``key`` of each array that was split. A ``nested`` split divided a part of
+    an earlier one, so further rows are held back elsewhere.
     """
 
     held_out: bool
@@ -67,14 +75,20 @@ class Rows:
         A hash of each row's label in a pandas index.
     counts_up
         Whether that index is just 0, 1, 2 and so on, and so names no source row.
-    times
-        Each row's time, when the rows carry one.
+    times, dated
+        Each row's time, and whether it is a date that the rows carry or only their declared order.
+    groups, weights
+        A hash of each row's group, and each row's weight, where the rows have them.
     collision
         The chance that two rows are equal merely because the columns take few values.
     steps
         The steps that these rows passed through, each with the rows that it was fitted on.
     part
         The side of a split that these rows are.
+    key
+        A hash of a few of the rows, by which a watched array is known again at little cost.
+    hashed
+        False for data too large to hash while watching. ``values`` are then mere row numbers.
     """
 
     values: Hashes
@@ -82,9 +96,14 @@ class Rows:
     index: Hashes | None = None
     counts_up: bool = True
     times: NDArray[np.int64] | None = None
+    dated: bool = True
+    groups: Hashes | None = None
+    weights: NDArray[np.float64] | None = None
     collision: float = 0.0
     steps: dict[Step, NDArray[np.bool_]] = field(default_factory=dict)
     part: Part | None = None
+    key: int = 0
+    hashed: bool = True
 
     def __len__(self) -> int:
         return len(self.values)
@@ -99,7 +118,12 @@ class Rows:
         """One hash for these rows in any order."""
         return set_digest(self.values)
 
-    def inherit(self, parent: "Rows", positions: NDArray[np.intp] | None = None) -> "Rows":
+    @property
+    def in_time(self) -> bool:
+        """Whether the rows follow each other in time."""
+        return self.times is not None and bool(self.times.min() < self.times.max())
+
+    def inherit(self, parent: "Rows", positions: Positions | None = None) -> "Rows":
         """Return these rows with the history of those that they were made from.
 
         ``positions`` says where each lies in ``parent``; without it, they match one for one.
@@ -108,23 +132,31 @@ class Rows:
         return replace(self.named_like(made), origin=made.origin, steps=self.steps | made.steps)
 
     def named_like(self, other: "Rows") -> "Rows":
-        """Return these rows with the other's index, times and part, where they lack their own."""
+        """Return these rows with what the other knows of each, where they lack their own."""
         named = other if self.counts_up and other.index is not None else self
-        times = other.times if self.times is None else self.times
-        part = self.part or other.part
-        return replace(self, index=named.index, counts_up=named.counts_up, times=times, part=part)
-
-    def take(self, positions: NDArray[np.intp]) -> "Rows":
-        """Return the rows at the given positions."""
-        return Rows(
-            self.values[positions],
-            self.origin[positions],
-            index=None if self.index is None else self.index[positions],
-            counts_up=self.index is None,
-            times=None if self.times is None else self.times[positions],
-            collision=self.collision,
-            steps={step: seen[positions] for step, seen in self.steps.items()},
+        timed = self if self.in_time else other
+        return replace(
+            self,
+            index=named.index,
+            counts_up=named.counts_up,
+            times=timed.times,
+            dated=timed.dated,
+            groups=other.groups if self.groups is None else self.groups,
+            weights=other.weights if self.weights is None else self.weights,
+            part=self.part or other.part,
         )
+
+    def take(self, positions: Positions) -> "Rows":
+        """Return the rows at the given positions."""
+        columns = {name: getattr(self, name) for name in _PER_ROW}
+        taken = {name: column[positions] for name, column in columns.items() if column is not None}
+        if self.origin is self.values:
+            taken["origin"] = taken["values"]
+        steps = {step: seen[positions] for step, seen in self.steps.items()}
+        return replace(self, **taken, counts_up=self.index is None, steps=steps, part=None, key=0)
+
+
+_PER_ROW = ("values", "origin", "index", "times", "groups", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,36 +178,56 @@ class Sample:
 
     @cached_property
     def rows(self) -> Rows:
-        """The inputs, or else the labels, with the index, times and part that either carries."""
+        """The inputs, or else the labels, with all that either knows of each row."""
         return self.labels if self.inputs is None else self.inputs.named_like(self.labels)
 
-    def take(self, positions: NDArray[np.intp]) -> "Sample":
+    @cached_property
+    def units(self) -> Units:
+        """What is independent among the rows: they themselves, their groups, or blocks in time."""
+        rows, groups = self.rows, self.rows.groups
+        if groups is None and self.inputs is not None and rows.hashed:
+            counts = np.unique(self.pairs, return_counts=True)[1]
+            copied = len(counts) >= _FEWEST_REPEATED and np.gcd.reduce(counts) > 1
+            groups = self.pairs if copied else None
+        ordered = rows.times if rows.times is not None and rows.in_time else False
+        return find_units(len(self), groups, ordered=ordered)
+
+    def take(self, positions: Positions) -> "Sample":
         """Return the labelled rows at the given positions."""
         inputs = None if self.inputs is None else self.inputs.take(positions)
         return Sample(inputs, self.labels.take(positions))
 
+    def declare(self, **known: Any) -> "Sample":
+        """Return the sample with the given ``groups``, ``weights`` or ``times`` on its rows."""
+        known = {name: value for name, value in known.items() if value is not None}
+        return Sample(self.inputs, replace(self.labels, **known)) if known else self
 
-def fingerprint(data: Any, table: NDArray[Any] | None = None) -> Rows:
-    """Return the fingerprints of an array, data frame, series, sparse matrix or list.
 
-    Pass ``table`` when ``as_table(data)`` is at hand.
-    """
-    if sparse.issparse(data):
-        values, collision = hash_rows(data), 0.0
+def fingerprint(data: Any) -> Rows:
+    """Return the fingerprints of an array, data frame, series, sparse matrix or list."""
+    if (matrix := as_sparse(data)) is not None:
+        values, collision = hash_rows(matrix), 0.0
+    elif hasattr(data, "columns") and np.prod(data.shape) > _MOST_CELLS_AT_ONCE:
+        some = getattr(data, "iloc", data)[:: max(1, len(data) // _SAMPLED_ROWS)]
+        values, collision = hash_rows(data), collision_chance(as_table(some))
     else:
-        table = as_table(data) if table is None else table
-        values, collision = hash_rows(table), collision_chance(table)
+        table = as_table(data)
+        values, collision = hash_table(table), collision_chance(table)
+    return named(Rows(values, values, collision=collision), data)
+
+
+def named(rows: Rows, data: Any) -> Rows:
+    """Return the rows with the index and the dates of the data that they stand for."""
     if not nw.dependencies.is_pandas_dataframe(data) and not nw.dependencies.is_pandas_series(data):
-        return Rows(values, values, times=_sorted_time_column(data), collision=collision)
-    index = data.index
+        column = sorted_time_column(data)
+        return replace(rows, times=column[1]) if column else rows
+    index, column = data.index, sorted_time_column(data)
     times = _index_times(index)
-    return Rows(
-        values,
-        values,
+    return replace(
+        rows,
         index=hash_rows(index.to_numpy() if times is None else times),
         counts_up=index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index))),
-        times=_sorted_time_column(data) if times is None else times,
-        collision=collision,
+        times=column[1] if times is None and column else times,
     )
 
 
@@ -184,28 +236,32 @@ def sample_of(X: Any, y: Any) -> Sample:
     return Sample(None if X is None else fingerprint(X), fingerprint(y))
 
 
-def _index_times(index: Any) -> NDArray[np.int64] | None:
-    if hasattr(index, "to_timestamp"):
-        index = index.to_timestamp()
-    return _microseconds(index.values) if index.dtype.kind == "M" else None
-
-
-def _sorted_time_column(data: Any) -> NDArray[np.int64] | None:
-    """Return a column of dates by which a frame is sorted; a date of birth seldom is."""
+def time_columns(data: Any) -> dict[int, NDArray[np.int64]]:
+    """Return a frame's columns of dates by their positions."""
     if nw.dependencies.is_pandas_dataframe(data):
         dated = [i for i, dtype in enumerate(data.dtypes) if dtype.kind == "M"]
-        columns = [data.iloc[:, i].values for i in dated]
-    elif nw.dependencies.is_polars_dataframe(data):
-        frame = nw.from_native(data, eager_only=True)
-        columns = [c.to_numpy() for c in frame.iter_columns() if c.dtype in (nw.Date, nw.Datetime)]
-    else:
-        return None
-    for times in map(_microseconds, columns):
+        return {i: _microseconds(data.iloc[:, i]) for i in dated}
+    if nw.dependencies.is_polars_dataframe(data):
+        columns = enumerate(nw.from_native(data, eager_only=True).iter_columns())
+        dates = (nw.Date, nw.Datetime)
+        return {i: _microseconds(c.to_numpy()) for i, c in columns if c.dtype in dates}
+    return {}
+
+
+def sorted_time_column(data: Any) -> tuple[int, NDArray[np.int64]] | None:
+    """Return the place and the dates of a column that sorts a frame, as birthdays seldom do."""
+    for place, times in time_columns(data).items():
         steps = np.diff(times)
         if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
-            return times
+            return place, times
     return None
 
 
-def _microseconds(dates: NDArray[Any]) -> NDArray[np.int64]:
-    return dates.astype("datetime64[us]").astype(np.int64)
+def _index_times(index: Any) -> NDArray[np.int64] | None:
+    if hasattr(index, "to_timestamp"):
+        index = index.to_timestamp()
+    return _microseconds(index) if index.dtype.kind == "M" else None
+
+
+def _microseconds(dates: Any) -> NDArray[np.int64]:
+    return np.asarray(dates, "datetime64[us]").astype(np.int64)

@@ -3,6 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from erm_magic.core.errors import ImpossibleResultError
+
+# A score in single precision may pass the end of its range by this much.
+_ROUNDING = 1e-6
+
+Evidence = Literal["observed", "recomputed", "inferred"]
 Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
 Severity = Literal["note", "warning", "invalid"]
@@ -85,6 +91,12 @@ class Evaluation:
         False when nothing shows that the model never saw these rows.
     assumptions, unchecked, notes
         What the interval rests on, what could not be checked, and sentences on the method.
+    evidence
+        Whether the number's call was observed, the number was reproduced, or a link was inferred.
+    options, limits
+        The metric's options where they are not the usual ones, and the range of its values.
+    summary_of
+        The table or curve that the user made, when the number is our summary of it.
     """
 
     model: str
@@ -108,6 +120,25 @@ class Evaluation:
     assumptions: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    evidence: Evidence | None = None
+    options: str = ""
+    limits: tuple[float | None, float | None] = (None, None)
+    summary_of: str | None = None
+
+    def check(self) -> None:
+        """Raise if the value lies outside the metric's range, or outside its own interval.
+
+        Reports from before evaluations had ``evidence`` are opened as they were saved.
+        """
+        ranges = [self.limits, *((i.low, i.high) for i in (self.interval, self.alone) if i)]
+        slack = _ROUNDING * max(1, abs(self.value))
+        for low, high in ranges if self.evidence else ():
+            below = low is not None and self.value < low - slack
+            if below or (high is not None and self.value > high + slack):
+                raise ImpossibleResultError(
+                    f"{self.metric} came out as {self.value:.6g}, outside {low} to {high}. "
+                    "This is a bug in erm_magic: please report it."
+                )
 
     @property
     def merit(self) -> float:

@@ -36,6 +36,10 @@ class Report:
     lesson: Lesson | None = None
     findings: tuple[Finding, ...] = ()
 
+    def __post_init__(self) -> None:
+        for evaluation in self.evaluations:
+            evaluation.check()
+
     @property
     def parts(self) -> list[str]:
         """The names of the fields that hold something, in the card's order."""

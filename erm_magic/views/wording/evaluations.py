@@ -52,7 +52,7 @@ def _by_metric(group: Group) -> list[list[Evaluation]]:
     """Split by metric, with the one that most models have first."""
     tables: dict[str, list[Evaluation]] = defaultdict(list)
     for evaluation in group:
-        tables[evaluation.metric].append(evaluation)
+        tables[evaluation.metric + evaluation.options].append(evaluation)
     return sorted(tables.values(), key=len, reverse=True)
 
 
@@ -76,7 +76,7 @@ def _group(group: Group) -> Iterator[Block]:
 
 def _single(e: Evaluation) -> Iterator[Block]:
     name = f"{e.label}: {e.model}" if e.label and e.model not in e.label else say.name_of(e)
-    yield Title(name, f"{say.metric_name(e.metric)} {say.rows_of(e)}")
+    yield Title(name, f"{say.metric_of(e)} {say.rows_of(e)}")
     places, claim = say.places_of(e), say.claim_of(e)
     if e.interval is not None:
         label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
@@ -90,7 +90,7 @@ def _single(e: Evaluation) -> Iterator[Block]:
             yield Line(claim)
     elif e.bound is not None and not e.bound.vacuous:
         # Here the score is on the training rows, so the number to read is the bound.
-        text = f"the true {say.metric_name(e.metric)}, with {confidence(e.bound.delta)} confidence"
+        text = f"the true {say.metric_of(e)}, with {confidence(e.bound.delta)} confidence"
         yield Headline(say.limit_of(e), f"{text} ({say.guarantee_of(e)}){say.allowing_for(e)}")
         yield Line(f"observed {nearest(e.value, places)}", quiet=True)
     else:
@@ -108,7 +108,7 @@ def _single(e: Evaluation) -> Iterator[Block]:
 def _other_metrics(others: Group, *, named: bool) -> Table:
     rows = (
         (
-            say.metric_name(e.metric),
+            say.metric_of(e),
             say.name_of(e) * named,
             nearest(e.value, say.places_of(e)),
             _interval(e),
@@ -123,7 +123,7 @@ def _other_metrics(others: Group, *, named: bool) -> Table:
 
 def _several(table: Group) -> Iterator[Block]:
     ranked = _ranked(table)
-    best, metric, names = ranked[0], say.metric_name(table[0].metric), _names(table)
+    best, metric, names = ranked[0], say.metric_of(table[0]), _names(table)
     yield Title(count(len(table), "model"), f"{metric} {say.rows_of(best)}")
     places, axis = say.places_of(best), say.axis_of(ranked[:_MOST_SHOWN])
     uniform = len({say.guarantee_of(e) for e in table if e.interval}) == 1
@@ -181,7 +181,7 @@ def _miscellany(evaluations: Group) -> list[Block]:
     rows = (
         (
             say.name_of(e),
-            f"{say.metric_name(e.metric)} {say.rows_of(e)}",
+            f"{say.metric_of(e)} {say.rows_of(e)}",
             nearest(e.value, say.places_of(e)),
             _interval(e) + say.allowing_for(e).replace("allowing for ", ""),
         )
@@ -218,8 +218,8 @@ def _details(leaders: Group) -> Iterator[Block]:
     metrics: dict[str, dict[str, None]] = defaultdict(dict)
     for e in leaders:
         for note in e.notes:
-            metrics[note][say.metric_name(e.metric)] = None
-    everything = {e.metric for e in leaders}
+            metrics[note][say.metric_of(e)] = None
+    everything = set(map(say.metric_of, leaders))
     for note, names in list(metrics.items())[:_MOST_NOTES]:
         yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
     if assumptions := dict.fromkeys(a for e in leaders for a in e.assumptions):

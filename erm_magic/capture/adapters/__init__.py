@@ -1,0 +1,58 @@
+"""One adapter per library, in a module of its name. Each is imported once its library has been.
+
+Importing an adapter imports nothing heavy, since its library may be halfway through its own import.
+"""
+
+import pkgutil
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from types import FrameType
+from typing import Any
+
+from erm_magic.capture.calls import Adapter, Watched, packages_of
+from erm_magic.capture.facts import Training
+
+_ANY_LIBRARY = "models"
+LIBRARIES = frozenset(m.name for m in pkgutil.iter_modules(__path__)) - {_ANY_LIBRARY}
+
+
+def adapter_of(library: str) -> Adapter:
+    """Return a library's adapter."""
+    adapter: Adapter = import_module(f"{__name__}.{library}").ADAPTER
+    return adapter
+
+
+def training_of(model: Any, arguments: Mapping[str, Any]) -> Training:
+    """Return how a fit went, by the rules of the nearest library among the model's classes."""
+    rules = (adapter_of(name).training for name in packages_of(type(model)) if name in LIBRARIES)
+    # What an unknown model keeps from one fit to the next is not known, and so is not claimed.
+    return next((rule(model, arguments) for rule in rules if rule), Training())
+
+
+class CallTable:
+    """The watched calls of the libraries that have been imported so far."""
+
+    def __init__(self) -> None:
+        # The start of a module's code is where a library is seen to be imported.
+        self.names = {"<module>"}
+        self._entries: dict[str, list[Watched]] = {}
+        self._waiting = set(LIBRARIES)
+        self._add(_ANY_LIBRARY)
+
+    def refresh(self) -> None:
+        """Add the libraries that have been imported since."""
+        for library in sorted(name for name in self._waiting if name in sys.modules):
+            self._waiting.remove(library)
+            self._add(library)
+
+    def find(self, frame: FrameType) -> Watched | None:
+        """Return the entry for a frame. A library's own goes before that for any model."""
+        code = frame.f_code
+        named = (*self._entries.get(code.co_qualname, ()), *self._entries.get(code.co_name, ()))
+        return next((watched for watched in named if watched.matches(frame)), None)
+
+    def _add(self, library: str) -> None:
+        for watched in reversed(adapter_of(library).watched):
+            self._entries.setdefault(watched.name, []).insert(0, watched)
+            self.names.add(watched.name)

@@ -1,0 +1,121 @@
+"""What the running cell has left so far. Long loops are only counted, so that they stay quick."""
+
+import math
+import numbers
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from erm_magic.capture.facts import Measured
+from erm_magic.capture.handwritten import Observed
+from erm_magic.capture.shown import Shown
+from erm_magic.core.metrics import Metric
+from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally
+
+Frames = tuple[tuple[str, int, int], ...]
+
+# Past these, a cell's score is kept whole only if it is the best so far.
+_MOST_WHOLE, _MOST_WHOLE_ROWS = 400, 2_000_000
+# After this many turns, a line that has done the same on each is taken to go on doing so. Reading
+# them in full has by then cost about a tenth of a second.
+LONG_LOOP = 100
+
+
+@dataclass
+class _Line:
+    """The latest score of one line, and how many in a row were on the same rows, or on batches."""
+
+    record: Holdout
+    truth: Any
+    asked: Any
+    same_rows: int = 0
+    batches: int = 0
+
+
+class CellScores:
+    """A cell's records and printed numbers. ``splitting`` is as on a `CallSite`."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self.printed: list[Shown] = []
+        self.splitting: tuple[int, int] | None = None
+        self.calls_since_fit: Counter[Frames] = Counter()
+        self._observed: list[Observed] = []
+        self._lines: dict[Frames, _Line] = {}
+        self._thinned: set[Frames] = set()
+        self._best: dict[tuple[Frames, Metric], float] = {}
+        self._rows = 0
+
+    @property
+    def observed(self) -> list[Observed]:
+        """The records of calls, but for lines that were not kept whole throughout."""
+        whole = (seen for seen in self._observed if seen.record.site.frames not in self._thinned)
+        return list(whole)
+
+    def has_room_for(self, site: CallSite, metric: Metric, value: float, n: int) -> bool:
+        """Whether a score is to be kept whole, which the best so far of its line always is."""
+        self._rows += n
+        if self._is_best(site.frames, metric, value):
+            self._best[site.frames, metric] = value * (1 if metric.higher_is_better else -1)
+            return True
+        room = len(self.records) < _MOST_WHOLE and self._rows <= _MOST_WHOLE_ROWS
+        self._thinned |= set() if room else {site.frames}
+        return room
+
+    def add(self, seen: Observed, fact: Measured | None = None) -> None:
+        """Keep the record of a call."""
+        record = seen.record
+        self.records.append(record)
+        if not isinstance(record, Holdout) or not isinstance(record.outcome, Tally):
+            self._observed.append(seen)
+        if fact is None or not isinstance(record, Holdout) or len(fact.values or ()) != 1:
+            return
+        line = _Line(record, fact.truth, _asked(fact))
+        if (last := self._lines.get(record.site.frames)) and last.asked == line.asked:
+            same = last.record.sample.labels.in_order == record.sample.labels.in_order
+            refitted = record.fit is not last.record.fit and record.fit and not record.fit.earlier
+            line.same_rows = (last.same_rows + 1) * (same and last.truth is fact.truth)
+            line.batches = (last.batches + 1) * (not (same or refitted or record.site.splitting))
+        self._lines[record.site.frames] = line
+
+    def goes_through_batches(self, frames: Frames) -> bool:
+        """Whether a line has long been scoring batches or resamples, which get no card."""
+        return frames in self._lines and self._lines[frames].batches >= LONG_LOOP
+
+    def counts(self, fact: Measured, site: CallSite) -> bool:
+        """Count a score and say so, if it is one more of a long loop and not its best."""
+        line = self._lines.get(site.frames)
+        if line is None or line.same_rows < LONG_LOOP or fact.truth is not line.truth:
+            return self.goes_through_batches(site.frames)
+        value, metric = (fact.values or [None])[0], line.record.metric
+        if not isinstance(value, numbers.Real) or _asked(fact) != line.asked:
+            return False
+        value = float(value) if metric.higher_is_better else abs(float(value))
+        if self._is_best(site.frames, metric, value):
+            return False
+        # Models that score alike are counted apart, which can only widen the interval.
+        turn = hash((line.record.identity, len(self.records), value))
+        identity = replace(line.record.identity, outputs=turn)
+        self.records.append(replace(line.record, outcome=Tally(metric, value), identity=identity))
+        self._thinned.add(site.frames)
+        return True
+
+    def is_latest_score(self, number: Shown) -> bool:
+        """Whether a number is one that a call has just given."""
+        latest = (record for record in self.records[-8:] if isinstance(record, Holdout))
+        return any(number.unit_for(r.outcome.value) and not r.summary_of for r in latest)
+
+    def _is_best(self, frames: Frames, metric: Metric, value: float) -> bool:
+        merit = value * (1 if metric.higher_is_better else -1)
+        return merit > self._best.get((frames, metric), -math.inf)
+
+
+def _asked(fact: Measured) -> Any:
+    """Return what is the same when a line asks for the same metric again."""
+    first = fact.metrics[0]
+    options = (
+        [(name, id(value)) for name, value in getattr(first, "keywords", {}).items()]
+        if callable(first)
+        else ()
+    )
+    return getattr(first, "func", first), options

@@ -1,0 +1,151 @@
+"""What adapters report: plain facts about one call. They hold the user's objects only briefly.
+
+A ``source`` is the call's rows as the session read them when the call began.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Split:
+    """Arrays were each cut into a training and a test part, which alternate in ``parts``."""
+
+    arrays: Sequence[Any]
+    parts: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A splitter gave one fold of the rows ``X``."""
+
+    splitter: Any
+    X: Any
+    groups: Any
+    train: Any
+    test: Any
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """Rows went into a library's own container."""
+
+    container: Any
+    source: Any
+    y: Any
+
+
+@dataclass(frozen=True)
+class Transformed:
+    """A step was fitted, applied, or both. ``step`` is a transformer, or a function's name."""
+
+    step: Any
+    source: Any
+    output: Any = None
+    fitted: bool = False
+    given_labels: bool = False
+    resamples: bool = False
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a fit went, by its library's own rules.
+
+    Attributes
+    ----------
+    resumes, bases
+        Whether it carried on from the model's own last fit, and other models that it built on.
+    stopped_on
+        The ``(X, y)`` whose scores ended it or chose its best round; ``y`` is None in a container.
+    held_back, stopped_on_held_back
+        The share of rows at the end that it did not train on, and whether those ended it.
+    learns
+        False if it took nothing from the rows.
+    """
+
+    resumes: bool = False
+    bases: Sequence[Any] = ()
+    stopped_on: Sequence[tuple[Any, Any]] = ()
+    held_back: float = 0.0
+    stopped_on_held_back: bool = False
+    learns: bool = True
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model was fitted. With no ``source``, only its labels were seen."""
+
+    model: Any
+    source: Any
+    y: Any
+    weights: Any = None
+    training: Training = Training()
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """A model predicted, with ``arguments`` other than its method's defaults."""
+
+    model: Any
+    method: str
+    source: Any
+    output: Any
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Labels met predictions.
+
+    Attributes
+    ----------
+    metrics, values
+        What the call may have computed, and the numbers that it gave. A metric must reproduce one
+        of them; with no ``values``, the call is known to have shown all of the ``metrics``.
+    summary_of
+        The table or curve that the call made, if the metrics are our summary of it.
+    predicted
+        The prediction that the call made for itself. Its output is None if it was not seen.
+    unordered
+        Whether either array may be the predictions, if any is.
+    """
+
+    truth: Any
+    guess: Any
+    metrics: Sequence[Any]
+    values: Sequence[Any] | None = None
+    weights: Any = None
+    summary_of: str | None = None
+    predicted: Predicted | None = None
+    unordered: bool = False
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A model's accuracy was given, with no predictions."""
+
+    model: Any
+    source: Any
+    y: Any
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A model was cross-validated: ``results`` as from ``cross_validate``, or else predictions.
+
+    A search has neither, and keeps its results itself.
+    """
+
+    model: Any
+    source: Any
+    y: Any
+    groups: Any
+    weights: Any
+    scoring: Any = None
+    results: Mapping[str, Any] | None = None
+    predicted: Predicted | None = None
+
+
+Fact = Split | Folded | Wrapped | Transformed | Fitted | Predicted | Measured | Counted | Validated

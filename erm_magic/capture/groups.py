@@ -1,0 +1,87 @@
+"""Which group each row belongs to, as splitters were told."""
+
+from typing import Any
+
+import numpy as np
+
+from erm_magic.capture.arrays import snapshot
+from erm_magic.capture.memory import Recent
+from erm_magic.core.records.fingerprints import Hashes, hash_rows, locate
+from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.searches import FoldLog
+
+# Rows tell their group if nearly all equal rows are in one group.
+_TELLING_SHARE = 0.99
+
+
+class Groups:
+    """The groups of the latest rows that a splitter or a cross-validation was given."""
+
+    def __init__(self) -> None:
+        self._known: Recent[tuple[Rows, Hashes, bool, FoldLog]] = Recent(
+            most=4, most_bytes=50_000_000
+        )
+
+    def add(self, rows: Rows, groups: Any, folds: FoldLog) -> Hashes | None:
+        """Remember the rows' groups, and the folds that are made of them."""
+        if (names := snapshot(groups)) is None or names.shape != (len(rows),):
+            return None
+        hashes = hash_rows(names)
+        telling = np.mean(hashes[locate(rows.origin, rows.origin)] == hashes) >= _TELLING_SHARE
+        self._known.add((rows, hashes, bool(telling), folds), 32 * len(rows))
+        return hashes
+
+    def on(self, test: Sample, train: Sample | None = None) -> tuple[Sample, Sample | None]:
+        """Return the samples with the groups of their rows, where those are known."""
+        for rows, groups, telling, folds in self._known:
+            found = locate(test.rows.origin, rows.origin) if telling else np.array([-1])
+            if found.min() >= 0:
+                trained = locate(train.rows.origin, rows.origin) if train else found
+                known = train and train.declare(
+                    groups=groups[trained] if trained.min() >= 0 else None
+                )
+                return test.declare(groups=groups[found]), known
+            if (fold := _fold_of(test, train, rows, folds)) is not None:
+                return test.declare(groups=groups[fold]), train
+        return test, train
+
+    def of_training_rows(self, trained: Rows) -> Hashes | None:
+        """Return the groups of a model's training rows, where those are known."""
+        for rows, groups, telling, folds in self._known:
+            found = locate(trained.origin, rows.origin) if telling else np.array([-1])
+            if (
+                found.min() < 0
+                and rows.index is not None
+                and trained.index is not None
+                and not trained.counts_up
+            ):
+                found = locate(trained.index, rows.index)
+            if found.min() >= 0:
+                return groups[found]
+            if folds.first and len(folds.first[0]) == len(trained):
+                return groups[folds.first[0]]
+        return None
+
+
+def _fold_of(test: Sample, train: Sample | None, rows: Rows, folds: FoldLog) -> Any:
+    """Return the fold that the rows are, though the splitter saw other columns of them.
+
+    An index says so. Failing that, the sizes of both sides do.
+    """
+    fitting = [
+        positions
+        for positions, (trained, _) in zip(folds.tests, folds.sizes, strict=False)
+        if len(positions) == len(test)
+        and (train is None or len(train) >= trained or train.rows.part)
+    ]
+    if rows.index is not None and test.rows.index is not None and not test.rows.counts_up:
+        found = locate(test.rows.index, rows.index)
+        known = found.min() >= 0 and any(np.isin(found, fold).all() for fold in folds.tests)
+        return (
+            found
+            if known and len(np.unique(found)) == len(found)
+            else fitting[-1]
+            if known and fitting
+            else None
+        )
+    return fitting[-1] if fitting and test.rows.part is None else None

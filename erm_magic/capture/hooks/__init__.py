@@ -1,0 +1,1 @@
+"""Two ways to be told when chosen functions start, yield and end. Neither patches anything."""

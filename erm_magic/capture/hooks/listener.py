@@ -1,0 +1,25 @@
+"""What a hook reports to."""
+
+from types import FrameType
+from typing import Protocol
+
+
+class Listener(Protocol):
+    """Hears of the functions whose plain or qualified name is among ``names``.
+
+    While ``opaque``, only the end of the call in ``top`` matters.
+    """
+
+    names: set[str]
+    top: FrameType | None
+    opaque: bool
+    interrupted: bool
+
+    def enter(self, frame: FrameType) -> None:
+        """Take note that a function has started."""
+
+    def yielded(self, frame: FrameType, value: object) -> None:
+        """Take note that a generator has given a value."""
+
+    def leave(self, value: object, *, failed: bool) -> None:
+        """Take note that the call in ``top`` has ended."""

@@ -1,0 +1,172 @@
+"""The hook for Python 3.11, on ``sys.setprofile``, and which cells are worth its cost."""
+
+import inspect
+import re
+import sys
+import threading
+import traceback
+import weakref
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dis import opmap
+from itertools import islice
+from types import CodeType, FrameType
+from typing import Any
+
+from erm_magic.capture.calls import is_home_made, is_users
+from erm_magic.capture.hooks.listener import Listener
+
+_PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_RETURN, _YIELD = opmap["RETURN_VALUE"], opmap["YIELD_VALUE"]
+_HIDES_CALLS = re.compile(r"%run\b|\b(exec|eval|getattr)\(")
+_IMPORT = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+_NO_MODELS = sys.stdlib_module_names | {"numpy", "pandas", "polars", "matplotlib", "seaborn"}
+# Strings and frames have these too. A model's are reached through its variable.
+_EVERYDAY_NAMES = {"split", "transform", "train", "clone"}
+_MOST_ITEMS = 20
+
+
+class Profiler:
+    """Reports the calls of the thread that starts it.
+
+    A profile function slows every call, and nearly all calls happen inside a fit, where nothing
+    needs to be seen. So there, a function that was once seen to free its frame on return runs
+    unprofiled from then on, and the freeing of its frame turns profiling back on.
+    """
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self._names = listener, listener.names
+        self._thread: int | None = None
+        self._prompt: set[CodeType] = set()
+        self._returned: tuple[CodeType, weakref.ref[_Marker]] | None = None
+        self._pause: _Pause | None = None
+
+    def start(self) -> str | None:
+        """Begin observing, or return why that cannot be done."""
+        if sys.getprofile() is not None:
+            return "A profiler is running, so this cell was not observed."
+        self._thread = threading.get_ident()
+        sys.setprofile(self._on_event)
+        return None
+
+    def stop(self) -> str | None:
+        """Stop observing, and return a warning if part of the cell was missed."""
+        if self._thread is None:
+            return None
+        pause, self._pause, self._thread = self._pause, None, None
+        if sys.getprofile() == self._on_event:
+            sys.setprofile(None)
+            return None
+        if pause is not None:
+            failure = traceback.walk_tb(getattr(sys, "last_traceback", None))
+            ended_cell = any(frame.f_trace is weakref.ref.__call__(pause) for frame, _ in failure)
+            return None if ended_cell else "Part of this cell could not be observed."
+        if self._listener.interrupted:
+            return None
+        return "A profiler took over, so part of this cell was not observed."
+
+    def _on_event(self, frame: FrameType, event: str, value: object) -> None:
+        if self._returned is not None:
+            (code, marker), self._returned = self._returned, None
+            if marker() is None:
+                self._prompt.add(code)
+        if event == "call":
+            code, names = frame.f_code, self._names
+            if self._listener.opaque:
+                self._skip(frame)
+            # A generator that carries on has an argument to its RESUME instruction.
+            elif (code.co_name in names or code.co_qualname in names) and not (
+                code.co_flags & _PAUSES and code.co_code[frame.f_lasti + 1]
+            ):
+                self._listener.enter(frame)
+        elif event == "return":
+            listener, code = self._listener, frame.f_code
+            # An exception also ends in a "return" event, at some other instruction.
+            if frame is listener.top:
+                listener.leave(value, failed=code.co_code[frame.f_lasti] != _RETURN)
+            elif listener.opaque:
+                if type(frame.f_trace) is _Marker:
+                    self._returned = code, weakref.ref(frame.f_trace)
+            elif code.co_name in self._names and code.co_code[frame.f_lasti] == _YIELD:
+                listener.yielded(frame, value)
+
+    def _skip(self, frame: FrameType) -> None:
+        # A debugger or coverage needs f_trace for itself.
+        if frame.f_code.co_flags & _PAUSES or sys.gettrace() is not None:
+            return
+        frame.f_trace = marker = _Marker()
+        if frame.f_code in self._prompt:
+            # No Python code runs as the marker dies, so no interrupt can be lost there.
+            self._pause = _Pause(marker, sys.setprofile)
+            self._pause.profiler = self
+            sys.setprofile(None)
+
+    def resume(self, frame: FrameType, event: str, value: object) -> None:
+        """Profile again, and drop the calls that an exception ended meanwhile."""
+        self._pause = None
+        if self._thread != threading.get_ident():
+            sys.setprofile(None)
+            return
+        running = {caller for caller, _ in traceback.walk_stack(frame)}
+        while self._listener.top is not None and self._listener.top not in running:
+            self._listener.leave(None, failed=True)
+        sys.setprofile(self._on_event)
+        self._on_event(frame, event, value)
+
+
+class _Marker:
+    """Rides on a frame's unused ``f_trace`` slot, and so is freed when the frame is."""
+
+    def __call__(self, *_: object) -> None:
+        """Do nothing, should a debugger start while the frame runs."""
+
+
+class _Pause(weakref.ref[_Marker]):
+    """A reference whose callback, ``sys.setprofile``, makes it the profile function."""
+
+    profiler: Profiler
+
+    def __call__(self, *event: Any) -> None:
+        self.profiler.resume(*event)
+
+
+def may_use_models(source: str, namespace: Mapping[str, Any], watched: Collection[str]) -> bool:
+    """Whether the source, or a function that it names, could make a ``watched`` call."""
+    if _HIDES_CALLS.search(source) or not _NO_MODELS.issuperset(_IMPORT.findall(source)):
+        return True
+    return _leads(re.findall(r"\w+", source), namespace, {*watched} - _EVERYDAY_NAMES, set())
+
+
+def _leads(
+    names: Iterable[str], scope: Mapping[str, Any], watched: set[str], seen: set[int]
+) -> bool:
+    return any(name in watched or _reaches(scope.get(name), watched, seen) for name in set(names))
+
+
+def _reaches(value: Any, watched: set[str], seen: set[int]) -> bool:
+    if id(value) in seen:
+        return False
+    seen.add(id(value))
+    if type(value) in (dict, list, tuple):
+        items = islice(value.values() if type(value) is dict else value, _MOST_ITEMS)
+        return any(_is_active(item) and _reaches(item, watched, seen) for item in items)
+    if inspect.ismodule(value):
+        return value.__name__.partition(".")[0] not in _NO_MODELS and (
+            is_users(vars(value).get("__file__") or "<frozen>") or "train" in vars(value)
+        )
+    if inspect.isfunction(value) and is_home_made(value) and not value.__closure__:
+        return _leads(_names(value.__code__), value.__globals__, watched, seen)
+    if _is_active(value):
+        home = str(getattr(value, "__module__", None)).partition(".")[0]
+        return home not in _NO_MODELS or inspect.ismethod(value) or home == "functools"
+    return is_home_made(value) or inspect.isgenerator(value)
+
+
+def _is_active(value: Any) -> bool:
+    return callable(value) or hasattr(type(value), "fit") or hasattr(type(value), "get_n_splits")
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,164 @@
+"""Which of a cell's numbers is which metric: the one that reproduces it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.shown import Shown
+from erm_magic.capture.source import COMPARES, Uses
+from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
+from erm_magic.core.records.scores import CrossValidation
+
+# A number that the source does not tie to both arrays may match by chance this seldom.
+_MOST_CHANCE = 0.01
+# One that it does must still show two digits or so: "0.9" may be any metric's rounding.
+_COARSEST = 0.2
+# What one cell may spend on recomputing, in rows scored, with a charge for each attempt: 0.1 s.
+_MOST_ROWS, _ROWS_PER_ATTEMPT = 3_000_000, 1500
+_AVERAGED = [
+    resolve_metric(m.name, average="macro") for m in METRICS.values() if m.ratio and m.averages
+]
+_TRIED = [metric for metric in (*METRICS.values(), *_AVERAGED) if not metric.takes_costs]
+
+
+@dataclass(eq=False)
+class Suspect:
+    """Labels and predictions that the cell may have scored by hand.
+
+    A number is tied to them if it uses a clue from both sides of one of the ``spellings``.
+    ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
+    """
+
+    pair: LabelsAndPredictions
+    spellings: list[tuple[Uses, Uses]]
+    line: Hashable
+    observed: bool = False
+    _scores: dict[Metric, Scored | None] = field(default_factory=dict)
+
+    def is_tied_to(self, uses: Uses) -> bool:
+        """Whether the source makes something from both arrays."""
+        return any(not (uses.isdisjoint(a) or uses.isdisjoint(b)) for a, b in self.spellings)
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the predictions were made in the cell that may have scored them."""
+        made = self.pair.prediction
+        return made is not None and made.site.cell == self.pair.site.cell
+
+    def score(self, metric: Metric) -> Scored | None:
+        """Return the metric on the pair, if it applies."""
+        if metric not in self._scores:
+            self._scores[metric] = self.pair.score(metric)
+        return self._scores[metric]
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A metric that the user computed. With no ``number``, another turn of its loop showed that."""
+
+    suspect: Suspect
+    scored: Scored
+    number: Shown | None
+
+
+def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:
+    """Yield the metrics that reproduce the numbers. Equal ones resolve in the table's order."""
+    lines: dict[Hashable, list[Suspect]] = defaultdict(list)
+    for suspect in sorted(suspects, key=lambda suspect: not suspect.is_fresh):
+        lines[suspect.line].append(suspect)
+    left, room = list(numbers), _MOST_ROWS
+    tries = len(left) * len(suspects) * len(_TRIED)
+    for metric in _TRIED:
+        explained: set[Shown] = set()
+        for turns in lines.values():
+            ties = {
+                uses: any(s.is_tied_to(uses) for s in (turns[0], turns[-1]))
+                for uses in {n.uses for n in left}
+            }
+            fine = turns[0].is_fresh and metric.needs != "labels"
+            offered = [
+                n for n in left if ties[n.uses] or (fine and n.resolution * tries <= _MOST_CHANCE)
+            ]
+            # A variable may still hold an older prediction that happens to score the same.
+            offered = [n for n in offered if turns[0].is_fresh or n not in explained]
+            if not offered or room < 0:
+                continue
+            room -= sum(len(s.pair.truth) + _ROWS_PER_ATTEMPT for s in turns)
+            found = _on_line(turns, metric, offered)
+            explained.update(
+                n
+                for one in found
+                for n in offered
+                if n.unit_for(one.scored.value) or n is one.number
+            )
+            yield from found
+        left = [number for number in left if number not in explained]
+
+
+def _on_line(turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown]) -> list[Match]:
+    """Return a match for every turn of a loop, if a number confirms one of them or their mean."""
+    scores = {turn: scored for turn in turns if (scored := turn.score(metric))}
+    values, reach = np.array([[n.value, n.tolerance + 1e-4 * abs(n.value)] for n in numbers]).T
+
+    def confirming(value: float, suspect: Suspect) -> Shown | None:
+        near = (np.abs(values - value) <= reach) | (np.abs(values - 100 * value) <= reach)
+        fitting = [numbers[i] for i in np.flatnonzero(near).tolist()]
+        sure = (n for n in fitting if _is_evidence(n, value, metric, suspect))
+        return max(sure, key=lambda number: (number.displayed, number.looped), default=None)
+
+    confirmed = {turn: confirming(scored.value, turn) for turn, scored in scores.items()}
+    learners: dict[Hashable, list[Suspect]] = defaultdict(list)
+    for turn in scores:
+        learners[turn.pair.prediction and turn.pair.prediction.learner.key].append(turn)
+    for folds in (folds for folds in learners.values() if len(folds) > 1):
+        mean = confirming(float(np.mean([scores[turn].value for turn in folds])), folds[0])
+        confirmed |= {turn: confirmed[turn] or mean for turn in folds}
+    matches = [Match(turn, scored, confirmed[turn]) for turn, scored in scores.items()]
+    return matches if any(confirmed.values()) else []
+
+
+def _is_evidence(number: Shown, value: float, metric: Metric, suspect: Suspect) -> bool:
+    unit = number.unit_for(value)
+    if not unit or (unit == 100 and metric.degree) or number.resolution * number.among > _COARSEST:
+        return False
+    if metric.zero_one and COMPARES in number.uses:
+        return True
+    # Nearly every metric can be 0 or 1.
+    if value in (0, 1):
+        return False
+    # When rounding leaves several metrics in the running, nothing says which was meant.
+    rivals = (
+        (suspect.score(other) for other in _TRIED) if number.resolution > _MOST_CHANCE / 10 else ()
+    )
+    return not any(
+        r and abs(r.value - value) > 1e-12 and number.unit_for(r.value) == unit for r in rivals
+    )
+
+
+def rooted(
+    record: CrossValidation, numbers: Sequence[Shown]
+) -> tuple[CrossValidation, Shown] | None:
+    """Return a cross-validation of squared errors as the roots that the user took of it."""
+    roots = (
+        m for m in _TRIED if m.family == "mean" and m.degree and m.as_loss == record.metric.name
+    )
+    if (root := next(roots, None)) is None or record.pooled is not None or record.metric.options:
+        return None
+    record = replace(
+        record,
+        metric=root,
+        scores=np.sqrt(record.scores),
+        train_scores=None if record.train_scores is None else np.sqrt(record.train_scores),
+        identity=replace(record.identity, method=f"root of {record.identity.method}"),
+        evidence="recomputed",
+    )
+    of_mean = replace(record, pooled=float(np.sqrt(np.mean(record.scores**2))))
+    readings = (record.value, record), (of_mean.value, of_mean), (record.scores[0], record)
+    for number in sorted(numbers, key=lambda number: not number.displayed):
+        for value, reading in readings if number.resolution * number.among <= _COARSEST else ():
+            if number.unit_for(value) == 1:
+                return reading, number
+    return None

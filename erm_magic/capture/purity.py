@@ -1,0 +1,76 @@
+"""Whether predicting once more can do nothing but compute. What is not known to be pure is not."""
+
+import inspect
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from erm_magic.capture.calls import packages_of
+
+_LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "_catboost", "_loss"}
+_FUNCTIONS = {"sklearn", "numpy", "scipy"}
+_PLAIN = (str, bytes, int, float, complex, type(None), slice, range, np.generic, np.dtype, np.ufunc)
+# These are copied with the model, so the user's own do not advance.
+_GENERATORS = (np.random.RandomState, np.random.Generator)
+# A fit reads these, and a prediction does not.
+_ONLY_FOR_FITTING = {"scoring", "scorer_", "score_func", "cv", "refit", "cv_results_", "callbacks"}
+_ONLY_FOR_FITTING |= {"param_grid", "param_distributions", "eval_metric", "objective", "memory"}
+# Longer collections are alike throughout, as a forest's trees and a vocabulary are.
+_MOST_ITEMS = 50
+_DEEPEST = 12
+
+
+def is_pure(value: Any, depth: int = 0) -> bool:
+    """Whether a model, or any part or parameter of one, is plain data or a known library's code."""
+    if isinstance(value, _PLAIN + _GENERATORS) or sparse.issparse(value):
+        return True
+    if depth > _DEEPEST:
+        return False
+    if isinstance(value, np.ndarray):
+        return value.dtype != object or is_pure(value.flat[:2].tolist(), depth + 1)
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        items = list(value.values() if isinstance(value, dict) else value)
+        alike = len(items) > _MOST_ITEMS and len({*map(type, items)}) == 1
+        return all(is_pure(item, depth + 1) for item in (items[:2] if alike else items))
+    if isinstance(value, type) or inspect.isfunction(value) or inspect.isbuiltin(value):
+        module = str(value.__module__)
+        known = module.partition(".")[0] in _FUNCTIONS and "random" not in module
+        return known or value in (int, float, str, bool, object)
+    package = packages_of(type(value))[0]
+    if package in ("pandas", "ctypes", "numpy") and not inspect.ismethod(value):
+        return not callable(value) or package == "numpy"
+    if package not in _LIBRARIES or _acts(held := getattr(value, "__dict__", {})):
+        return False
+    return all(is_pure(part, depth + 1) for k, part in held.items() if k not in _ONLY_FOR_FITTING)
+
+
+def _acts(settings: dict[str, Any]) -> bool:
+    """Whether an estimator is set to read files, draw at random, or report progress."""
+    words = {value for value in settings.values() if type(value) is str}
+    draws = not words.isdisjoint({"stratified", "uniform"}) and "constant" in settings
+    draws = draws or settings.get("sample_posterior") is True
+    unseeded = draws and settings.get("random_state") is None
+    reports = "estimators_" in settings and "n_jobs" in settings and bool(settings.get("verbose"))
+    return unseeded or reports or settings.get("input") in ("file", "filename")
+
+
+def holds_plain_values(data: Any) -> bool:
+    """Whether data holds only numbers, text and dates, so that a copy shares no row's object."""
+    if nw.dependencies.is_pandas_dataframe(data):
+        return all(
+            holds_plain_values(data.iloc[:, i]) for i, t in enumerate(data.dtypes) if t.kind == "O"
+        )
+    if isinstance(data, list | tuple):
+        cells = [cell for row in data for cell in (row if type(row) in (list, tuple) else [row])]
+    else:
+        cells = (
+            np.asarray(data).ravel().tolist()
+            if getattr(getattr(data, "dtype", None), "kind", "") == "O"
+            else []
+        )
+    return all(
+        issubclass(kind, _PLAIN) or packages_of(kind)[0] in ("pandas", "datetime")
+        for kind in {*map(type, cells)}
+    )

@@ -1,0 +1,259 @@
+"""What has been seen since loading, in bounded memory. It joins the facts into records."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erm_magic.capture import facts, validations
+from erm_magic.capture.arrays import rows_in, snapshot
+from erm_magic.capture.attribution import Derivation, Prediction
+from erm_magic.capture.calls import Call, Watched
+from erm_magic.capture.cell import CellState, Recording
+from erm_magic.capture.cell_scores import LONG_LOOP, CellScores
+from erm_magic.capture.groups import Groups
+from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
+from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.lookups import look_up, scope_of
+from erm_magic.capture.loops import gather
+from erm_magic.capture.measuring import Pairer
+from erm_magic.capture.memory import PerFit
+from erm_magic.capture.models import Models
+from erm_magic.capture.operands import Operands
+from erm_magic.capture.purity import is_pure
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.shown import in_text
+from erm_magic.capture.source import MEETS, Flow
+from erm_magic.capture.subjects import Subjects
+from erm_magic.capture.surroundings import Surroundings
+from erm_magic.capture.training_score import Allowance, predict_unnoticed
+from erm_magic.core.metrics import METRICS
+from erm_magic.core.records.rows import Sample
+from erm_magic.core.records.scores import (
+    CallSite,
+    Counts,
+    CrossValidation,
+    Folds,
+    Holdout,
+    Tally,
+)
+from erm_magic.core.records.searches import FoldLog
+
+_MOST_LOGS, _MOST_NUMBERS = 8, 5000
+
+
+class _Running(NamedTuple):
+    cell: CellState
+    scores: CellScores
+    operands: Operands
+    subjects: Subjects
+
+
+class Session:
+    """Takes the facts of each cell in turn."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.models, self.groups = Models(Lineage()), Groups()
+        self.searches: PerFit[Folds] = PerFit()
+        self._logs: dict[int, FoldLog] = {}
+        self.pairer, self._flow = Pairer(self.models, self._logs), flow
+        self._validated: deque[Observed] = deque(maxlen=4)
+        self._running: _Running | None = None
+
+    def begin(self, cell: CellState) -> None:
+        """Make this the running cell, unless it is already."""
+        if self._running is None or self._running.cell is not cell:
+            operands = Operands(self._flow, self.models.predictions)
+            self._running = _Running(cell, CellScores(), operands, Subjects(self.models, cell))
+            self.models.allowance = Allowance()
+
+    @property
+    def _now(self) -> _Running:
+        assert self._running is not None
+        return self._running
+
+    def prepare(self, call: Call, watched: Watched) -> None:
+        """Read a call's rows as it begins, unless they are one more batch of a long loop."""
+        scores, frames = self._now.scores, self._site(call.callers).frames
+        if watched.learns and call.name != "partial_fit":
+            scores.calls_since_fit.clear()
+        scores.calls_since_fit[frames] += 1
+        call.folds = FoldLog() if watched.inside == "folds" else None
+        repeats = watched.inside == "nothing" and scores.calls_since_fit[frames] > LONG_LOOP
+        if repeats and watched.learns:
+            self.models.learns_unseen(call.owner)
+        elif not repeats and not scores.goes_through_batches(frames):
+            data = call.positional(watched.rows or 0)
+            call.source = self.models.read(data, call.owner, learns=watched.learns)
+
+    def add(self, fact: facts.Fact, call: Call) -> None:
+        """Take in one fact about a call that the user made."""
+        cell, around = self._now.cell, Surroundings(call.callers, self._now.cell, self._flow)
+        site = self._site(call.callers, steered=call.steered)
+        match fact:
+            case facts.Split(arrays, parts) if all(map(rows_in, arrays)):
+                self.models.lineage.add_split(arrays, parts)
+            case facts.Folded():
+                self._folded(fact, call)
+            case facts.Wrapped():
+                self.models.wrapped(fact)
+            case facts.Transformed():
+                self.models.transformed(fact, cell.number)
+            case facts.Fitted():
+                self.models.fitted(fact, cell.number)
+                self._now.subjects.fitted(fact)
+            case facts.Predicted():
+                if made := self._predicted(fact, site, around):
+                    self._now.operands.after_prediction(around, made, fact.output)
+            case facts.Measured():
+                self._measured(fact, site, around, wrapped=call.wrapped)
+            case facts.Counted():
+                self._counted(fact, site, around)
+            case facts.Validated() if fact.source and rows_in(fact.y) == len(fact.source.rows):
+                self._validation(fact, call.folds, site, around)
+
+    def printed(self, text: str, frames: Sequence[FrameType]) -> None:
+        """Take in text that the user's code has printed."""
+        work, around = self._now, Surroundings(frames, self._now.cell, self._flow)
+        if not around.places or len(work.scores.printed) > _MOST_NUMBERS:
+            return
+        scopes = [(scope_of(frame), source) for frame, source, _, _ in around.places]
+        values = (
+            look_up(name, scopes[0][0]) for name in around.places[0][2].reads if "(" not in name
+        )
+        numbers = list(
+            in_text(
+                text, around.uses, [float(v) for v in values if isinstance(v, float | np.floating)]
+            )
+        )
+        work.scores.printed += numbers
+        if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
+            work.operands.note(self._site(frames), around.uses, scopes)
+
+    def end(self, last_value: Any) -> Recording:
+        """Return the cell's records, with those that its numbers confirm."""
+        work, cell = self._now, self._now.cell
+        self._running = None
+        lengths = {len(seen.pair.truth) for seen in work.scores.observed if seen.pair}
+        numbers = [
+            *work.scores.printed,
+            *numbers_left(cell, self._flow, work.operands, last_value, lengths),
+        ]
+        numbers = without_echoes(numbers, cell, lengths | work.operands.lengths)
+        # A fold loop's variables hold only its last fold.
+        moments = [m for m in work.operands.moments if m.site.frames or not work.scores.splitting]
+        reconciler = Reconciler(self.models, self.pairer, self.groups, cell.number)
+        records = reconciler.reconcile(
+            work.scores.records, [*self._validated, *work.scores.observed], moments, numbers
+        )
+        self._validated.extend(
+            s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
+        )
+        return Recording(tuple(gather(records)), subject=work.subjects.last(self.groups))
+
+    def _site(self, frames: Sequence[FrameType], *, steered: bool = False) -> CallSite:
+        places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)
+        return CallSite(self._now.cell.number, places, self._now.scores.splitting, steered)
+
+    def _folded(self, fact: facts.Folded, call: Call) -> None:
+        log, n = call.folds, rows_in(fact.X)
+        if log is None:
+            number = self._now.cell.passes.get(id(fact.splitter), -1)
+            self._now.scores.splitting = number, n
+            log = self._logs.setdefault(number, FoldLog())
+            for old in list(self._logs)[:-_MOST_LOGS]:
+                del self._logs[old]
+        if fact.groups is not None and n and not log.sizes:
+            own = call.source and len(call.source.rows) == n
+            rows = call.source.rows if own else self.models.lineage.read(fact.X)
+            log.groups = self.groups.add(rows, fact.groups, log)
+        log.add(fact.train, fact.test, fact.splitter)
+
+    def _predicted(
+        self, fact: facts.Predicted, site: CallSite, around: Surroundings
+    ) -> Prediction | None:
+        with self._now.cell.printout.muted():
+            if (
+                fact.output is None
+                and fact.source
+                and fact.source.data is not None
+                and is_pure(fact.model)
+            ):
+                fact = replace(
+                    fact, output=predict_unnoticed(fact.model, fact.method, fact.source.data)
+                )
+            made = self.models.predicted(fact, site)
+        if made is not None:
+            made = replace(made, label=around.label_of(fact.model), clues=around.clues)
+            self.models.keep(made)
+            self._now.subjects.predicted(fact, made)
+        return made
+
+    def _measured(
+        self, fact: facts.Measured, site: CallSite, around: Surroundings, *, wrapped: bool
+    ) -> None:
+        scores = self._now.scores
+        if scores.counts(fact, site):
+            return
+        own = self._predicted(fact.predicted, site, around) if fact.predicted else None
+        if fact.predicted and not own:
+            return
+        report = fact.values is None and not fact.summary_of
+        for pair, scored, changes in self.pairer.measured(fact, own, around.origin, site):
+            pair = replace(pair, for_validation=around.names_validation(fact.truth))
+            whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
+            record = pair.record(
+                scored if whole else Tally(scored.metric, scored.value), self.groups
+            )
+            record = replace(record, **changes) if isinstance(record, Holdout) else record
+            record = replace(record, summary_of=fact.summary_of)
+            scores.add(
+                Observed(record, around.clues, pair, report, wrapped and bool(fact.values)), fact
+            )
+            self._now.subjects.scored(pair, scored)
+
+    def _counted(self, fact: facts.Counted, site: CallSite, around: Surroundings) -> None:
+        truth = snapshot(fact.y)
+        if fact.source is None or truth is None or len(truth) != len(fact.source.rows):
+            return
+        right, one_hot = (
+            fact.accuracy * len(truth),
+            truth.ndim == 2 and (truth.sum(axis=1) == 1).all(),
+        )
+        # The share must be a whole number of rows, which a mean over labels or weights is not.
+        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
+            return
+        # One-hot labels are the same test set as their classes.
+        labels = self.models.lineage.labels(truth.argmax(axis=1) if one_hot else fact.y)
+        made = self.models.unseen_prediction(fact.model, fact.source, site, round(right))
+        pair = LabelsAndPredictions(truth, made.outputs, labels, Derivation(made, None), site)
+        pair = replace(pair, for_validation=around.names_validation(fact.y))
+        record = pair.record(Counts(METRICS["accuracy"], round(right), len(truth)), self.groups)
+        self._now.scores.records.append(
+            replace(record, evidence="observed", label=around.label_of(fact.model))
+        )
+
+    def _validation(
+        self, fact: facts.Validated, log: FoldLog, site: CallSite, around: Surroundings
+    ) -> None:
+        work, sample = self._now, Sample(fact.source.rows, self.models.lineage.labels(fact.y))
+        groups = (
+            log.groups if log.groups is not None else self.groups.add(sample.rows, fact.groups, log)
+        )
+        sample = self.groups.on(sample)[0].declare(groups=groups, weights=snapshot(fact.weights))
+        label = around.label_of(fact.model)
+        if fact.predicted:
+            if made := validations.out_of_fold_predictions(fact, sample, log, site):
+                self.models.keep(replace(made, label=label, clues=around.clues))
+        elif fact.results:
+            for record in validations.cross_validations(fact, sample, log, site):
+                work.scores.add(Observed(replace(record, label=label), around.clues))
+                work.subjects.validated(fact, record)
+        else:
+            self.searches.put(
+                fact.model, folds := log.folds(fact.model.n_splits_, sample, snapshot(fact.y))
+            )
+            work.scores.records += validations.searches(fact, folds, site)

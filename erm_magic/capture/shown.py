@@ -1,0 +1,113 @@
+"""The numbers that a cell leaves: printed, returned, assigned, or added to a list."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from erm_magic.capture.arrays import cost_of, rows_in
+from erm_magic.capture.calls import packages_of
+from erm_magic.capture.scoring import PRECISION
+from erm_magic.capture.source import ROUNDS, Uses
+
+_NUMBER = re.compile(
+    r"(?<![\w.])(-?(?:\d{1,3}(?:,\d{3})+|\d+))(\.\d*)?(e[-+]?\d+)?(?![\w.]\d)( ?%)?"
+)
+_MOST_IN_TEXT, _MOST_IN_VALUE, _DEEPEST = 200, 2000, 3
+# NumPy, pandas and PyTorch round to at least this many digits when they print.
+_LIBRARY_DIGITS = 4
+# A whole number with fewer digits is far more often a count than a rounded score.
+_FEWEST_WHOLE_DIGITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """A number of the user's, which is within ``tolerance`` of what they computed.
+
+    Attributes
+    ----------
+    uses
+        What the source says it was made from.
+    among
+        How many numbers came with it. The more there are, the likelier one matches by chance.
+    displayed, looped
+        Whether it was printed or returned, and whether a loop put it in a list.
+    """
+
+    value: float
+    tolerance: float
+    uses: Uses
+    among: int = 1
+    displayed: bool = False
+    looped: bool = False
+
+    def unit_for(self, value: float) -> int:
+        """Return 1 if this is the value, 100 if it is the value as a percentage, and else 0."""
+        for unit in (1, 100):
+            if abs(value * unit - self.value) <= self.tolerance + PRECISION * abs(self.value):
+                return unit
+        return 0
+
+    @property
+    def resolution(self) -> float:
+        """The chance that another number of its size would round to it."""
+        return (
+            max(PRECISION, 2 * self.tolerance / abs(self.value))
+            if self.value
+            else 2 * self.tolerance
+        )
+
+
+def in_text(text: str, uses: Uses, exact: Collection[float]) -> Iterator[Shown]:
+    """Yield the numbers in printed text. One that rounds an ``exact`` variable stands for that."""
+    found = list(islice(_NUMBER.finditer(text), _MOST_IN_TEXT))
+    for match in found:
+        whole, decimals, exponent, percent = (part or "" for part in match.groups())
+        value, digits = (
+            float(whole.replace(",", "") + decimals + exponent),
+            _digits(whole + decimals),
+        )
+        if not (decimals or percent or (ROUNDS in uses and digits >= _FEWEST_WHOLE_DIGITS)):
+            continue
+        step = 10.0 ** (int(exponent[1:] or 0) - len(decimals[1:]))
+        rounded = ROUNDS in uses or digits >= _LIBRARY_DIGITS
+        number = Shown(value, step / 2 * rounded, uses, len(found), displayed=True)
+        behind = [variable for variable in exact if number.unit_for(variable)]
+        yield from in_value(behind, uses, (), displayed=True) if behind else [number]
+
+
+def in_value(value: Any, uses: Uses, lengths: Collection[int], **traits: bool) -> Iterator[Shown]:
+    """Yield the numbers in a variable. Arrays of the given ``lengths`` hold rows, not scores."""
+    floats = list(islice(_floats(value, lengths, 0), _MOST_IN_VALUE))
+    for number in floats:
+        decimals = len(f"{number:.12g}".partition("e")[0].partition(".")[2])
+        rounded = (
+            ROUNDS in uses and (decimals > 0 or abs(number) >= 10) and "e" not in f"{number:.12g}"
+        )
+        yield Shown(number, 10.0**-decimals / 2 * rounded, uses, len(floats), **traits)
+
+
+def _floats(value: Any, lengths: Collection[int], depth: int) -> Iterable[float]:
+    if isinstance(value, float | np.floating):
+        return [float(value)] if math.isfinite(value) else []
+    if depth >= _DEEPEST:
+        return []
+    if isinstance(value, dict):
+        value = list(islice(dict.values(value), _MOST_IN_VALUE))
+    elif packages_of(type(value))[0] in ("torch", "numpy") and getattr(value, "ndim", 1) == 0:
+        return _floats(value.item(), lengths, depth + 1)
+    if not (n := rows_in(value)) or n in lengths or n > _MOST_IN_VALUE:
+        return []
+    if not isinstance(value, list | tuple):
+        if math.prod(value.shape) > _MOST_IN_VALUE or cost_of(value) > 100 * _MOST_IN_VALUE:
+            return []
+        value = np.asarray(value.detach() if hasattr(value, "detach") else value).ravel().tolist()
+    return (number for item in value for number in _floats(item, lengths, depth + 1))
+
+
+def _digits(text: str) -> int:
+    return len(re.sub(r"\D", "", text).lstrip("0"))

@@ -1,0 +1,61 @@
+"""The model and the data that a cell's refits are about, held only if refits were asked for."""
+
+from dataclasses import replace
+
+from erm_magic.capture import facts
+from erm_magic.capture.attribution import Prediction, unchanged
+from erm_magic.capture.cell import CellState, Subject
+from erm_magic.capture.groups import Groups
+from erm_magic.capture.models import Models
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.core.metrics import UNNAMED, Scored
+from erm_magic.core.records.rows import Sample
+from erm_magic.core.records.scores import CrossValidation
+
+
+class Subjects:
+    """Follows a cell's last model: the one scored last on other rows, or else fitted last."""
+
+    def __init__(self, models: Models, cell: CellState) -> None:
+        self._models, self._wanted = models, cell.keep_subject
+        self._last: Subject | None = None
+        self._fitted: dict[int, Subject] = {}
+        self._tested: dict[Prediction, Subject] = {}
+
+    def fitted(self, fact: facts.Fitted) -> None:
+        """Take note of a fit."""
+        if self._wanted and fact.source is not None and fact.source.data is not None:
+            self._last = self._fitted[id(fact.model)] = Subject(
+                fact.model, fact.source.data, fact.y
+            )
+
+    def validated(self, fact: facts.Validated, record: CrossValidation) -> None:
+        """Take note of a cross-validation."""
+        if self._wanted:
+            metric = None if record.metric.name == UNNAMED.name else record.metric
+            self._last = Subject(fact.model, fact.source.data, fact.y, fact.groups, metric=metric)
+
+    def predicted(self, fact: facts.Predicted, made: Prediction) -> None:
+        """Take note of a prediction, also by a model from an earlier cell."""
+        data = self._models.training_data(fact.model) if self._wanted else None
+        if subject := self._fitted.get(id(fact.model)) or (data and Subject(fact.model, *data)):
+            self._tested[made] = replace(subject, X_test=fact.source.data)
+
+    def scored(self, pair: LabelsAndPredictions, scored: Scored) -> None:
+        """Take note of a score."""
+        made = pair.prediction
+        if made in self._tested and not (
+            made.fit and made.fit.is_training_score(Sample(made.rows, pair.labels))
+        ):
+            # A transformed prediction is scored against labels that the model does not give.
+            direct = pair.derivation is not None and pair.derivation.replay is unchanged
+            self._last = replace(
+                self._tested[made], y_test=pair.truth, metric=scored.metric if direct else None
+            )
+
+    def last(self, groups: Groups) -> Subject | None:
+        """Return the subject, with the groups that its training rows are known to have."""
+        if self._last is None or self._last.groups is not None:
+            return self._last
+        rows = self._models.lineage.read(self._last.X_train)
+        return replace(self._last, groups=groups.of_training_rows(rows))

@@ -1,0 +1,170 @@
+"""Predictions on a fit's training rows, taken without the user's model or data noticing.
+
+What they may cost is decided by sizes and never by the clock, so a card is the same on every run.
+"""
+
+import copy
+import threading
+import warnings
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from erm_magic.capture.arrays import cost_of
+from erm_magic.capture.purity import holds_plain_values
+from erm_magic.core.faults import contained
+from erm_magic.core.inputs import take_rows
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.learners import last_step
+from erm_magic.core.records.rows import Positions, Rows
+
+# A copy takes up to 16 MB, and its score is then within 0.005 of that on all rows.
+_MOST_COST, _MOST_ROWS, _MOST_COPIES = 2_000_000, 50_000, 4
+# A training score from fewer rows is too rough to set beside a test score.
+_FEWEST_ROWS = 200
+# These compare each row with the stored ones, so predicting can cost far more than fitting did.
+_LAZY = (
+    "sklearn.neighbors",
+    "sklearn.svm._classes.SV",
+    "sklearn.svm._classes.Nu",
+    "sklearn.gaussian_process",
+    "sklearn.kernel_ridge",
+    "sklearn.semi_supervised._label",
+)
+# A cell's allowance for those, in numbers compared (about 0.1 s), and for other models, in models.
+_MOST_COMPARISONS, _MOST_MODELS = 200_000_000, 60
+_TREE_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting")
+_ASK = "%erm_bound with --train gives it"
+
+
+@dataclass(eq=False)
+class Copy:
+    """A private copy of training inputs, at ``positions`` when they were too large to keep."""
+
+    X: Any
+    positions: Positions
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingOutputs:
+    """Labels and predictions on training rows; ``note`` says when they are a sample."""
+
+    y: Array
+    outputs: Array
+    weights: Array | None = None
+    note: str | None = None
+
+
+def left_out(reason: str) -> str:
+    """Return the note for a training score that is left out."""
+    return f"No training score: {reason}. {_ASK}."
+
+
+class Copies:
+    """Copies of training inputs, shared by the fits on them and gone when those are."""
+
+    def __init__(self) -> None:
+        self._copies: dict[Any, weakref.ref[Copy]] = {}
+
+    def of(self, X: Any, rows: Rows) -> Copy | None:
+        """Return a copy of ``X`` or of a sample of its rows, unless they are objects."""
+        key = rows.in_order, type(X), str(getattr(X, "dtype", "")), *getattr(X, "columns", ())
+        if (kept := self._copies[key]() if key in self._copies else None) is None:
+            most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_COST * len(rows) // max(cost_of(X), 1)))
+            positions = _some(len(rows), most)
+            if not holds_plain_values(taken := take_rows(X, positions)):
+                return None
+            self._copies.pop(key, None)
+            self._copies[key] = weakref.ref(kept := Copy(taken, positions))
+            for old in list(self._copies)[:-_MOST_COPIES]:
+                if dropped := self._copies.pop(old)():
+                    dropped.X = None
+        return kept
+
+
+class Allowance:
+    """What one cell may still spend on training scores, so that a long loop is not slowed."""
+
+    def __init__(self) -> None:
+        self._comparisons, self._models = _MOST_COMPARISONS, _MOST_MODELS
+
+    def predict(
+        self, model: Any, method: str, kept: Copy, y: Array, weights: Array | None
+    ) -> TrainingOutputs | str:
+        """Return predictions on as many training rows as are affordable, or the reason for none."""
+        if kept.X is None:
+            return left_out("the training rows are no longer at hand")
+        kind, held = type(last_step(model)), len(kept.positions)
+        lazy = f"{kind.__module__}.{kind.__name__}".startswith(_LAZY)
+        per_row = lazy * len(y) * max(10, getattr(last_step(model), "n_features_in_", 0))
+        rows = _some(held, self._comparisons // max(per_row, 1))
+        if len(rows) < min(held, _FEWEST_ROWS) or self._models <= 0:
+            return left_out("predicting the training rows would slow this cell")
+        self._comparisons, self._models = self._comparisons - per_row * len(rows), self._models - 1
+        outputs = predict_unnoticed(model, method, take_rows(kept.X, rows))
+        if outputs is None:
+            return left_out("the model could not predict its training rows")
+        at = kept.positions[rows]
+        note = (
+            f"The training score is from {len(at):,} of the {len(y):,} training rows, to save time."
+        )
+        weights = None if weights is None else weights[at]
+        return TrainingOutputs(
+            y[at], np.asarray(outputs), weights, note if len(at) < len(y) else None
+        )
+
+
+def predict_unnoticed(model: Any, method: str, X: Any) -> Any:
+    """Return the predictions of a twin of a pure model, or None if it fails to make any."""
+    with contained(), unwarned():
+        return getattr(_twin(model), method)(X)
+    return None
+
+
+class _ByThread(type):
+    quiet = threading.local()
+
+    def __subclasscheck__(cls, _: type) -> bool:
+        return getattr(cls.quiet, "on", False)
+
+
+class _Ours(Warning, metaclass=_ByThread):
+    """The category of every warning that a hidden prediction raises, and of none elsewhere."""
+
+
+@contextmanager
+def unwarned() -> Iterator[None]:
+    """Ignore this thread's warnings. The user's filters stay as they are for every other thread."""
+    ours, filters = ("ignore", None, _Ours, None, 0), warnings.filters
+    _ByThread.quiet.on = True
+    filters.insert(0, ours)  # type: ignore[attr-defined]
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _ByThread.quiet.on = False
+        with suppress(ValueError):
+            filters.remove(ours)  # type: ignore[attr-defined]
+
+
+def _some(n: int, most: int) -> Positions:
+    if n <= most:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def _twin(model: Any) -> Any:
+    """Return a copy to predict with, since predicting can change a model (a k-d tree counts calls).
+
+    Trees and stored rows are large and only read, so they are shared.
+    """
+    held = getattr(step := last_step(model), "__dict__", {})
+    shared = [value for value in held.values() if isinstance(value, np.ndarray)]
+    shared += [held[name] for name in ("tree_", "_Booster", "_predictors") if name in held]
+    if type(step).__name__.startswith(_TREE_ENSEMBLES) and "estimators_" in held:
+        shared.append(held["estimators_"])
+    return copy.deepcopy(model, {id(value): value for value in shared})

@@ -1,1 +1,0 @@
-"""The entry points, each returning a Report."""

@@ -1,0 +1,101 @@
+"""Scores of cross-validation."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.assess import assess
+from erm_magic.core.bounds.limits import check_count, check_share
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Metric, as_numbers, resolve_metric
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.table import UNNAMED
+from erm_magic.core.records.learners import Learner
+from erm_magic.core.records.scores import CrossValidation, Folds, Usage
+from erm_magic.core.results.report import Report
+
+# More scores than this are probably repeats, whose folds are larger than their count suggests.
+_MOST_PLAIN_FOLDS = 10
+
+
+def bound_cv(
+    scores: Any,
+    *,
+    metric: Any = None,
+    n: int | None = None,
+    test_size: float | None = None,
+    delta: float = 0.05,
+    n_models: int = 1,
+) -> Report:
+    """Put an approximate interval on the mean of cross-validation scores.
+
+    It is Nadeau and Bengio's corrected t interval, about the learner's mean score. The usual
+    sd/√k is too narrow, because the folds share their training rows.
+
+    Parameters
+    ----------
+    scores : array or dict
+        The result of ``cross_val_score`` or of ``cross_validate``.
+    metric : str or callable, optional
+        The scoring that was used. A ``neg_`` is undone.
+    n : int, optional
+        The rows passed to cross-validation. With it, folds that agree still get an interval.
+    test_size : float, optional
+        The share of rows in each test fold. Needed for repeated or shuffled splits.
+    delta : float
+        The chance that the interval misses.
+    n_models : int
+        How many learners were compared on these folds.
+
+    Examples
+    --------
+    >>> report = bound_cv([0.90, 0.86, 0.93, 0.88, 0.91], metric="accuracy")
+    >>> round(report.evaluations[0].interval.low, 3)
+    0.846
+    """
+    train = None
+    if isinstance(scores, Mapping):
+        scores, train, metric = _from_results(scores, metric)
+    resolved = UNNAMED if metric is None else resolve_metric(metric)
+    values = _unsigned(as_numbers(scores, "scores"), resolved)
+    low, high = resolved.limits
+    if values.ndim > 1 or not low <= values.min() <= values.max() <= high:
+        raise InputError(f"scores must hold one {resolved.name} per fold, from {low} to {high}.")
+    folds = len(values) if len(values) <= _MOST_PLAIN_FOLDS else 5
+    part = 1 / folds if test_size is None else check_share(test_size, "test_size")
+    if test_size in (0, 1):
+        raise InputError(f"test_size={test_size} leaves no test or no training rows. Try 0.2.")
+    rows = 0 if n is None else check_count(n, "n", least=2)
+    ratio = part / (1 - part) if part < 1 else 1
+    record = CrossValidation(
+        Learner("Cross-validation"),
+        Folds(rows, (int(rows * part),) * len(values), ratio),
+        resolved,
+        values,
+        None if train is None else _unsigned(train, resolved),
+    )
+    report = assess(record, Usage(check_count(n_models, "n_models")), delta=delta)
+    if test_size is not None:
+        return report
+    (result,) = report.evaluations
+    plain = f"each test fold holds 1/{folds} of the rows (else pass test_size)"
+    return replace(report, evaluations=(replace(result, assumptions=(*result.assumptions, plain)),))
+
+
+def _unsigned(scores: Any, metric: Metric) -> Array:
+    """Undo the negation that scikit-learn's scorers apply to a loss."""
+    values = np.asarray(scores, dtype=float)
+    return values if metric.higher_is_better or np.nanmax(values) > 0 else 0.0 - values
+
+
+def _from_results(results: Mapping[str, Any], metric: Any) -> tuple[Any, Any, Any]:
+    """Return the test scores, training scores and metric in ``cross_validate``'s result."""
+    keys = [key.removeprefix("test_") for key in results if str(key).startswith("test_")]
+    key = metric if metric in keys else keys[0] if len(keys) == 1 else None
+    if key is None:
+        raise InputError(f"The results hold the scores {keys}. Name one of them with metric=.")
+    if metric is None and key != "score":
+        metric = key
+    return results[f"test_{key}"], results.get(f"train_{key}"), metric

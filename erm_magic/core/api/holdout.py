@@ -1,0 +1,239 @@
+"""Bounds from held-out rows: for a model, for candidates, for predictions and for losses."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.api.certificate import certify
+from erm_magic.core.api.request import Request, check_train
+from erm_magic.core.api.search import bound_search
+from erm_magic.core.assess import assess
+from erm_magic.core.assess.selection import max_t_bound, standings
+from erm_magic.core.errors import InputError
+from erm_magic.core.findings import is_invalid
+from erm_magic.core.metrics import METRICS, as_targets, is_search, resolve_metric, score_losses
+from erm_magic.core.metrics.metric import POSITIVE
+from erm_magic.core.metrics.table import LOSS
+from erm_magic.core.records.scores import Holdout, Witness
+from erm_magic.core.results.bounds import Selection
+from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.report import Report
+
+
+def bound(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    train: tuple[Any, Any] | None = None,
+    metric: Any = None,
+    delta: float = 0.05,
+    n_models: int = 1,
+    adaptive: bool = False,
+    method: str | None = None,
+    weights: Any = None,
+    groups: Any = None,
+    ordered: bool = False,
+    costs: Any = None,
+    clip: float | None = None,
+    loss_range: tuple[float, float] | None = None,
+    pos_label: Any = None,
+    average: str | None = None,
+    labels: Any = None,
+    findings: tuple[Finding, ...] = (),
+    watched: Witness | None = None,
+) -> Report:
+    """Put an interval and a one-sided bound on a fitted model's true score.
+
+    The rows must be independent, drawn like future ones, and new to the model. The result is
+    ``proved`` where a finite-sample theorem applies, and ``approximate`` otherwise.
+
+    Parameters
+    ----------
+    model : estimator, or a list or dict of them
+        Several are candidates, and every interval allows for picking the best. With no ``X``,
+        a fitted search goes to `bound_search`, and a model with ``train`` to `certify`.
+    X, y : array-like
+        The held-out rows.
+    train : (X_train, y_train), optional
+        Adds the training score, the gap and a check for overlap.
+    metric : str or callable, optional
+        A name, a scikit-learn scoring name, scorer or metric function, or a function of
+        ``(y_true, y_pred)`` that returns a number or one loss per row. By default, the
+        metric of the model's ``score``.
+    delta : float
+        The chance that the interval, or the bound, is wrong.
+    n_models : int
+        How many models were scored on these rows, this one included.
+    adaptive : bool
+        Whether they were tried one after another, so that later ones could react to earlier
+        scores. The result is then approximate.
+    method : str, optional
+        ``clopper-pearson``, ``gaffke``, ``kl``, ``hoeffding``, ``empirical-bernstein`` or
+        ``realizable``. Choose it before seeing any result.
+    weights, groups : array-like, optional
+        Each row's weight, and its group. Rows of one group need not be independent.
+    ordered : bool
+        Whether the rows follow each other in time; they are then taken in blocks.
+    costs : matrix, DataFrame or dict, optional
+        The cost of each (true, predicted) pair. The metric is then the mean cost.
+    clip : float, optional
+        A cap on each row's loss, which makes the bound on the capped loss proved.
+    loss_range : (low, high), optional
+        The range that no row's loss can leave.
+    pos_label, average, labels : optional
+        As in scikit-learn. ``labels`` also names classes that the rows may lack.
+    findings : tuple of Finding
+        Faults that are known from elsewhere.
+    watched : optional
+        What watched cells know of these rows and models. The magics pass it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> report = bound(GaussianNB().fit(X[::2], y[::2]), X[1::2], y[1::2])
+    >>> round(report.evaluations[0].bound.value, 3)
+    0.9
+    """
+    request = Request.among(locals())
+    if X is None and y is None and (train is not None or is_search(model)):
+        extras = (method, weights, groups, costs, clip, loss_range, pos_label, average)
+        if ordered or any(option is not None for option in extras):
+            raise InputError("These options need held-out rows. Pass X and y as well.")
+        return _without_test_rows(model, request, delta)
+    if X is None or y is None:
+        raise InputError("Pass held-out rows X and y, or train=(X_train, y_train) alone.")
+    models = _candidates(model)
+    records = request.of_models(list(models.values()), X, y)
+    labelled = [replace(one, label=label) for one, label in zip(records, models, strict=True)]
+    return _report(labelled, request, delta, method)
+
+
+def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
+    check_train(train := request.train)
+    metric = request.metric
+    options: dict[str, Any] = {"delta": delta, "n_models": request.n_models}
+    if is_search(model):
+        options |= {"findings": request.findings, "watched": request.watched}
+        return bound_search(model, *(train or ()), metric=metric, **options)
+    if metric is not None and not resolve_metric(metric).zero_one:
+        raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")
+    return certify(model, *train, labels=request.labels, **options)
+
+
+def _candidates(model: Any) -> dict[str | None, Any]:
+    """Return the models by their labels."""
+    if not isinstance(model, Mapping | list | tuple):
+        return {None: model}
+    if not model:
+        raise InputError("There are no candidates. Pass at least one fitted model.")
+    pairs = model.items() if isinstance(model, Mapping) else enumerate(model)
+    return {str(key) if isinstance(model, Mapping) else f"[{key}]": one for key, one in pairs}
+
+
+def _report(records: Sequence[Holdout], request: Request, delta: float, method: Any) -> Report:
+    usages = request.usages(records, least=len(records))
+    reports = [
+        assess(record, usage, delta=delta, method=method)
+        for record, usage in zip(records, usages, strict=True)
+    ]
+    if len(reports) == 1:
+        return reports[0]
+    evaluations = [report.evaluations[0] for report in reports]
+    if spoiled := [report.findings for report in reports if is_invalid(report.findings)]:
+        findings = {finding.code: finding for found in spoiled for finding in found}
+        return Report(evaluations=tuple(evaluations), findings=tuple(findings.values()))
+    scored, units = [one.scored for one in records if one.scored], records[0].sample.units
+    count = usages[0].candidates
+    ranks = standings(scored, delta=delta, candidates=count, units=units)
+    best = ranks.index("best")
+    plain = count == len(scored) and units.codes is None
+    selection = Selection(
+        str(evaluations[best].label),
+        scored[best].metric.name,
+        count,
+        ranks.count("tied"),
+        max_t_bound(scored, scored[best], delta) if plain else None,
+    )
+    ranked = (replace(e, standing=rank) for e, rank in zip(evaluations, ranks, strict=True))
+    return Report(evaluations=tuple(ranked), selection=selection, findings=reports[best].findings)
+
+
+def bound_predictions(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    metric: Any = None,
+    delta: float = 0.05,
+    n_models: int = 1,
+    adaptive: bool = False,
+    method: str | None = None,
+    weights: Any = None,
+    groups: Any = None,
+    ordered: bool = False,
+    costs: Any = None,
+    clip: float | None = None,
+    loss_range: tuple[float, float] | None = None,
+    pos_label: Any = None,
+    average: str | None = None,
+    labels: Any = None,
+    findings: tuple[Finding, ...] = (),
+    watched: Witness | None = None,
+) -> Report:
+    """Put an interval on the score of held-out predictions from any framework.
+
+    The options are those of `bound`. With no ``metric``, labels get accuracy and other numbers
+    get RMSE. Scores and probabilities come as the positive class's column, or as a column per
+    class in the order of ``labels`` (sorted by default).
+
+    Examples
+    --------
+    >>> interval = bound_predictions([1] * 100, [1] * 87 + [0] * 13).evaluations[0].interval
+    >>> round(interval.low, 4), round(interval.high, 4), interval.guarantee
+    (0.788, 0.9289, 'proved')
+    """
+    request = Request.among(locals())
+    return _report(request.of_predictions(y_true, [y_pred]), request, delta, method)
+
+
+def bound_losses(
+    losses: Any,
+    *,
+    loss_range: tuple[float, float] | None = None,
+    delta: float = 0.05,
+    n_models: int = 1,
+    adaptive: bool = False,
+    method: str | None = None,
+    weights: Any = None,
+    groups: Any = None,
+    ordered: bool = False,
+    clip: float | None = None,
+) -> Report:
+    """Put an interval on the true mean of per-row losses.
+
+    It is proved given a ``loss_range`` that no row can leave, or a ``clip``. The range is never
+    read from the losses, except that booleans are 0-1 errors. Other options are those of `bound`.
+
+    Examples
+    --------
+    >>> report = bound_losses([0] * 90 + [0.1] * 8 + [1] * 2, loss_range=(0, 1))
+    >>> round(report.evaluations[0].bound.value, 4)
+    0.0695
+    """
+    request, values = Request.among(locals()), as_targets(losses, "losses")
+    signed = values.dtype.kind in "if" and bool(np.any(values < 0))
+    metric = LOSS if signed else replace(LOSS, limits=POSITIVE)
+    if (
+        loss_range is None
+        and clip is None
+        and (values.dtype == bool or method == "clopper-pearson")
+    ):
+        metric = METRICS["error_rate"]
+    elif loss_range is not None or clip is not None:
+        metric = resolve_metric(LOSS, clip=clip, loss_range=loss_range)
+    record = request.of_losses(score_losses(metric, values, weights=weights), losses)
+    return _report([record], request, delta, method)

@@ -1,0 +1,22 @@
+"""The one road from a record to its evaluation. Every surface comes through here."""
+
+from erm_magic.core.assess.folds import assess_folds
+from erm_magic.core.assess.holdout import assess_holdout
+from erm_magic.core.assess.search import assess_search
+from erm_magic.core.bounds.limits import check_delta
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Usage
+from erm_magic.core.results.report import Report
+
+
+def assess(
+    record: Record, usage: Usage | None = None, *, delta: float = 0.05, method: str | None = None
+) -> Report:
+    """Return a report with the record's one evaluation, and all findings on it."""
+    usage, delta = usage or Usage(), check_delta(delta)
+    if isinstance(record, Holdout) and record.out_of_fold:
+        record = record.out_of_fold
+    if isinstance(record, Holdout):
+        return assess_holdout(record, usage, delta, method)
+    if isinstance(record, CrossValidation):
+        return assess_folds(record, usage, delta)
+    return assess_search(record, usage, delta)

@@ -1,0 +1,82 @@
+"""What all evaluations share: the bare score, its limits, and the assumptions in words."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from erm_magic.core.bounds.limits import Limits, no_limits
+from erm_magic.core.findings import is_invalid, voids_proof
+from erm_magic.core.metrics import Metric
+from erm_magic.core.records.scores import CrossValidation, Record, Search
+from erm_magic.core.results.evaluation import Evaluation, Finding
+
+SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
+IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
+TOO_LARGE = "too large to check for overlap and leaks while watching, which %erm_bound does"
+
+
+def bare(record: Record) -> Evaluation:
+    """Return the record's score, with no interval."""
+    if isinstance(record, Search):
+        return replace(bare(record.winner), model=record.name, kind="search")
+    metric, name = record.metric, record.learner.name
+    if isinstance(record, CrossValidation):
+        train = None if record.train_scores is None else float(record.train_scores.mean())
+        score = Evaluation(name, "cv", metric.name, record.value, record.folds.n)
+        score = replace(score, folds=len(record.scores), train_value=train)
+    else:
+        score = Evaluation(name, "holdout", metric.name, record.outcome.value, len(record.sample))
+        if record.on_training_rows:
+            score = replace(score, kind="train")
+        elif record.train is not None:
+            score = replace(score, train_value=record.train.value)
+    score = replace(score, label=record.label, evidence=record.evidence)
+    return _in(metric, replace(score, summary_of=record.summary_of))
+
+
+def _in(metric: Metric, score: Evaluation) -> Evaluation:
+    low, high = (end if math.isfinite(end) else None for end in metric.limits)
+    return replace(
+        score,
+        higher_is_better=metric.higher_is_better,
+        options=metric.options,
+        limits=(low, high),
+        evidence=score.evidence or "observed",
+    )
+
+
+def discounted(limits: Limits, findings: Sequence[Finding], *, doubted: bool = False) -> Limits:
+    """Return the limits, withheld or no longer proved where their conditions are known to fail."""
+    if is_invalid(findings):
+        return no_limits("a finding shows that these rows cannot measure the model.")
+    return replace(limits, guarantee="approximate") if doubted or voids_proof(findings) else limits
+
+
+def with_limits(
+    evaluation: Evaluation, limits: Limits, metric: Metric, delta: float, candidates: int
+) -> Evaluation:
+    """Return the evaluation with its interval and bound, which allow for the candidates."""
+    higher = metric.higher_is_better
+    worst = metric.limits[0 if higher else 1]
+    if math.isfinite(worst):  # A bound that keeps a hundredth of the score says nothing either.
+        worst += (evaluation.value - worst) / 100
+    interval = limits.interval(delta, candidates)
+    bound = limits.bound(delta, candidates, higher_is_better=higher, worst=worst)
+    note = limits.note
+    if interval is None and limits.method != "none":
+        note = "No interval: it is unbounded at this confidence, for this many candidates."
+    return replace(
+        _in(metric, evaluation),
+        interval=interval,
+        bound=bound if interval else None,
+        candidates=candidates,
+        alone=limits.interval(delta) if candidates > 1 else None,
+        notes=(note, *evaluation.notes),
+    )
+
+
+def counted(candidates: int) -> str:
+    """Return the assumption that all candidates were counted."""
+    if candidates == 1:
+        return "no other model was tried on these rows"
+    return "every candidate is counted, and all were fixed before any was scored on these rows"

@@ -1,0 +1,62 @@
+"""The mean score of a cross-validation, with its interval."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from erm_magic.core.assess.evaluation import (
+    SAMPLING,
+    TOO_LARGE,
+    bare,
+    counted,
+    discounted,
+    with_limits,
+)
+from erm_magic.core.bounds.folds import fold_limits, fold_margin
+from erm_magic.core.bounds.limits import Limits, no_limits, share
+from erm_magic.core.findings import is_invalid, run_checks
+from erm_magic.core.findings.baseline import measure_fold_baseline
+from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.records.scores import CrossValidation, Usage
+from erm_magic.core.results.evaluation import Gap
+from erm_magic.core.results.report import Report
+
+_ASSUMED = ("independent rows", SAMPLING, "every fitted step was fitted inside the folds")
+
+
+def assess_folds(
+    record: CrossValidation, usage: Usage, delta: float, *, luck: float = 0.0
+) -> Report:
+    """Return the evaluation and its findings; ``luck`` is what picking a winner added to it."""
+    metric, folds = record.metric, record.folds
+    findings = run_checks(Inspection(record, usage))
+    limits = discounted(_limits(record), findings)
+    result = replace(
+        bare(record),
+        assumptions=(*_ASSUMED, counted(usage.candidates)),
+        unchecked=(TOO_LARGE,) if folds.sample and not folds.sample.rows.hashed else (),
+    )
+    result = with_limits(result, limits, metric, delta, usage.candidates)
+    if record.train_scores is not None:
+        gaps = (record.train_scores - record.scores) * (1 if metric.higher_is_better else -1)
+        margin = fold_margin(gaps, folds.ratio, share(delta, 2)) if result.interval else None
+        significant = None if margin is None else bool(gaps.mean() > margin)
+        result = replace(result, gap=Gap(float(gaps.mean()), significant))
+    if is_invalid(findings) or not math.isfinite(result.value):
+        return Report(evaluations=(result,), findings=findings)
+    weighted = folds.sample is not None and folds.sample.rows.weights is not None
+    if not weighted and not record.learner.family.startswith("Dummy"):
+        result = replace(result, baseline=measure_fold_baseline(record, share(delta, 1), luck))
+    findings += run_checks(Inspection(record, usage, result))
+    return Report(evaluations=(result,), findings=findings)
+
+
+def _limits(record: CrossValidation) -> Limits:
+    folds, scores = record.folds, record.scores
+    if not np.isfinite(scores).all():
+        return no_limits("a fold failed to fit or score.")
+    if record.pooled is not None:  # The folds give the spread, around the user's number.
+        scores = scores + record.pooled - scores.mean()
+    rows = min(folds.n or sum(folds.test_sizes), sum(folds.test_sizes))
+    return fold_limits(scores, record.metric, test_over_train=folds.ratio, rows=rows)

@@ -1,0 +1,80 @@
+"""What a model learned from: its fit, the fits before it, and the rows that chose its settings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from erm_magic.core.records.fingerprints import Hashes, share_among
+from erm_magic.core.records.rows import Rows, Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One call of ``fit``.
+
+    Attributes
+    ----------
+    earlier
+        The rows of the fits that it builds on, as after a warm start or around a frozen model.
+    complete
+        Whether ``sample`` and ``earlier`` are all that the model has learned from.
+    stopped_on
+        The rows that decided when training stopped, or which round was kept.
+    """
+
+    sample: Sample
+    cell: int | None = None
+    earlier: tuple[Sample, ...] = ()
+    complete: bool = True
+    stopped_on: tuple[Sample, ...] = ()
+
+    @cached_property
+    def before(self) -> Sample | None:
+        """The earlier fits' rows together, each once."""
+        if len(self.earlier) < 2:
+            return next(iter(self.earlier), None)
+        once = np.unique(np.concatenate([s.pairs for s in self.earlier]), return_index=True)[1]
+        values, origin, labels = (
+            np.concatenate(columns)[once]
+            for columns in zip(
+                *((s.rows.values, s.rows.origin, s.labels.values) for s in self.earlier),
+                strict=True,
+            )
+        )
+        return Sample(
+            Rows(values, origin, collision=self.sample.rows.collision), Rows(labels, labels)
+        )
+
+    def is_training_score(self, scored: Sample) -> bool:
+        """Whether scoring these rows asks for the training score, rather than leaks it."""
+        rows, trained = scored.rows, self.sample.rows
+        same = rows.as_set == trained.as_set
+        if rows.part and rows.part.held_out:
+            return same and trained.part is not None and not trained.part.held_out
+        if same or (self.earlier and rows.part is not None and self._learned(rows)):
+            return True
+        from_training_part = any(r.part and not r.part.held_out for r in (rows, trained))
+        # With few distinct rows, fresh ones are all found among the training rows too.
+        telling = rows.part is not None or rows.collision * len(trained) < 1
+        if from_training_part or not self.earlier or len(rows) <= len(trained):
+            return telling and from_training_part and share_among(rows.values, trained.values) == 1
+        return telling and self._learned(rows)
+
+    def _learned(self, rows: Rows) -> bool:
+        """Whether all of these rows were in this fit or an earlier one, as batches are."""
+        samples = (self.sample, *self.earlier)
+        return share_among(rows.values, np.concatenate([s.rows.values for s in samples])) == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Settings that were chosen by their scores on some rows.
+
+    ``by_hand`` is True for a series of cross-validations, and False for a ``*SearchCV``.
+    """
+
+    rows: Hashes
+    tried: int
+    cell: int | None
+    by_hand: bool

@@ -1,0 +1,243 @@
+"""The three records of a score: on held-out rows, by cross-validation, and from a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from erm_magic.core.metrics import Metric, Scored
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.fits import Fit, Tuning
+from erm_magic.core.records.learners import Learner
+from erm_magic.core.records.rows import Positions, Sample
+from erm_magic.core.results.evaluation import Evidence, Finding
+
+UNKNOWN = Learner("Predictions")
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    """What makes a model new: its parameters and training rows, or its predictions.
+
+    One fit has predictions of several kinds, so ``outputs`` are compared within a ``method``.
+    """
+
+    fit: int | None = None
+    method: str = ""
+    outputs: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class CallSite:
+    """Where a call was made.
+
+    Attributes
+    ----------
+    frames
+        The user's frames, which are the same on every turn of a loop.
+    splitting
+        The pass of a splitter that gave the cell's latest fold: its number, and its count of rows.
+    steered
+        Whether a tuning library chose the model, in the light of earlier scores.
+    """
+
+    cell: int | None = None
+    frames: tuple[tuple[str, int, int], ...] = ()
+    splitting: tuple[int, int] | None = None
+    steered: bool = False
+
+
+@dataclass(frozen=True)
+class Counts:
+    """An accuracy of which only the number of correct rows is known, and not which they are."""
+
+    metric: Metric
+    correct: int
+    n: int
+
+    @property
+    def value(self) -> float:
+        """The share of correct rows."""
+        return self.correct / self.n
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A score that gets no line of its own, though its model counts as a look at the rows."""
+
+    metric: Metric
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """One metric on one set of predictions.
+
+    Attributes
+    ----------
+    evidence
+        The weakest link between the user's number, the predictions and the model.
+    train, train_note
+        The same metric on the fit's training rows, and why it is missing or from a sample.
+    summary_of
+        The table or curve that the user made, when the number is our summary of it.
+    on_training_rows, for_validation
+        Whether the user asked for a training score; whether these rows are meant for choosing.
+    unswapped
+        The right value, when truth and prediction were swapped.
+    against_itself, tuned_threshold
+        Whether the labels are the model's own predictions; whether its threshold was read off them.
+    known
+        Findings that the caller knows from elsewhere.
+    out_of_fold
+        The same score as a cross-validation, if the predictions turn out to come from one.
+    """
+
+    learner: Learner
+    sample: Sample
+    outcome: Scored | Counts | Tally
+    fit: Fit | None = None
+    evidence: Evidence = "observed"
+    label: str | None = None
+    train: Scored | None = None
+    train_note: str | None = None
+    identity: ModelIdentity = ModelIdentity()
+    site: CallSite = CallSite()
+    summary_of: str | None = None
+    on_training_rows: bool = False
+    for_validation: bool = False
+    unswapped: float | None = None
+    against_itself: bool = False
+    tuned_threshold: bool = False
+    out_of_fold: "CrossValidation | None" = None
+    known: tuple[Finding, ...] = ()
+
+    @property
+    def metric(self) -> Metric:
+        """The metric of the outcome."""
+        return self.outcome.metric
+
+    @property
+    def scored(self) -> Scored | None:
+        """The outcome, if it is known row by row."""
+        return self.outcome if isinstance(self.outcome, Scored) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """How rows were divided.
+
+    Attributes
+    ----------
+    n, test_sizes
+        The rows in all and in each test fold; 0 and none where they are not known.
+    ratio
+        That of test rows to training rows.
+    tests, first
+        The test rows of the folds that were seen, and the training and test rows of one of them.
+    y
+        The labels, for a baseline.
+    blind
+        Whether the splitter is known to ignore the labels.
+    """
+
+    n: int
+    test_sizes: tuple[int, ...]
+    ratio: float
+    sample: Sample | None = None
+    tests: Sequence[Positions] = ()
+    first: tuple[Positions, Positions] | None = None
+    y: Array | None = None
+    blind: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """A learner's fold scores, in the metric's own sign.
+
+    Attributes
+    ----------
+    pooled
+        The user's number, where it is not the folds' mean: the score of all out-of-fold
+        predictions at once, or the root of a mean.
+    turns
+        The folds of a loop that the user wrote.
+    """
+
+    learner: Learner
+    folds: Folds
+    metric: Metric
+    scores: Array
+    train_scores: Array | None = None
+    pooled: float | None = None
+    turns: Sequence[Holdout] = ()
+    evidence: Evidence = "observed"
+    label: str | None = None
+    identity: ModelIdentity = ModelIdentity()
+    site: CallSite = CallSite()
+    summary_of: str | None = None
+    known: tuple[Finding, ...] = ()
+
+    @property
+    def value(self) -> float:
+        """The number that the user has."""
+        return float(self.scores.mean()) if self.pooled is None else self.pooled
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A finished search over settings.
+
+    Attributes
+    ----------
+    winner, name
+        The cross-validation of the best setting, and the name of the search with it.
+    rivals, scores, best
+        The labels and fold scores of the settings that can be compared, and the winner's place.
+    tried, tuned
+        A hash of every setting that was scored, and the names of the parameters that varied.
+    fixed
+        Whether the settings were all chosen before any was scored.
+    """
+
+    winner: CrossValidation
+    name: str
+    rivals: Sequence[str]
+    scores: Array
+    best: int
+    tried: Sequence[int]
+    tuned: frozenset[str]
+    fixed: bool
+
+    @property
+    def site(self) -> CallSite:
+        """Where the search was fitted."""
+        return self.winner.site
+
+
+Record = Holdout | CrossValidation | Search
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What else the scored rows were used for.
+
+    ``adaptive`` says that the ``candidates`` were tried one after another, and ``tunings`` are
+    those that favoured the model's settings.
+    """
+
+    candidates: int = 1
+    adaptive: bool = False
+    tunings: tuple[Tuning, ...] = ()
+
+
+class Witness(Protocol):
+    """What watched cells know. The magics pass one to the functions."""
+
+    def recognize(self, record: Holdout, subject: Any, X: Any, y: Any) -> Holdout:
+        """Return the record of a model on ``X``, or of predictions, with all that was seen."""
+
+    def folds_of(self, search: Any) -> Folds | None:
+        """Return the folds that a search ran on."""
+
+    def usages(self, records: Sequence[Record]) -> list[Usage]:
+        """Count the records as looks at their rows, and return what those have been used for."""

@@ -1,0 +1,31 @@
+"""What watched cells know, as the functions behind ``%erm_bound`` ask for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from erm_magic.capture.session import Session
+from erm_magic.capture.witness import recognize
+from erm_magic.core.history import History
+from erm_magic.core.records.scores import Folds, Holdout, Record, Usage
+
+
+@dataclass(frozen=True)
+class WatchedCells:
+    """The `Witness` for a magic in the given cell."""
+
+    session: Session
+    history: History
+    cell: int
+
+    def recognize(self, record: Holdout, subject: Any, X: Any, y: Any) -> Holdout:
+        """Return the record with the fit, the leaks and the groups that were seen."""
+        return recognize(self.session, record, subject, X, y, cell=self.cell)
+
+    def folds_of(self, search: Any) -> Folds | None:
+        """Return the folds that a search ran on, if it was watched."""
+        return self.session.searches.get(search)
+
+    def usages(self, records: Sequence[Record]) -> list[Usage]:
+        """Count the records as looks at their rows, and return what those have been used for."""
+        return self.history.usages(records)
