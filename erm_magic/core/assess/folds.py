@@ -15,7 +15,7 @@ from erm_magic.core.assess.evaluation import (
 )
 from erm_magic.core.bounds.folds import fold_limits, fold_margin
 from erm_magic.core.bounds.limits import Limits, no_limits, share
-from erm_magic.core.findings import is_invalid, run_checks
+from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_fold_baseline
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.records.scores import CrossValidation, Usage
@@ -49,7 +49,7 @@ def assess_folds(
     if not weighted and not record.learner.family.startswith("Dummy"):
         result = replace(result, baseline=measure_fold_baseline(record, share(delta, 1), luck))
     findings += run_checks(Inspection(record, usage, result))
-    return Report(evaluations=(result,), findings=findings)
+    return Report(evaluations=(result,), findings=unexplained(findings))
 
 
 def _limits(record: CrossValidation) -> Limits:

@@ -17,7 +17,7 @@ from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, no_limits, share
 from erm_magic.core.bounds.tails import adaptive_log_delta
-from erm_magic.core.findings import is_invalid, run_checks
+from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_baseline
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.overfit import measure_gap
@@ -56,7 +56,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         result = replace(result, baseline=measure_baseline(scored, log_delta, record.sample.units))
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
     findings += run_checks(Inspection(record, usage, result)) if valid else ()
-    return Report(evaluations=(result,), findings=findings)
+    return Report(evaluations=(result,), findings=unexplained(findings))
 
 
 def is_doubted(record: Holdout, usage: Usage) -> bool:

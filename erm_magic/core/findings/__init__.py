@@ -9,10 +9,15 @@ from erm_magic.core.findings.heavy_tail import check_heavy_tail
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.results.evaluation import Finding
 
+# The findings that lay a poor score at the model's door.
+BLAME = ("overfit", "no-better-than-baseline")
+
 
 @dataclass(frozen=True)
 class Check:
-    """One kind of finding. Any finding that is ``invalid`` withholds the interval.
+    """One way to a finding. Any finding that is ``invalid`` withholds the interval.
+
+    Several checks may share a code. What one of them declares then holds for all its findings.
 
     Attributes
     ----------
@@ -22,6 +27,8 @@ class Check:
         Whether a finding of any severity shows that the theorem's conditions fail.
     about_model
         Whether it describes one model, and so matters little once that model has lost.
+    explains
+        The codes of the findings that it accounts for, which are then dropped: often ``BLAME``.
     """
 
     code: str
@@ -29,6 +36,7 @@ class Check:
     reads: Literal["rows", "result"] = "rows"
     voids_proof: bool = False
     about_model: bool = False
+    explains: tuple[str, ...] = ()
 
 
 def _heavy_tail(case: Inspection) -> Iterable[Finding]:
@@ -36,23 +44,20 @@ def _heavy_tail(case: Inspection) -> Iterable[Finding]:
     return filter(None, [check_heavy_tail(scored)] if scored else [])
 
 
-CHECKS = {
-    check.code: check
-    for check in (
-        Check("own-labels", usage.own_labels, voids_proof=True),
-        Check("non-iid-time", dependence.order, voids_proof=True),
-        Check("overlap", overlap.overlap),
-        Check("preprocessing-leak", leaks.preprocessing, voids_proof=True),
-        Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True),
-        Check("selection-leak", leaks.selection, voids_proof=True),
-        Check("non-iid-groups", dependence.groups, voids_proof=True),
-        Check("swapped-arguments", usage.swapped_arguments),
-        Check("not-converged", usage.not_converged, about_model=True),
-        Check("no-better-than-baseline", baseline.not_beaten, "result", about_model=True),
-        Check("heavy-tail", _heavy_tail, "result", about_model=True),
-        Check("overfit", overfit.overfit, "result", about_model=True),
-    )
-}
+CHECKS = (
+    Check("own-labels", usage.own_labels, voids_proof=True),
+    Check("non-iid-time", dependence.order, voids_proof=True),
+    Check("overlap", overlap.overlap),
+    Check("preprocessing-leak", leaks.preprocessing, voids_proof=True),
+    Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True),
+    Check("selection-leak", leaks.selection, voids_proof=True),
+    Check("non-iid-groups", dependence.groups, voids_proof=True),
+    Check("swapped-arguments", usage.swapped_arguments),
+    Check("not-converged", usage.not_converged, about_model=True),
+    Check("no-better-than-baseline", baseline.not_beaten, "result", about_model=True),
+    Check("heavy-tail", _heavy_tail, "result", about_model=True),
+    Check("overfit", overfit.overfit, "result", about_model=True),
+)
 
 
 def run_checks(case: Inspection) -> tuple[Finding, ...]:
@@ -62,9 +67,16 @@ def run_checks(case: Inspection) -> tuple[Finding, ...]:
     """
     stage, known = "rows" if case.result is None else "result", case.record.known
     skipped = {finding.code for finding in known}
-    checks = (c for c in CHECKS.values() if c.reads == stage and c.code not in skipped)
+    checks = (c for c in CHECKS if c.reads == stage and c.code not in skipped)
     found = tuple(finding for check in checks for finding in check.run(case))
     return (*known, *found) if stage == "rows" else found
+
+
+def unexplained(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Return the findings without those that another one accounts for."""
+    found = {finding.code for finding in findings}
+    explained = {code for check in CHECKS if check.code in found for code in check.explains}
+    return tuple(finding for finding in findings if finding.code not in explained)
 
 
 def is_invalid(findings: Sequence[Finding]) -> bool:
@@ -74,9 +86,9 @@ def is_invalid(findings: Sequence[Finding]) -> bool:
 
 def voids_proof(findings: Sequence[Finding]) -> bool:
     """Whether a finding shows that no theorem applies."""
-    return any(CHECKS[f.code].voids_proof for f in findings if f.code in CHECKS)
+    return any(c.voids_proof and c.code == f.code for f in findings for c in CHECKS)
 
 
 def is_about_model(finding: Finding) -> bool:
     """Whether a finding describes one model rather than the rows."""
-    return finding.code in CHECKS and CHECKS[finding.code].about_model
+    return any(c.about_model and c.code == finding.code for c in CHECKS)

@@ -28,7 +28,7 @@ def swapped_arguments(case: Inspection) -> Iterator[Finding]:
             f"{metric_name(record.metric.name)}: it is {record.unswapped:.3g} on these {n:,} rows, "
             f"not {record.outcome.value:.3g}. Pass y_true first."
         )
-        yield Finding("swapped-arguments", "warning", message, n)
+        yield Finding("swapped-arguments", "warning", message, n, honest_value=record.unswapped)
 
 
 def own_labels(case: Inspection) -> Iterator[Finding]:

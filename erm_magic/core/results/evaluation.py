@@ -62,13 +62,17 @@ class Gap:
 
 @dataclass(frozen=True)
 class Finding:
-    """A reason to doubt a score. The message gives evidence, consequence and remedy."""
+    """A reason to doubt a score. The message gives evidence, consequence and remedy.
+
+    ``honest_value`` is the score without the fault, where that can be had with no refit.
+    """
 
     code: str
     severity: Severity
     message: str
     count: int | None = None
     cell: int | None = None
+    honest_value: float | None = None
 
 
 @dataclass(frozen=True)
