@@ -4,6 +4,7 @@ import math
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -13,9 +14,11 @@ from numpy.typing import NDArray
 from erm_magic.capture.arrays import cost_of, key_of, rows_in
 from erm_magic.capture.columns import Column, Table, changed_columns
 from erm_magic.capture.memory import Recent
-from erm_magic.core.records.fingerprints import Hashes, as_sparse, as_table, locate
+from erm_magic.capture.samples import ColumnStore
+from erm_magic.core.records.fingerprints import Hashes, as_sparse, as_table, locate, pair
 from erm_magic.core.records.rows import (
     Part,
+    Positions,
     Rows,
     Step,
     fingerprint,
@@ -29,6 +32,8 @@ from erm_magic.core.records.rows import (
 _MOST_COST, _MOST_COST_OF_SPLIT, _MOST_COST_OF_COLUMNS = 40_000_000, 2_000_000, 4_000_000
 # The checks sort the hashes, which for more rows than this takes too much time and memory.
 _MOST_ROWS = 1_000_000
+# Finding each row's place sorts the rows twice, which for this many takes 30 ms.
+_MOST_PLACED_ROWS = 150_000
 _MOST_COLUMN_SOURCES = 12
 # Rows that are equal by chance more often than this are found among any others.
 _TELLING = 1e-3
@@ -48,6 +53,7 @@ class Lineage:
 
     def __init__(self) -> None:
         self.thorough = False
+        self.store = ColumnStore()
         self._products: Recent[_Product] = Recent(most=48, most_bytes=60_000_000)
         self._parts: Recent[Rows] = Recent(most=96, most_bytes=60_000_000)
         self._known: dict[int, tuple[weakref.ref[Any], Rows]] = {}
@@ -55,7 +61,8 @@ class Lineage:
     def read(self, data: Any, *, most: float = _MOST_COST, labels: bool = False) -> Rows:
         """Return the data's fingerprints, with all that is known of its past."""
         reference, rows = self._known.get(id(data), (None, None))
-        at_hand = reference and rows and reference() is data and (rows.hashed or most < math.inf)
+        at_hand = reference and rows and reference() is data
+        at_hand = at_hand and rows and (most < math.inf or (rows.hashed and _is_whole(rows)))
         if rows and at_hand and rows.key == key_of(data):
             return rows
         rows = self._fingerprint(data, most)
@@ -70,6 +77,9 @@ class Lineage:
         if not labels and rows.hashed and made is None and not (part and part.hashed):
             rows = self._from_part_of_product(rows) or self._from_columns(rows, data)
         rows = self._with_part(rows)
+        if most >= _MOST_COST:
+            thorough = self.thorough or most == math.inf
+            rows = replace(rows, columns=self.store.of(data, rows, thorough=thorough))
         if type(data).__weakrefoffset__ and most >= _MOST_COST:
             self._known = dict(list(self._known.items())[-3:]) | {
                 id(data): (weakref.ref(data), rows)
@@ -125,13 +135,17 @@ class Lineage:
         dated = [sorted_time_column(array) for array in arrays]
         whole = frozenset(source.key for source in sources)
         earlier = next((source.part for source in sources if source.part), None)
+        cuts = [
+            [self._fingerprint(output, math.inf if source.hashed else 0) for output in both]
+            for source, *both in zip(sources, outputs[::2], outputs[1::2], strict=True)
+        ]
+        places = _places(sources, cuts)
         for held_out in (False, True):
             # Both halves of a held-out part are held out.
             part = Part(held_out or bool(earlier and earlier.held_out), whole, earlier is not None)
-            for source, dates, output in zip(sources, dated, outputs[held_out::2], strict=True):
-                rows = replace(
-                    self._fingerprint(output, math.inf if source.hashed else 0), part=part
-                )
+            for i, (source, dates) in enumerate(zip(sources, dated, strict=True)):
+                output = outputs[2 * i + held_out]
+                rows = replace(cuts[i][held_out], part=part, place=places[held_out])
                 if source.hashed and (source.steps or source.origin is not source.values):
                     made = source.take(locate(rows.values, source.values))
                     rows = replace(rows, origin=made.origin, steps=made.steps)
@@ -193,6 +207,27 @@ def table_of(data: Any) -> Table | None:
     """Return dense data as numbers, if it is small enough to be followed column by column."""
     small = cost_of(data) <= _MOST_COST_OF_COLUMNS and as_sparse(data) is None
     return as_table(data) if small else None
+
+
+def _places(sources: Sequence[Rows], cuts: Sequence[Sequence[Rows]]) -> Sequence[Positions | None]:
+    """Return where the rows of each side lay before the split. Equal rows keep their order."""
+    if not all(source.hashed for source in sources) or len(sources[0]) > _MOST_PLACED_ROWS:
+        return None, None
+    if sources[0].collision > _TELLING:
+        return None, None
+    before = reduce(pair, (source.values for source in sources))
+    after = np.concatenate([reduce(pair, (cut[side].values for cut in cuts)) for side in (0, 1)])
+    if len(after) == len(before):
+        places = np.empty(len(after), np.intp)
+        places[np.argsort(after, kind="stable")] = np.argsort(before, kind="stable")
+    else:
+        places = locate(after, before)
+    earlier = next((source.place for source in sources if source.place is not None), None)
+    return np.split(places if earlier is None else earlier[places], [len(cuts[0][0])])
+
+
+def _is_whole(rows: Rows) -> bool:
+    return rows.columns is None or rows.columns.whole
 
 
 def _same(known: Rows, rows: Rows) -> bool:

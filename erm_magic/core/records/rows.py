@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_magic.core.records.columns import Columns, columns_of
 from erm_magic.core.records.fingerprints import (
     Hashes,
     as_sparse,
@@ -65,7 +66,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The fingerprints of a model's inputs. They hold none of the values.
+    """The fingerprints of a model's inputs, or of labels.
 
     Attributes
     ----------
@@ -89,6 +90,10 @@ class Rows:
         A hash of a few of the rows, by which a watched array is known again at little cost.
     hashed
         False for data too large to hash while watching. ``values`` are then mere row numbers.
+    place
+        Each row's position in the array that a split divided.
+    columns
+        The values themselves, or a sample of them.
     """
 
     values: Hashes
@@ -104,6 +109,8 @@ class Rows:
     part: Part | None = None
     key: int = 0
     hashed: bool = True
+    place: Positions | None = None
+    columns: Columns | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -144,6 +151,7 @@ class Rows:
             groups=other.groups if self.groups is None else self.groups,
             weights=other.weights if self.weights is None else self.weights,
             part=self.part or other.part,
+            place=other.place if self.place is None else self.place,
         )
 
     def take(self, positions: Positions) -> "Rows":
@@ -152,11 +160,12 @@ class Rows:
         taken = {name: column[positions] for name, column in columns.items() if column is not None}
         if self.origin is self.values:
             taken["origin"] = taken["values"]
+        taken["columns"] = self.columns and self.columns.take(positions)
         steps = {step: seen[positions] for step, seen in self.steps.items()}
         return replace(self, **taken, counts_up=self.index is None, steps=steps, part=None, key=0)
 
 
-_PER_ROW = ("values", "origin", "index", "times", "groups", "weights")
+_PER_ROW = ("values", "origin", "index", "times", "groups", "weights", "place")
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,8 +241,9 @@ def named(rows: Rows, data: Any) -> Rows:
 
 
 def sample_of(X: Any, y: Any) -> Sample:
-    """Return the fingerprints of labelled rows; ``X`` may be None."""
-    return Sample(None if X is None else fingerprint(X), fingerprint(y))
+    """Return the fingerprints and the columns of labelled rows; ``X`` may be None."""
+    inputs = None if X is None else replace(fingerprint(X), columns=columns_of(X))
+    return Sample(inputs, replace(fingerprint(y), columns=columns_of(y)))
 
 
 def time_columns(data: Any) -> dict[int, NDArray[np.int64]]:

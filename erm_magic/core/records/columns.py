@@ -1,0 +1,86 @@
+"""A private copy of the values in some rows, for the checks that read columns. Never saved."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from erm_magic.core.inputs import count_rows, take_rows
+from erm_magic.core.records.fingerprints import as_table
+
+Floats = NDArray[np.float64]
+
+# What a function that was asked to check may copy: 400 MB.
+MOST_CELLS = 50_000_000
+# Of larger data, this many rows and columns show every pattern that a sample can show.
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 3000, 300
+# A wider sparse matrix holds words, among which no column stands for itself.
+_WIDEST_SPARSE = 500
+# Text and dates are coded as numbers beyond this, which no measurement reaches.
+_SMALLEST_CODE = 2.0**42
+
+
+@dataclass(eq=False)
+class Columns:
+    """Values as numbers, with a code in place of each text or date.
+
+    Attributes
+    ----------
+    names
+        The columns' names in a frame, or else their numbers.
+    values
+        One row for each of ``at``. None once they were let go to save memory.
+    n, at
+        The rows that the data has, and the positions of those that were kept, in order.
+    """
+
+    names: tuple[Any, ...]
+    values: Floats | None
+    n: int
+    at: NDArray[np.intp]
+
+    @property
+    def whole(self) -> bool:
+        """Whether every row is at hand."""
+        return self.values is not None and len(self.at) == self.n
+
+    def take(self, positions: NDArray[np.intp]) -> "Columns":
+        """Return the columns of the rows at the given positions, as far as those were kept."""
+        place = np.full(self.n, -1)
+        place[self.at] = np.arange(len(self.at))
+        at = np.flatnonzero((found := place[positions]) >= 0)
+        values = None if self.values is None else self.values[found[at]]
+        return replace(self, values=values, n=len(positions), at=at)
+
+
+def columns_of(data: Any, *, most_cells: float = MOST_CELLS) -> Columns | None:
+    """Return a copy of the data, or of a sample that depends on its number of rows alone."""
+    n, shape = count_rows(data), getattr(data, "shape", None)
+    width = math.prod(shape[1:]) if shape else as_table(data[:1]).shape[1] if n else 0
+    if not n or not width or (sparse.issparse(data) and width > _WIDEST_SPARSE):
+        return None
+    names, at = tuple(getattr(data, "columns", range(width))), np.arange(min(n, _SAMPLED_ROWS))
+    if n * width <= most_cells:
+        at = np.arange(n)
+    elif width > _SAMPLED_COLUMNS:
+        return None
+    elif n > _SAMPLED_ROWS:
+        at = np.sort(np.random.default_rng(0).choice(n, _SAMPLED_ROWS, replace=False))
+        data = take_rows(data, at) if hasattr(data, "tocsr") else _rows(data, at)
+    table = as_table(data.toarray() if sparse.issparse(data) else data)
+    return Columns(names, np.array(table, np.float64), n, at)
+
+
+def is_coded(values: Floats) -> NDArray[np.bool_]:
+    """Return, for each column, whether it holds codes, which can only be told equal or not."""
+    return np.asarray((np.abs(values) > _SMALLEST_CODE).any(axis=0))
+
+
+def _rows(data: Any, at: NDArray[np.intp]) -> Any:
+    if isinstance(data, list | tuple):
+        return [data[i] for i in at]
+    indexed = hasattr(data, "iloc") or hasattr(data, "to_numpy")
+    return getattr(data, "iloc", data)[at] if indexed else np.asarray(data)[at]
