@@ -12,19 +12,13 @@ from erm_magic.capture.training_score import TrainingOutputs
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
+from erm_magic.core.records.hindsight import BACK_TRANSFORMS
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import CallSite, Folds
 
 Replay = Callable[[Array, Array], tuple[Array, Array] | None]
 
-_BACK_TRANSFORMS: tuple[Callable[..., Any], ...] = (
-    np.exp,
-    np.expm1,
-    partial(np.power, 10.0),
-    np.exp2,
-    np.square,
-)
 _MOST_DERIVED = 24
 _MOST_CLASSES = 1000
 # Where probabilities and margins are cut by default. No rule of the user's meets these by chance.
@@ -37,6 +31,7 @@ class Prediction:
 
     ``trained`` holds the same call's result on the training rows, or the reason for none.
     ``folds`` is set for out-of-fold predictions. ``clues`` stand for the call in the source.
+    ``called_on`` holds the model and its input, for as long as the user does.
     """
 
     site: CallSite
@@ -50,6 +45,8 @@ class Prediction:
     fit: Fit | None = None
     trained: TrainingOutputs | str | None = None
     folds: Folds | None = None
+    training_labels: Array | None = None
+    called_on: "tuple[weakref.ref[Any], ...]" = ()
     clues: frozenset[str] = frozenset()
 
 
@@ -227,7 +224,7 @@ def _rescaled(
     low, high = scores.argmin(), scores.argmax()
     slope = (values[high] - values[low]) / (scores[high] - scores[low])
     line: Callable[..., Any] = partial(np.polyval, [slope, values[low] - slope * scores[low]])
-    for function in (*_BACK_TRANSFORMS, line):
+    for function in (*BACK_TRANSFORMS.values(), line):
         with np.errstate(all="ignore"):
             if np.allclose(function(scores), values, rtol=1e-5, atol=1e-9 * np.abs(values).max()):
                 yield Derivation(

@@ -8,6 +8,7 @@ from typing import Any
 
 from erm_magic.capture.attribution import Derivation, unchanged
 from erm_magic.capture.cell import CellState
+from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.matching import Match, Suspect, match, rooted
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
@@ -90,6 +91,7 @@ class Reconciler:
 
     def __init__(self, models: Models, pairer: Pairer, groups: Any, cell: int) -> None:
         self._lineage, self._pairer, self._groups, self._cell = models.lineage, pairer, groups, cell
+        self._models = models
 
     def reconcile(
         self,
@@ -142,6 +144,7 @@ class Reconciler:
                 scored if one.number or one.suspect.observed else Tally(scored.metric, scored.value)
             )
             record = replace(pair.record(outcome, self._groups), evidence="recomputed")
+            record = reviewed(record, pair, self._models, unbroadcast=one.unbroadcast)
             yield record
             # A loop with no call in it leaves the arrays of its last turn, and a list of numbers.
             if (
@@ -176,7 +179,9 @@ class Reconciler:
                 add(seen.pair, seen.record.site.frames, (seen.clues, seen.clues)).observed = True
         for moment in moments:
             for truth, guess, pair in self._pairs(moment):
-                add(pair, (pair.site.frames, truth.clues, guess.clues), (truth.clues, guess.clues))
+                spelling = truth.clues, guess.clues
+                suspect = add(pair, (pair.site.frames, *spelling), spelling)
+                suspect.crosses |= truth.is_column != guess.is_column
         return list(found.values())
 
     def _pairs(self, moment: Moment) -> Iterator[tuple[Operand, Operand, LabelsAndPredictions]]:

@@ -15,6 +15,7 @@ from erm_magic.capture.arrays import cost_of, key_of, rows_in
 from erm_magic.capture.columns import Column, Table, changed_columns
 from erm_magic.capture.memory import Recent
 from erm_magic.capture.samples import ColumnStore
+from erm_magic.capture.sides import Sides
 from erm_magic.core.records.fingerprints import Hashes, as_sparse, as_table, locate, pair
 from erm_magic.core.records.rows import (
     Part,
@@ -54,6 +55,7 @@ class Lineage:
     def __init__(self) -> None:
         self.thorough = False
         self.store = ColumnStore()
+        self.sides = Sides()
         self._products: Recent[_Product] = Recent(most=48, most_bytes=60_000_000)
         self._parts: Recent[Rows] = Recent(most=96, most_bytes=60_000_000)
         self._known: dict[int, tuple[weakref.ref[Any], Rows]] = {}
@@ -152,6 +154,7 @@ class Lineage:
                 if dates and rows.times is None:
                     rows = replace(rows, times=time_columns(output)[dates[0]])
                 self._parts.add(rows, 16 * len(rows))
+            self.sides.add(part, list(islice(self._parts, len(arrays))), outputs[held_out::2])
         self._known = {}
 
     def _fingerprint(self, data: Any, most: float) -> Rows:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from erm_magic.capture.broadcasting import crossed
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import COMPARES, Uses
@@ -22,6 +23,7 @@ _AVERAGED = [
     resolve_metric(m.name, average="macro") for m in METRICS.values() if m.ratio and m.averages
 ]
 _TRIED = [metric for metric in (*METRICS.values(), *_AVERAGED) if not metric.takes_costs]
+_CROSSED = [m for m in _TRIED if m.zero_one or (m.needs == "numbers" and m.family == "mean")]
 
 
 @dataclass(eq=False)
@@ -30,12 +32,14 @@ class Suspect:
 
     A number is tied to them if it uses a clue from both sides of one of the ``spellings``.
     ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
+    ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
     """
 
     pair: LabelsAndPredictions
     spellings: list[tuple[Uses, Uses]]
     line: Hashable
     observed: bool = False
+    crosses: bool = False
     _scores: dict[Metric, Scored | None] = field(default_factory=dict)
 
     def is_tied_to(self, uses: Uses) -> bool:
@@ -62,6 +66,7 @@ class Match:
     suspect: Suspect
     scored: Scored
     number: Shown | None
+    unbroadcast: float | None = None
 
 
 def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:
@@ -96,6 +101,23 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Mat
             )
             yield from found
         left = [number for number in left if number not in explained]
+    yield from _broadcast([suspect for suspect in suspects if suspect.crosses], left)
+
+
+def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:
+    """Yield the formulas that set every label against every prediction, with the right values."""
+    room = _MOST_ROWS
+    for suspect in suspects:
+        tied = [n for n in numbers if suspect.is_tied_to(n.uses)]
+        tied = [n for n in tied if n.resolution * n.among <= _COARSEST]
+        for metric in (m for m in _CROSSED if tied and room > 0):
+            room -= len(suspect.pair.truth) + _ROWS_PER_ATTEMPT
+            if (scored := suspect.score(metric)) and (value := crossed(scored)):
+                units = (1,) if metric.degree else (1, 100)
+                same = [n for n in tied if n.unit_for(value) in units]
+                tied = [n for n in tied if n not in same]
+                if number := max(same, key=lambda number: number.displayed, default=None):
+                    yield Match(suspect, replace(scored, value=value), number, scored.value)
 
 
 def _on_line(turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown]) -> list[Match]:

@@ -197,7 +197,16 @@ class Models:
             classes=np.array(classes) if isinstance(classes, np.ndarray) else None,
             fit=memory.fit if memory else None,
             trained=trained,
+            training_labels=memory.y if memory else None,
+            called_on=tuple(
+                weakref.ref(o) for o in (model, fact.source.data) if type(o).__weakrefoffset__
+            ),
         )
+
+    def fit_of(self, model: Any) -> Fit | None:
+        """Return the model's fit, if it was seen and still stands."""
+        memory = self._fits.get(model)
+        return memory.fit if memory else None
 
     def unseen_prediction(
         self, model: Any, source: Input, site: CallSite, correct: int

@@ -35,6 +35,7 @@ class Operand:
     origin: Origin
     made: Prediction | None = None
     is_slice: bool = False
+    is_column: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,8 @@ class Operands:
         ]
         if not any(MEETS in statement.reads for _, _, block, _ in blocks for statement in block):
             return
-        full, found = self._is_full, [Operand(made.clues, made.outputs, None, Origin(), made)]
+        own = Operand(made.clues, made.outputs, None, Origin(), made, is_column=_is_column(output))
+        full, found = self._is_full, [own]
         for frame, source, block, token in blocks:
             # What the block assigns is worked out ahead, where that only takes lookups.
             ahead: dict[str, Any] = {token: output} if token else {}
@@ -137,7 +139,12 @@ class Operands:
                     Origin(behind.copy, numbers.copy),
                     made_by(values[text], self._predictions),
                     isinstance(base, np.ndarray) and len(base) > len(array),
+                    _is_column(value),
                 )
+
+
+def _is_column(value: Any) -> bool:
+    return bool(rows_in(value)) and tuple(getattr(value, "shape", ()))[1:] == (1,)
 
 
 def _may_be_scored(value: Any, made: Prediction | None) -> bool:

@@ -170,6 +170,7 @@ class LabelsAndPredictions:
             scored.metric,
             scores,
             pooled=scored.value,
+            predictions=scored,
             label=made.label,
             identity=self.identity,
             site=self.site,

@@ -16,6 +16,7 @@ from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.cell_scores import LONG_LOOP, CellScores
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
+from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import gather
@@ -210,6 +211,7 @@ class Session:
             )
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)
+            record = reviewed(record, pair, self.models, fact.guess)
             scores.add(
                 Observed(record, around.clues, pair, report, wrapped and bool(fact.values)), fact
             )

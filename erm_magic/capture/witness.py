@@ -7,6 +7,7 @@ from typing import Any
 from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.attribution import Derivation, Origin, unchanged
 from erm_magic.capture.facts import Predicted
+from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.models import Input
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.session import Session
@@ -45,7 +46,7 @@ def recognize(
         site,
         scored.mass if scored.weighted else None,
     )
-    seen = pair.record(scored, session.groups)
+    seen = reviewed(pair.record(scored, session.groups), pair, models)
     if not isinstance(seen, Holdout):
         return replace(record, evidence="inferred", site=site, out_of_fold=seen)
     fit = seen.fit

@@ -24,7 +24,7 @@ from erm_magic.core.naming import describe
 from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import Learner, learner_of, trained_rows
-from erm_magic.core.records.rows import Sample, sample_of
+from erm_magic.core.records.rows import Sample, named, sample_of
 from erm_magic.core.records.scores import UNKNOWN, Holdout, Usage, Witness
 from erm_magic.core.results.evaluation import Finding
 
@@ -131,6 +131,9 @@ class Request:
                 fit, sample=Sample(fit.sample.inputs, replace(fit.sample.labels, groups=None))
             )
         sample = sample.declare(weights=record.scored.mass if record.scored.weighted else None)
+        if X is None and record.sample.inputs is None and hasattr(subject, "iloc"):
+            hindsight = replace(record.hindsight, named=named(sample.labels, subject))
+            record = replace(record, hindsight=hindsight)
         return replace(record, sample=sample, fit=fit, known=self.findings)
 
 

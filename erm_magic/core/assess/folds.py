@@ -56,6 +56,8 @@ def _limits(record: CrossValidation) -> Limits:
     folds, scores = record.folds, record.scores
     if not np.isfinite(scores).all():
         return no_limits("a fold failed to fit or score.")
+    if (record.turns[-1] if record.turns else record).hindsight.unbroadcast is not None:
+        return no_limits("this number does not score the rows one by one.")
     if record.pooled is not None:  # The folds give the spread, around the user's number.
         scores = scores + record.pooled - scores.mean()
     rows = min(folds.n or sum(folds.test_sizes), sum(folds.test_sizes))

@@ -68,6 +68,8 @@ def is_doubted(record: Holdout, usage: Usage) -> bool:
 
 def _limits(record: Holdout, method: str | None) -> Limits:
     outcome, units = record.outcome, record.sample.units
+    if record.hindsight.unbroadcast is not None:
+        return no_limits("this number does not score the rows one by one.")
     if isinstance(outcome, Scored):
         return score_limits(outcome, units, method)
     if isinstance(outcome, Counts) and units.codes is None:
@@ -89,7 +91,8 @@ def _has_baseline(record: Holdout, scored: Scored) -> bool:
     own_constant = record.site.cell is not None and record.sample.inputs is None
     own_constant = own_constant and bool((scored.y_pred == scored.y_pred[0]).all())
     is_dummy = record.site.cell is not None and record.learner.family.startswith("Dummy")
-    return record.unswapped is None and not (own_constant or is_dummy)
+    crossed = record.hindsight.unbroadcast is not None
+    return record.unswapped is None and not crossed and not (own_constant or is_dummy)
 
 
 def _unchecked(record: Holdout) -> tuple[str, ...]:

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from erm_magic.core.findings import baseline, dependence, leaks, overfit, overlap, usage
+from erm_magic.core.findings import (
+    baseline,
+    classes,
+    dependence,
+    leaks,
+    misaligned,
+    misuse,
+    overfit,
+    overlap,
+    usage,
+)
 from erm_magic.core.findings.heavy_tail import check_heavy_tail
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.results.evaluation import Finding
@@ -53,6 +63,11 @@ CHECKS = (
     Check("selection-leak", leaks.selection, voids_proof=True),
     Check("non-iid-groups", dependence.groups, voids_proof=True),
     Check("swapped-arguments", usage.swapped_arguments),
+    Check("misaligned", misaligned.labels_out_of_order, voids_proof=True, explains=BLAME),
+    Check("shift", classes.class_shift, voids_proof=True, explains=BLAME),
+    Check("metric-misuse", misuse.wrong_number, voids_proof=True, explains=(*BLAME, "heavy-tail")),
+    # It runs after the interval, which holds for the number as it is.
+    Check("metric-misuse", misuse.hard_labels, "result"),
     Check("not-converged", usage.not_converged, about_model=True),
     Check("no-better-than-baseline", baseline.not_beaten, "result", about_model=True),
     Check("heavy-tail", _heavy_tail, "result", about_model=True),

@@ -125,6 +125,11 @@ class Rows:
         """One hash for these rows in any order."""
         return set_digest(self.values)
 
+    @cached_property
+    def tally(self) -> tuple[Hashes, NDArray[np.intp]]:
+        """The distinct rows, and how often each occurs."""
+        return np.unique(self.values, return_counts=True)
+
     @property
     def in_time(self) -> bool:
         """Whether the rows follow each other in time."""

@@ -1,12 +1,13 @@
 """The three records of a score: on held-out rows, by cross-validation, and from a search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit, Tuning
+from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Positions, Sample
 from erm_magic.core.results.evaluation import Evidence, Finding
@@ -109,6 +110,7 @@ class Holdout:
     against_itself: bool = False
     tuned_threshold: bool = False
     out_of_fold: "CrossValidation | None" = None
+    hindsight: Hindsight = field(default_factory=Hindsight)
     known: tuple[Finding, ...] = ()
 
     @property
@@ -161,6 +163,8 @@ class CrossValidation:
         predictions at once, or the root of a mean.
     turns
         The folds of a loop that the user wrote.
+    predictions
+        The out-of-fold predictions, where the user scored them all at once.
     """
 
     learner: Learner
@@ -170,6 +174,8 @@ class CrossValidation:
     train_scores: Array | None = None
     pooled: float | None = None
     turns: Sequence[Holdout] = ()
+    predictions: Scored | None = None
+    hindsight: Hindsight = field(default_factory=Hindsight)
     evidence: Evidence = "observed"
     label: str | None = None
     identity: ModelIdentity = ModelIdentity()
