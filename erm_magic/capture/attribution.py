@@ -46,7 +46,7 @@ class Prediction:
     trained: TrainingOutputs | str | None = None
     folds: Folds | None = None
     training_labels: Array | None = None
-    called_on: "tuple[weakref.ref[Any], ...]" = ()
+    called_on: "tuple[weakref.ref[Any] | None, ...]" = (None, None)
     clues: frozenset[str] = frozenset()
 
 

@@ -1,5 +1,6 @@
 """Add to a record what was seen of its labels and predictions before they met."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +16,7 @@ from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.training_score import Copy, TrainingOutputs
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.columns import is_coded
 from erm_magic.core.records.fingerprints import hash_rows, locate, set_digest
 from erm_magic.core.records.hindsight import Hindsight, reordering
 from erm_magic.core.records.rows import Rows, named
@@ -82,7 +84,7 @@ def _labels_of(rows: Rows, pair: LabelsAndPredictions, guess: Array, models: Mod
     for column in side.labels:
         if set_digest(column[places]) == labels.as_set:
             truth = pair.truth[locate(column[places], labels.values)]
-            sure = len(side.labels) == 1 and rows.part is side.part
+            sure = len(side.labels) == 1 and side.part in (rows.part, labels.part)
             return Hindsight(matched=(truth, guess), surely_matched=sure)
     return Hindsight()
 
@@ -120,8 +122,9 @@ def _scores(known: Hindsight, pair: LabelsAndPredictions, models: Models) -> Hin
     outputs = made.outputs
     if pair.derivation.decision and len(factorize(guess)[0]) == 2:
         return replace(known, hard=True, scores=outputs)
-    if made.method == "predict" and made.classes is not None:
-        return replace(known, hard=True, scores=_scores_behind(made, models))
+    if made.method == "predict":
+        decided = made.classes is not None
+        return replace(known, hard=True, scores=_scores_behind(made, models)) if decided else known
     if outputs.shape[1:] == (2,) and made.classes is not None and len(made.classes) == 2:
         own = (c for c, p in zip(made.classes, outputs.T, strict=True) if np.array_equal(p, guess))
         known = replace(known, column=next(own, None))
@@ -136,17 +139,27 @@ def _scores_behind(made: Prediction, models: Models) -> Array | None:
         same = other.fit is made.fit and other.rows.in_order == made.rows.in_order
         if same and other.method in _SCORING:
             return other.outputs
-    held = [reference() for reference in made.called_on]
-    if len(held) < 2 or any(one is None for one in held):
-        return None
-    model, X = held
-    if models.fit_of(model) is not made.fit or cost_of(X) > _MOST_COST or not is_pure(model):
+    model, X = (reference and reference() for reference in made.called_on)
+    if model is None or models.fit_of(model) is not made.fit or not is_pure(model):
         return None
     method = next((method for method in _SCORING if hasattr(model, method)), None)
-    if method is None or key_of(X) != made.rows.key or not holds_plain_values(X):
+    if X is None or key_of(X) != made.rows.key:
+        X = _rebuilt(made.rows, model)
+    if method is None or X is None or cost_of(X) > _MOST_COST or not holds_plain_values(X):
         return None
     n = len(made.rows)
     # The allowance charges a lazy model by its number of training labels.
     stored = np.zeros(max(n, len(made.fit.sample)), bool)
     again = models.allowance.predict(model, method, Copy(X, np.arange(n)), stored, None)
     return again.outputs if isinstance(again, TrainingOutputs) and len(again.outputs) == n else None
+
+
+def _rebuilt(rows: Rows, model: Any) -> Any:
+    """Return rows of numbers that the user no longer holds, in the form that the model knows."""
+    columns = rows.columns
+    if not (columns and columns.whole) or columns.values is None or is_coded(columns.values).any():
+        return None
+    if not hasattr(model, "feature_names_in_"):
+        return columns.values
+    pandas = sys.modules.get("pandas")
+    return pandas and pandas.DataFrame(columns.values, columns=list(columns.names))

@@ -199,7 +199,8 @@ class Models:
             trained=trained,
             training_labels=memory.y if memory else None,
             called_on=tuple(
-                weakref.ref(o) for o in (model, fact.source.data) if type(o).__weakrefoffset__
+                weakref.ref(o) if type(o).__weakrefoffset__ else None
+                for o in (model, fact.source.data)
             ),
         )
 

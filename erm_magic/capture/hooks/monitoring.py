@@ -58,7 +58,7 @@ class Monitor:
         return None
 
     def _on_yield(self, code: CodeType, _: int, value: object) -> object:
-        if code.co_name not in self._names:
+        if code.co_name not in self._names and code.co_qualname not in self._names:
             return self._monitoring.DISABLE
         if not self._listener.opaque and threading.get_ident() == self._thread:
             self._listener.yielded(sys._getframe(1), value)

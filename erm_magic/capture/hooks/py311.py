@@ -86,7 +86,9 @@ class Profiler:
             elif listener.opaque:
                 if type(frame.f_trace) is _Marker:
                     self._returned = code, weakref.ref(frame.f_trace)
-            elif code.co_name in self._names and code.co_code[frame.f_lasti] == _YIELD:
+            elif (code.co_name in self._names or code.co_qualname in self._names) and (
+                code.co_code[frame.f_lasti] == _YIELD
+            ):
                 listener.yielded(frame, value)
 
     def _skip(self, frame: FrameType) -> None:

@@ -53,7 +53,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         result = replace(result, gap=gap)
     if scored and valid and _has_baseline(record, scored):
         log_delta = share(delta, usage.candidates)
-        result = replace(result, baseline=measure_baseline(scored, log_delta, record.sample.units))
+        result = replace(result, baseline=measure_baseline(record, log_delta))
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
     findings += run_checks(Inspection(record, usage, result)) if valid else ()
     return Report(evaluations=(result,), findings=unexplained(findings))

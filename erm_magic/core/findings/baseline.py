@@ -1,4 +1,4 @@
-"""Whether the model can be told from a constant prediction."""
+"""Whether the model can be told from a constant prediction, or from a naive forecast."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,64 +9,90 @@ import numpy as np
 from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.bounds.heldout import beats
 from erm_magic.core.errors import InputError
+from erm_magic.core.findings import naive
 from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.findings.slips import lead, rescored
 from erm_magic.core.metrics import (
     Linearization,
-    Scored,
+    Metric,
     baseline_predictions,
     factorize,
     score_constant,
     score_rows,
 )
+from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.scores import CrossValidation, Holdout
-from erm_magic.core.records.units import Units
 from erm_magic.core.results.evaluation import Baseline, Finding
 from erm_magic.core.results.spelling import metric_name
 
 # With more folds than this, the constant is scored once on all rows, which is about their mean.
 _MOST_FOLDS_SCORED = 30
+# A forecast differs from fold to fold, so each is scored: about 20 ms for this many.
+_MOST_FOLDS_FORECAST = 200
+_ROUNDING = 1e-12
 
 
-def measure_baseline(scored: Scored, log_delta: float, units: Units) -> Baseline | None:
-    """Return a constant's score on the same rows, and the verdict of a paired test."""
-    if (found := score_constant(scored)) is None:
+def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
+    """Return the best simple prediction's score on the same rows, and a paired test's verdict."""
+    scored, units = record.scored, record.sample.units
+    if scored is None or (found := score_constant(scored)) is None:
         return None
     name, constant = found
     assert scored.linear is not None
     assert constant.linear is not None
     # The question is about the classes seen, and a constant has no surprises in store.
     model = replace(scored, linear=replace(scored.linear, unseen=(0.0, 0.0)))
-    steady = replace(constant, linear=Linearization(constant.value, constant.linear.influence))
-    return Baseline(name, constant.value, beats(model, steady, log_delta, units))
+    rival = constant
+    for forecast, guess in naive.of_holdout(record) if _takes_forecasts(scored.metric) else ():
+        if (other := rescored(scored, scored.y_true, guess)) and lead(other, rival) > _ROUNDING:
+            name, rival = forecast, other
+    assert rival.linear is not None
+    steady = replace(rival, linear=Linearization(rival.value, rival.linear.influence))
+    return Baseline(name, rival.value, beats(model, steady, log_delta, units))
 
 
 def measure_fold_baseline(
     record: CrossValidation, log_delta: float, luck: float
 ) -> Baseline | None:
-    """Return a constant's mean score on the same folds, and the verdict of a paired test.
+    """Return the best simple prediction's mean score on the same folds, and a test's verdict.
 
     ``luck`` is the part of the learner's lead that came from picking the best of several.
     """
     folds, metric, y = record.folds, record.metric, record.folds.y
+    if y is None or (constant := baseline_predictions(metric, y)) is None:
+        return None
+    sign = 1 if metric.higher_is_better else -1
+    name, scores = constant[0], _fold_scores(record, constant[1], _MOST_FOLDS_SCORED)
+    if scores is None:
+        return None
+    few = record.pooled is not None or 0 < len(folds.tests) <= _MOST_FOLDS_FORECAST
+    for forecast, guess in naive.of_folds(record) if few and _takes_forecasts(metric) else ():
+        other = _fold_scores(record, guess, _MOST_FOLDS_FORECAST)
+        if other is not None and sign * (other.mean() - scores.mean()) > _ROUNDING:
+            name, scores = forecast, other
+    leads = sign * (record.scores + record.value - record.scores.mean() - scores)
+    margin = float(fold_margin(leads, folds.ratio, log_delta)) if len(leads) > 1 else 0.0
+    return Baseline(name, float(scores.mean()), bool(leads.mean() - luck > margin + _ROUNDING))
+
+
+def _fold_scores(record: CrossValidation, guess: Array, most: int) -> Array | None:
+    """Return the guess's score on each fold, or on all rows at once if there are over ``most``."""
+    metric, y, tests = record.metric, record.folds.y, record.folds.tests
+    assert y is not None
     with suppress(InputError):
-        if y is None or (found := baseline_predictions(metric, y)) is None:
-            return None
-        name, constant = found
         classes = factorize(y)[0] if metric.needs != "numbers" and y.ndim == 1 else None
-        by_fold = record.pooled is None and 0 < len(folds.tests) <= _MOST_FOLDS_SCORED
-        parts = folds.tests if by_fold else [np.arange(len(y))]
-        scores = np.array(
-            [score_rows(metric, y[i], constant[i], classes=classes).value for i in parts]
-        )
-        own = record.scores + record.value - record.scores.mean()
-        leads = (own - scores) * (1 if metric.higher_is_better else -1)
-        margin = float(fold_margin(leads, folds.ratio, log_delta)) if len(leads) > 1 else 0.0
-        return Baseline(name, float(scores.mean()), bool(leads.mean() - luck > margin + 1e-12))
+        parts = tests if record.pooled is None and 0 < len(tests) <= most else [np.arange(len(y))]
+        return np.array([score_rows(metric, y[i], guess[i], classes=classes).value for i in parts])
     return None
 
 
+def _takes_forecasts(metric: Metric) -> bool:
+    """Whether an earlier label is a prediction of the kind that the metric scores."""
+    return metric.needs in ("numbers", "labels")
+
+
 def not_beaten(case: Inspection) -> Iterator[Finding]:
-    """Yield a warning for a model that is not shown to beat the constant."""
+    """Yield a warning for a model that is not shown to beat its baseline."""
     result, record = case.result, case.record
     if result is None or (baseline := result.baseline) is None or baseline.beaten:
         return
@@ -80,9 +106,10 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
     labels = record.sample.labels.values if isinstance(record, Holdout) else None
     if labels is not None and (labels == labels[0]).all():
         advice = "Every row has the same true value: score rows that differ."
+    rival = "a naive forecast" if baseline.name.startswith(naive.REPEATING) else "a constant"
     rows = "this one row" if result.n == 1 else f"these {result.n:,} rows"
     message = (
-        f"On {rows} the model is not shown to beat a constant ({baseline.name}: "
+        f"On {rows} the model is not shown to beat {rival} ({baseline.name}: "
         f"{metric_name(result.metric)} {round(baseline.value, 12) + 0:.3g}). {advice}"
     )
     yield Finding("no-better-than-baseline", "warning", message, result.n)

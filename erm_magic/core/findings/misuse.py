@@ -11,6 +11,7 @@ from erm_magic.core.findings.target_units import other_units
 from erm_magic.core.metrics import METRICS, Scored, score_rows
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.spelling import metric_name
 
 _CODE = "metric-misuse"
 # Where the column is known to be the other class's, the rows need only rule out that the labels
@@ -27,7 +28,20 @@ def wrong_number(case: Inspection) -> Iterator[Finding]:
 
 def hard_labels(case: Inspection) -> Iterator[Finding]:
     """Yield a warning for decided classes in a metric of scores. Its interval still holds."""
-    yield from reported(_CODE, _decided)(case)
+    record, metric = case.record, case.record.metric
+    if "response_method='predict'" not in metric.keywords or not _needs_scores(metric.name):
+        yield from reported(_CODE, _decided)(case)
+        return
+    message = (
+        f"The scorer asks the model for classes, not scores, so this {metric_name(metric.name)} is "
+        'not what its name says. Pass response_method="predict_proba" to make_scorer.'
+    )
+    count = len(record.sample) if isinstance(record, Holdout) else record.folds.n
+    yield Finding(_CODE, "warning", message, count)
+
+
+def _needs_scores(name: str) -> bool:
+    return name in METRICS and METRICS[name].needs in ("scores", "probabilities")
 
 
 def _first_slip(given: Pair) -> Slip | None:
@@ -87,11 +101,12 @@ def _decided(given: Pair) -> Slip | None:
     ):
         return None
     right = None
-    if (scores := known.scores) is not None:
-        scores = scores[:, -1] if scores.ndim == 2 else scores
+    if known.scores is not None:
+        scores = known.scores[:, -1] if known.scores.ndim == 2 else known.scores
         above = guess == scored.codes.classes[scored.codes.focus[0]]
         # The scores must be of the class that counts as positive.
-        if above.all() or not above.any() or scores[above].mean() > scores[~above].mean():
+        agree = above.all() or not above.any() or scores[above].mean() > scores[~above].mean()
+        if agree and (known.scores.ndim == 1 or known.scores.shape[1] == 2):
             right = rescored(scored, scored.y_true, scores)
         if len(np.unique(scores)) <= 2 and right and math.isclose(right.value, scored.value):
             return None

@@ -42,7 +42,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Baseline:
-    """A constant prediction on the same rows, and whether a paired test shows it is beaten."""
+    """A constant or a naive forecast on the same rows, and whether a paired test beats it."""
 
     name: str
     value: float
