@@ -24,6 +24,8 @@ from erm_magic.core.records.scores import CrossValidation, Holdout
 
 # Reordered predictions are looked for among this many of the latest.
 _MOST_TRIED = 6
+# Two models may predict each class equally often, but never so many values.
+_FEWEST_VALUES = 20
 _SCORING = ("predict_proba", "decision_function")
 # Predicting again takes a copy of the rows: up to 16 MB.
 _MOST_COST = 2_000_000
@@ -64,7 +66,9 @@ def _order(pair: LabelsAndPredictions, models: Models) -> Hindsight:
         return _labels_of(made.rows, pair, pair.guess, models)
     for made, outputs in _reordered(pair.guess, models):
         found = _labels_of(made.rows, pair, outputs, models)
-        return Hindsight(matched=found.matched or (pair.truth, outputs))
+        in_place = made.rows.part is not None and made.rows.part is pair.labels.part
+        sure = in_place and len(factorize(outputs.ravel())[0]) >= _FEWEST_VALUES
+        return Hindsight(matched=found.matched or (pair.truth, outputs), surely_matched=sure)
     return Hindsight()
 
 
@@ -94,8 +98,7 @@ def _reordered(guess: Array, models: Models) -> Iterator[tuple[Prediction, Array
     fitting = (p for p in models.predictions if len(p.outputs) == len(guess) and not p.folds)
     for made in islice(fitting, _MOST_TRIED):
         outputs = made.outputs[:, -1] if made.outputs.ndim > guess.ndim else made.outputs
-        numeric = outputs.dtype.kind in "biuf" and guess.dtype.kind in "biuf"
-        if outputs.shape != guess.shape or (numeric and not np.isclose(outputs.sum(), guess.sum())):
+        if outputs.shape != guess.shape or (outputs == guess[0]).sum() != (guess == guess[0]).sum():
             continue
         if set_digest(hash_rows(outputs)) == set_digest(hash_rows(guess)):
             yield made, outputs
@@ -126,8 +129,8 @@ def _scores(known: Hindsight, pair: LabelsAndPredictions, models: Models) -> Hin
         decided = made.classes is not None
         return replace(known, hard=True, scores=_scores_behind(made, models)) if decided else known
     if outputs.shape[1:] == (2,) and made.classes is not None and len(made.classes) == 2:
-        own = (c for c, p in zip(made.classes, outputs.T, strict=True) if np.array_equal(p, guess))
-        known = replace(known, column=next(own, None))
+        for j in (j for j in (0, 1) if np.array_equal(outputs[:, j], guess)):
+            known = replace(known, column=made.classes[j], scores=outputs[:, 1 - j])
     return replace(known, hard=False)
 
 

@@ -1,5 +1,6 @@
 """The latest splits as they were made: which label went with which row, and in what units."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from erm_magic.capture.arrays import cost_of, rows_in
+from erm_magic.capture.purity import holds_plain_values
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import Hashes, as_table, hash_table, locate
@@ -22,7 +25,7 @@ _HEAD, _FEWEST_VALUES = 32, 3
 # A wider table holds features alone.
 _MOST_COLUMNS = 200
 # Labels may have passed through single precision.
-_CLOSE = 1e-5
+_CLOSE, _FAR = 1e-5, 1e-2
 
 Undo = tuple[str, Callable[..., Any]]
 
@@ -73,13 +76,11 @@ class Sides:
         """Remember a side. Its labels are a vector, or a column if one table was split alone."""
         copies = []
         for array in arrays:
-            shape = getattr(array, "shape", None) or (0,) * (1 + (not np.isscalar(array[0])))
-            widest = _MOST_COLUMNS if len(arrays) == 1 and not hasattr(array, "nnz") else 1
-            if len(shape) == 1 or (len(shape) == 2 and 0 < shape[1] <= widest):
+            if _may_hold_labels(array, _MOST_COLUMNS if len(arrays) == 1 else 1):
                 whole = part.held_out and cost_of(array) <= _MOST_COST
                 count = rows_in(array) if whole else min(rows_in(array), _HEAD)
                 copies.append(take_rows(array, np.arange(count)))
-        self._sides.appendleft(Side(part, rows, copies))
+        self._sides.appendleft(Side(part, rows, list(filter(holds_plain_values, copies))))
 
     def holding(self, rows: Rows) -> tuple[Side, Positions] | None:
         """Return the held-out side that the rows are from, and their places in it."""
@@ -107,7 +108,16 @@ class Sides:
                 yield from zip(train.columns, test.columns, strict=True)
 
 
+def _may_hold_labels(array: Any, widest: int) -> bool:
+    if isinstance(array, list | tuple):
+        return np.isscalar(array[0])
+    shape = array.shape
+    return not sparse.issparse(array) and len(shape) <= 2 and 0 < math.prod(shape[1:]) <= widest
+
+
 def _close(first: Array, second: Array) -> bool:
+    if not math.isclose(first[0], second[0], rel_tol=_FAR, abs_tol=_FAR):
+        return False  # Nearly every column ends here, at no cost to speak of.
     n = min(len(first), len(second), _HEAD)
     one, other = first[:n].astype(float), second[:n].astype(float)
     return bool((np.abs(one - other) <= _CLOSE * (np.abs(other) + other.std())).all())

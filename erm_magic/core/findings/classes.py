@@ -19,6 +19,8 @@ _SMALLEST_CHANGE = 0.1
 _SMALLEST_UNSEEN, _BY_CHANCE = 0.05, 1e-5
 # People ask for a round number of rows per class, and a subgroup seldom happens to have one.
 _ROUND = 10
+# On fewer rows of a class, a reweighted precision can be a third off.
+_FEWEST_REWEIGHTED = 50
 
 
 def class_shift(case: Inspection) -> Iterator[Finding]:
@@ -43,6 +45,9 @@ def _other_classes(case: Inspection) -> Iterator[Finding]:
     side = len(labels) / (len(labels) + sizes.sum())
     count, absent = int(counts[unseen].sum()), sizes[locate(known, classes) < 0].sum() / sizes.sum()
     untouched = case.test.rows.part and case.train.labels.part and len(known) * _ROUND <= n
+    # Classes may have been merged after the fit, if we cannot do the same to the training labels.
+    if case.holdout and case.holdout.evidence != "observed" and not case.holdout.train:
+        untouched = False
     if count >= _SMALLEST_UNSEEN * n and len(classes) * side ** counts[unseen].max() < _BY_CHANCE:
         cause = f"{count:,} of the {n:,} scored rows are of classes that training never saw"
     elif untouched and absent >= 2 * _SMALLEST_CHANGE and (1 - absent) ** n < _BY_CHANCE**2:
@@ -104,7 +109,7 @@ def _rebalanced(given: Pair) -> Slip | None:
         f"and {true[most]:.0%} of {name}.",
         "Rebalance the training rows only.",
         "Reweighted to those shares",
-        right.value if right else None,
+        right.value if right and counts.min() >= _FEWEST_REWEIGHTED else None,
         estimated=True,
     )
 

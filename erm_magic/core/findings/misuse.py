@@ -110,6 +110,8 @@ def _decided(given: Pair) -> Slip | None:
             right = rescored(scored, scored.y_true, scores)
         if len(np.unique(scores)) <= 2 and right and math.isclose(right.value, scored.value):
             return None
+    if (guess == guess[0]).all() and (right is None or math.isclose(right.value, scored.value)):
+        return None  # A constant, scored for comparison.
     what = "only balanced accuracy" if scored.metric.over_pairs else "not what its name says"
     return Slip(
         f"The {scored.n:,} predictions are classes, not scores, so this number is {what}.",
@@ -131,7 +133,7 @@ def _wrong_column(given: Pair) -> Slip | None:
         return None
     auc = score_rows(METRICS["roc_auc"], positive, guess).value
     error = math.sqrt((scored.n + 1) / (12 * positive.sum() * (~positive).sum()))
-    right = rescored(scored, scored.y_true, 1 - guess)
+    right = rescored(scored, scored.y_true, known.scores if seen else 1 - guess)
     if 0.5 - auc < (_BACKWARDS if seen else CLEAR) * error or not right or lead(right, scored) <= 0:
         return None
     cause = (
@@ -142,4 +144,5 @@ def _wrong_column(given: Pair) -> Slip | None:
         "Pass the positive class's column, usually predict_proba(X)[:, 1].",
         "From the other column",
         right.value,
+        estimated=not seen,  # Rounding ties the probabilities near 1, and not those near 0.
     )

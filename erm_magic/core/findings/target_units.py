@@ -33,7 +33,9 @@ def other_units(given: Pair) -> Slip | None:
     with np.errstate(all="ignore"):
         if undo is not None:
             right = rescored(scored, scored.y_true, undo[1](scored.y_pred)) if undo[0] else None
-            return _slip("was trained on", {undo[0]: right}) if right else None
+            if right is None or lead(right, scored) <= 1e-6 * abs(scored.value):
+                return None  # As for a correlation, which has no units.
+            return _slip("was trained on", {undo[0]: right})
         step = math.ceil(scored.n / _MOST_ROWS)
         truth, guess = scored.y_true[::step].astype(float), scored.y_pred[::step].astype(float)
         if len(truth) < _FEWEST_ROWS or not 0 < truth.var() < np.mean((truth - guess) ** 2):

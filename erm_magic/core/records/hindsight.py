@@ -34,7 +34,7 @@ class Hindsight:
     hard, scores
         Whether the predictions are decided classes, and the scores that they were decided from.
     column
-        The class whose probabilities they are.
+        The class whose probabilities they are. ``scores`` are then the other class's.
     trained
         The training labels, in the units of the predictions.
     undo
