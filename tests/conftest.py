@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from IPython.utils.capture import RichOutput, capture_output
 from traitlets.config import Config
 
 matplotlib.use("Agg")
+os.environ.setdefault("KERAS_BACKEND", "torch")
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -16,6 +16,7 @@ from erm_magic.core.records.hindsight import BACK_TRANSFORMS
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import CallSite, Folds
+from erm_magic.core.results.evaluation import Evidence
 
 Replay = Callable[[Array, Array], tuple[Array, Array] | None]
 
@@ -65,6 +66,13 @@ class Derivation:
     decision: bool = False
     tuned_on_rows: bool = False
     loose: bool = False
+
+    @property
+    def evidence(self) -> Evidence:
+        """How the link is known. One that cannot be replayed may have looked at the labels."""
+        if self.replay is unchanged:
+            return "observed"
+        return "inferred" if self.loose and self.replay is None else "recomputed"
 
 
 @dataclass(frozen=True)

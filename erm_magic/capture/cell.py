@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.printout import Printout
-from erm_magic.capture.source import MEETS, Flow, Source, names_test_labels, parse_cell
+from erm_magic.capture.source import Flow, Source, names_test_labels, parse_cell
 
 if TYPE_CHECKING:
     from erm_magic.core.records.scores import Record

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,7 +76,9 @@ class CellScores:
             same = last.record.sample.labels.in_order == record.sample.labels.in_order
             refitted = record.fit is not last.record.fit and record.fit and not record.fit.earlier
             line.same_rows = (last.same_rows + 1) * (same and last.truth is fact.truth)
-            line.batches = (last.batches + 1) * (not (same or refitted or record.site.splitting))
+            line.batches = (last.batches + 1) * (
+                not (same or refitted or record.site.splitting or record.sample.rows.part)
+            )
         self._lines[record.site.frames] = line
 
     def goes_through_batches(self, frames: Frames) -> bool:
@@ -108,6 +111,24 @@ class CellScores:
     def _is_best(self, frames: Frames, metric: Metric, value: float) -> bool:
         merit = value * (1 if metric.higher_is_better else -1)
         return merit > self._best.get((frames, metric), -math.inf)
+
+
+def with_own_training_scores(records: Sequence[Record]) -> list[Record]:
+    """Give a held-out score that lacks a training score the one that the user computed."""
+    own = {
+        (r.identity.fit, r.metric): r.scored
+        for r in records
+        if isinstance(r, Holdout) and r.on_training_rows and r.unswapped is None
+        if r.fit and not r.fit.earlier and len(r.sample) == len(r.fit.sample)
+    }
+    return [
+        replace(r, train=train, train_note=None)
+        if isinstance(r, Holdout)
+        and not (r.train or r.on_training_rows or r.unswapped)
+        and (train := own.get((r.identity.fit, r.metric)))
+        else r
+        for r in records
+    ]
 
 
 def _asked(fact: Measured) -> Any:

@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
+import numpy as np
+
 from erm_magic.capture.attribution import Derivation, unchanged
 from erm_magic.capture.cell import CellState
+from erm_magic.capture.expressions import MEETS
+from erm_magic.capture.groups import Groups
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.matching import Match, Suspect, match, rooted
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operand, Operands
-from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
 from erm_magic.capture.shown import Shown, in_value
-from erm_magic.capture.source import FILLED, MEETS, OUTER, Flow, Uses, names_test_labels
+from erm_magic.capture.source import FILLED, OUTER, Flow, Uses, names_test_labels
 from erm_magic.capture.surroundings import is_validation_name
-from erm_magic.core.metrics import Metric
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally
 
@@ -43,6 +46,26 @@ class Observed:
         return record.outcome.value if isinstance(record, Holdout) else record.value
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """The records of one line in one metric, and the numbers that show the user has them."""
+
+    line: Hashable
+    records: Sequence[Holdout | CrossValidation]
+    numbers: Sequence[Shown]
+
+    @property
+    def quantity(self) -> Hashable:
+        """What is the same for a mean loss, its root, and one minus it."""
+        metric = self.records[0].metric
+        return self.line, (metric.family == "mean" and metric.as_loss) or metric.name
+
+    @property
+    def rank(self) -> int:
+        """2 if a number was displayed, 1 if one was only kept, and else 0."""
+        return max((1 + number.displayed for number in self.numbers), default=0)
+
+
 def numbers_left(
     cell: CellState, flow: Flow, operands: Operands, last_value: Any, lengths: set[int]
 ) -> list[Shown]:
@@ -50,22 +73,21 @@ def numbers_left(
     source, namespace = cell.parsed, cell.namespace
     statements = {at: flow.expand(at.uses) for at in source.statements if not at.local}
     meeting = Uses().union(*(uses for uses in statements.values() if MEETS in uses))
+    operands.replay_loops(cell.number, source, namespace)
     operands.note(CallSite(cell.number), meeting, [(namespace, source)])
-    lengths = lengths | operands.lengths
+    lengths, found = lengths | operands.lengths, list[Shown]()
     latest = {
-        name: (uses, at.looped)
+        name: at
         for at, uses in statements.items()
         for name in (*at.binds, *(text[1:] for text in uses if text[0] == FILLED))
     }
-    found = [
-        number
-        for name, (uses, looped) in latest.items()
-        for number in in_value(
-            namespace.get(name), uses, lengths, looped=looped and type(namespace.get(name)) is list
-        )
-    ]
-    last = next(reversed(statements.values()), Uses())
-    return [*found, *in_value(last_value, last, lengths, displayed=True)]
+    for name, at in latest.items():
+        value = namespace.get(name)
+        found += in_value(value, statements[at], lengths, looped=at.looped and type(value) is list)
+    for last in list(statements)[-1:]:
+        for part in last.parts:
+            found += in_value(last_value, flow.expand(part), lengths, displayed=True)
+    return found
 
 
 def without_echoes(numbers: Sequence[Shown], cell: CellState, lengths: set[int]) -> list[Shown]:
@@ -89,7 +111,7 @@ def without_echoes(numbers: Sequence[Shown], cell: CellState, lengths: set[int])
 class Reconciler:
     """Sets a cell's numbers against the calls that were observed and the arrays that were noted."""
 
-    def __init__(self, models: Models, pairer: Pairer, groups: Any, cell: int) -> None:
+    def __init__(self, models: Models, pairer: Pairer, groups: Groups, cell: int) -> None:
         self._lineage, self._pairer, self._groups, self._cell = models.lineage, pairer, groups, cell
         self._models = models
 
@@ -102,62 +124,55 @@ class Reconciler:
     ) -> list[Record]:
         """Return the records with those that were computed by hand, less the steps on the way."""
         current = [seen for seen in observed if seen.record.site.cell == self._cell]
-        claims = {
-            seen: [n for n in numbers if n.unit_for(seen.value) or n.unit_for(-seen.value)]
-            for seen in current
-        }
-        ranks = {seen.record: _rank(claims[seen]) for seen in current}
+        claims = _claims(current, numbers)
         claimed = {n for seen in current if not seen.record.summary_of for n in claims[seen]}
         reports = Uses().union(*(seen.clues for seen in observed if seen.report))
         left = [n for n in numbers if n not in claimed and reports.isdisjoint(n.uses)]
-        dropped = {seen.record for seen in current if seen.wrapped and not claims[seen]}
-        added: list[Record] = []
-        for seen in observed if left else ():
-            tied = [n for n in left if not seen.clues.isdisjoint(n.uses)]
-            if isinstance(seen.record, CrossValidation) and (root := rooted(seen.record, tied)):
-                added.append(replace(root[0], site=replace(root[0].site, cell=self._cell)))
-                dropped |= {seen.record} if ranks.get(seen.record, 0) < _rank([root[1]]) else set()
-        lines: dict[tuple[Hashable, Metric], list[Match]] = defaultdict(list)
-        for found in match(self._suspects(current, moments), left) if left else ():
-            lines[found.suspect.line, found.scored.metric].append(found)
-        best: dict[Hashable, int] = defaultdict(int)
-        for (line, metric), matches in lines.items():
-            best[line, _quantity(metric)] = max(
-                best[line, _quantity(metric)], _rank([m.number for m in matches])
-            )
-        for (line, metric), matches in lines.items():
-            if _rank([m.number for m in matches]) == best[line, _quantity(metric)]:
-                added += self._records(matches)
-        own: dict[Hashable, list[Observed]] = defaultdict(list)
-        for seen in (seen for seen in current if seen.pair):
-            own[seen.record.site.frames, _quantity(seen.record.metric)].append(seen)
-        for key, turns in own.items():
-            if max(ranks[seen.record] for seen in turns) < best.get(key, 0):
-                dropped.update(seen.record for seen in turns)
+        given = [_Reading(_line(seen), [seen.record], claims[seen]) for seen in current]
+        found = (
+            [*self._roots(observed, left), *self._by_hand(current, moments, left)] if left else []
+        )
+        best, ranks = defaultdict[Hashable, int](int), defaultdict[Hashable, int](int)
+        for reading in found:
+            best[reading.quantity] = max(best[reading.quantity], reading.rank)
+        for reading in given:  # The turns of a loop stand or fall together.
+            ranks[reading.quantity] = max(ranks[reading.quantity], reading.rank)
+        dropped = {r.records[0] for r in given if ranks[r.quantity] < best[r.quantity]}
+        dropped |= {seen.record for seen in current if seen.wrapped and not claims[seen]}
+        added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
         return [record for record in (*added, *records) if record not in dropped]
 
-    def _records(self, matches: Sequence[Match]) -> Iterator[Record]:
-        """Yield a record for each turn. One whose number was not left is only counted."""
-        for one in matches:
-            pair, scored = one.suspect.pair, one.scored
-            outcome = (
-                scored if one.number or one.suspect.observed else Tally(scored.metric, scored.value)
+    def _roots(self, observed: Sequence[Observed], numbers: Sequence[Shown]) -> Iterator[_Reading]:
+        for seen in (seen for seen in observed if seen.pair is None):
+            tied = [number for number in numbers if not seen.clues.isdisjoint(number.uses)]
+            if isinstance(seen.record, CrossValidation) and (root := rooted(seen.record, tied)):
+                record = replace(root[0], site=replace(root[0].site, cell=self._cell))
+                yield _Reading(_line(seen), [record], [root[1]])
+
+    def _by_hand(
+        self, observed: Sequence[Observed], moments: Sequence[Moment], numbers: Sequence[Shown]
+    ) -> Iterator[_Reading]:
+        for matches in match(self._suspects(observed, moments), numbers):
+            records = [record for one in matches for record in self._records(one, len(matches))]
+            yield _Reading(
+                matches[0].suspect.line, records, [m.number for m in matches if m.number]
             )
-            record = replace(pair.record(outcome, self._groups), evidence="recomputed")
-            record = reviewed(record, pair, self._models, unbroadcast=one.unbroadcast)
-            yield record
-            # A loop with no call in it leaves the arrays of its last turn, and a list of numbers.
-            if (
-                len(matches) == 1
-                and one.number
-                and one.number.looped
-                and isinstance(record, Holdout)
-            ):
-                for turn in range(1, one.number.among):
-                    identity = replace(record.identity, outputs=hash((record.identity, turn)))
-                    yield replace(
-                        record, outcome=Tally(scored.metric, scored.value), identity=identity
-                    )
+
+    def _records(self, found: Match, turns: int) -> Iterator[Holdout | CrossValidation]:
+        """Yield the record of one turn. If its number was not left, its model is only counted."""
+        scored, number = found.scored, found.number
+        tally = Tally(scored.metric, scored.value)
+        shown = number or found.suspect.observed
+        record = found.suspect.pair.record(scored if shown else tally, self._groups)
+        if record.evidence == "observed":
+            record = replace(record, evidence="recomputed")
+        record = reviewed(record, found.suspect.pair, self._models, unbroadcast=found.unbroadcast)
+        yield record
+        # Of a loop that could not be followed, a list of numbers still tells the length.
+        if turns == 1 and number and number.looped and isinstance(record, Holdout):
+            for turn in range(1, number.among):
+                identity = replace(record.identity, outputs=hash((record.identity, turn)))
+                yield replace(record, outcome=tally, identity=identity)
 
     def _suspects(self, observed: Sequence[Observed], moments: Sequence[Moment]) -> list[Suspect]:
         found: dict[Hashable, Suspect] = {}
@@ -231,11 +246,19 @@ def _is_led(operand: Operand, derivation: Derivation | None) -> bool:
     return bool(operand.made or led)
 
 
-def _rank(numbers: Sequence[Shown | None]) -> int:
-    """Return 2 if one of the numbers was displayed, 1 if one was only kept, and else 0."""
-    return max((1 + number.displayed for number in numbers if number), default=0)
+def _claims(observed: Sequence[Observed], numbers: Sequence[Shown]) -> dict[Observed, list[Shown]]:
+    """Return the numbers that each call gave, as they are or negated."""
+    values = np.abs([number.value for number in numbers])
+    reach = np.array([number.tolerance for number in numbers]) + PRECISION * values
+    near = {
+        s: np.minimum(*(np.abs(values - abs(s.value) * unit) for unit in (1, 100)))
+        for s in observed
+    }
+    return {
+        seen: [numbers[i] for i in np.flatnonzero(near[seen] <= reach).tolist()]
+        for seen in observed
+    }
 
 
-def _quantity(metric: Metric) -> str:
-    """Return one name for a mean loss and what is made of it alone: its root, or one minus it."""
-    return (metric.family == "mean" and metric.as_loss) or metric.name
+def _line(seen: Observed) -> Hashable:
+    return seen.record.site.frames if seen.pair else seen

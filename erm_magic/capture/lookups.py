@@ -13,7 +13,7 @@ import numpy as np
 
 from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.calls import packages_of
-from erm_magic.capture.source import PURE, SAME_VALUES
+from erm_magic.capture.expressions import PURE, RANGES, SAME_VALUES
 from erm_magic.core.faults import contained
 
 _OPERATORS: dict[type, Any] = {
@@ -46,10 +46,7 @@ def look_up(text: str, scope: Mapping[str, Any]) -> Any:
         return scope.get(text)
     if (node := _parsed(text)) is not None:
         with contained():
-            try:
-                return _value(node, scope)
-            except (_NotPlainError, LookupError):
-                return None
+            return _value(node, scope)
     return None
 
 
@@ -66,6 +63,8 @@ def _value(node: ast.expr | None, scope: Mapping[str, Any]) -> Any:
             return _plain(scope[name] if name in scope else _TYPES[name])
         case ast.Tuple(items):
             return tuple(_value(item, scope) for item in items)
+        case ast.List(items):
+            return [_value(item, scope) for item in items]
         case ast.Slice(low, high, step):
             return slice(*(_value(part, scope) for part in (low, high, step)))
         case ast.Subscript(base, index):
@@ -79,6 +78,8 @@ def _value(node: ast.expr | None, scope: Mapping[str, Any]) -> Any:
                 return _plain(getattr(_small(held), name))
         case ast.Call(ast.Attribute(base, name), arguments, keywords) if name in PURE:
             held, given = _small(_value(base, scope)), [_small(_value(a, scope)) for a in arguments]
+            if name in RANGES and (len(given) != 3 or _length(name, *given) > _MOST_CELLS):
+                raise _NotPlainError
             # A further argument would be the array that NumPy writes its result into.
             if sum(map(bool, map(rows_in, given))) <= (held is np) * (3 if name == "where" else 1):
                 options = {str(k.arg): _value(k.value, scope) for k in keywords}
@@ -88,6 +89,10 @@ def _value(node: ast.expr | None, scope: Mapping[str, Any]) -> Any:
         case ast.UnaryOp(sign, operand):
             return _OPERATORS[type(sign)](_small(_value(operand, scope)))
     raise _NotPlainError
+
+
+def _length(function: str, start: float, stop: float, third: float) -> float:
+    return third if function == "linspace" else (stop - start) / third
 
 
 def _plain(value: Any) -> Any:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from erm_magic.capture.broadcasting import crossed
+from erm_magic.capture.expressions import COMPARES, OTHER_STATISTIC
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
-from erm_magic.capture.source import COMPARES, Uses
+from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
 from erm_magic.core.records.scores import CrossValidation
 
@@ -69,8 +70,8 @@ class Match:
     unbroadcast: float | None = None
 
 
-def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:
-    """Yield the metrics that reproduce the numbers. Equal ones resolve in the table's order."""
+def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[list[Match]]:
+    """Yield each line's matches in each metric. Equal ones resolve in the table's order."""
     lines: dict[Hashable, list[Suspect]] = defaultdict(list)
     for suspect in sorted(suspects, key=lambda suspect: not suspect.is_fresh):
         lines[suspect.line].append(suspect)
@@ -99,9 +100,9 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Mat
                 for n in offered
                 if n.unit_for(one.scored.value) or n is one.number
             )
-            yield from found
+            yield from filter(None, [found])
         left = [number for number in left if number not in explained]
-    yield from _broadcast([suspect for suspect in suspects if suspect.crosses], left)
+    yield from ([one] for one in _broadcast([s for s in suspects if s.crosses], left))
 
 
 def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:
@@ -151,10 +152,12 @@ def _is_evidence(number: Shown, value: float, metric: Metric, suspect: Suspect) 
     # Nearly every metric can be 0 or 1.
     if value in (0, 1):
         return False
+    if number.resolution <= _MOST_CHANCE / 10:
+        return True
+    if OTHER_STATISTIC in number.uses:
+        return False
     # When rounding leaves several metrics in the running, nothing says which was meant.
-    rivals = (
-        (suspect.score(other) for other in _TRIED) if number.resolution > _MOST_CHANCE / 10 else ()
-    )
+    rivals = map(suspect.score, _TRIED)
     return not any(
         r and abs(r.value - value) > 1e-12 and number.unit_for(r.value) == unit for r in rivals
     )

@@ -23,7 +23,7 @@ from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import describe_value
 from erm_magic.core.records.fingerprints import Hashes
 from erm_magic.core.records.fits import Fit
-from erm_magic.core.records.learners import last_step, learner_of
+from erm_magic.core.records.learners import last_step, learner_of, parameters
 from erm_magic.core.records.rows import Rows, Sample, Step
 from erm_magic.core.records.scores import CallSite
 
@@ -89,7 +89,8 @@ class Models:
         self._steps.drop(owner)
         if source is None or source.data is None or not hasattr(type(owner), "predict"):
             return source and replace(source, prior=prior)
-        kept = self._copies.of(data, source.rows) if is_pure(owner) else None
+        has_steps = any(name.endswith("steps") for name in parameters(owner))
+        kept = self._copies.of(data, source.rows, has_steps=has_steps) if is_pure(owner) else None
         return replace(source, copy=kept, prior=prior)
 
     def learns_unseen(self, model: Any) -> None:

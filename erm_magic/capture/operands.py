@@ -10,9 +10,10 @@ import numpy as np
 
 from erm_magic.capture.arrays import cost_of, rows_in, snapshot
 from erm_magic.capture.attribution import Origin, Prediction, made_by
+from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import FEWEST_ROWS
-from erm_magic.capture.source import MEETS, Flow, Source, Uses
+from erm_magic.capture.source import Flow, Source, Statement, Uses, names_test_labels
 from erm_magic.capture.surroundings import Surroundings, numbers_among
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import detached
@@ -20,7 +21,7 @@ from erm_magic.core.records.scores import CallSite
 
 # What one cell may spend on this, in numbers read (about 0.05 s and 32 MB), and in moments.
 _MOST_COST, _MOST_MOMENTS = 4_000_000, 1000
-_MOST_OPERANDS = 16
+_MOST_OPERANDS, _MOST_TURNS = 16, 200
 # A table with more columns than this holds features, not probabilities or outputs.
 _MOST_COLUMNS = 100
 
@@ -57,8 +58,11 @@ class Operands:
 
     @property
     def lengths(self) -> set[int]:
-        """The numbers of rows of the arrays so far."""
-        return {len(operand.array) for moment in self.moments for operand in moment.operands}
+        """The numbers of rows of the predictions and test labels so far."""
+        named = (
+            o for m in self.moments for o in m.operands if any(map(names_test_labels, o.clues))
+        )
+        return {len(made.rows) for made in self._predictions} | {len(o.array) for o in named}
 
     def after_prediction(self, around: Surroundings, made: Prediction, output: Any) -> None:
         """Note what the rest of each running block will set the prediction against."""
@@ -70,19 +74,47 @@ class Operands:
             return
         own = Operand(made.clues, made.outputs, None, Origin(), made, is_column=_is_column(output))
         full, found = self._is_full, [own]
-        for frame, source, block, token in blocks:
-            # What the block assigns is worked out ahead, where that only takes lookups.
-            ahead: dict[str, Any] = {token: output} if token else {}
-            scope = ChainMap(ahead, scope_of(frame))  # type: ignore[arg-type]
-            for statement in block:
-                if MEETS in statement.reads and not full:
-                    found += self._operands(statement.uses, scope, source, made)
-                name, text = statement.alias or (None, None)
-                ahead |= {
-                    bound: look_up(text, scope) if text and bound == name else None
-                    for bound in statement.binds
-                }
+        for frame, source, block, token in () if full else blocks:
+            found += self._through(block, {token or "": output}, scope_of(frame), source, made)
         self._add(made.site, found, full=full)
+
+    def replay_loops(self, cell: int, source: Source, namespace: Mapping[str, Any]) -> None:
+        """Note each turn of a finished loop over plain numbers, such as thresholds."""
+        for loop in source.statements:
+            block = [at for at in source.statements if at.block == loop.body]
+            if loop.local or loop.looped or not (loop.alias and block):
+                continue
+            name, values = loop.alias[0], look_up(loop.alias[1], namespace)
+            # A loop that was left early, or whose variable changed, does not end on its last value.
+            plain = 1 < rows_in(values) <= _MOST_TURNS and isinstance(next(iter(values)), float)
+            if plain and isinstance(last := namespace.get(name), float) and last == [*values][-1]:
+                site = CallSite(cell, (("", loop.lines.start, 0),))
+                for value in values:
+                    full, ahead = self._is_full, {name: value}
+                    turn = (
+                        []
+                        if full
+                        else self._through(
+                            source.following(block[0]), ahead, namespace, source, None
+                        )
+                    )
+                    self._add(site, list(turn), full=full)
+
+    def _through(
+        self,
+        block: Iterable[Statement],
+        ahead: dict[str, Any],
+        scope: Mapping[str, Any],
+        source: Source,
+        made: Prediction | None,
+    ) -> Iterator[Operand]:
+        """Yield a block's operands. What it assigns by mere lookups is worked out ahead."""
+        scope = ChainMap(ahead, scope)  # type: ignore[arg-type]
+        for statement in block:
+            if MEETS in statement.reads:
+                yield from self._operands(statement.uses, scope, source, made)
+            name, text = (statement.body is None and statement.alias) or (None, "")
+            ahead |= {n: look_up(text, scope) if n == name else None for n in statement.binds}
 
     def note(
         self, site: CallSite, uses: Uses, scopes: Iterable[tuple[Mapping[str, Any], Source]]

@@ -1,6 +1,7 @@
 """Whether predicting once more can do nothing but compute. What is not known to be pure is not."""
 
 import inspect
+import sys
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +12,7 @@ from erm_magic.capture.calls import packages_of
 
 _LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "_catboost", "_loss"}
 _FUNCTIONS = {"sklearn", "numpy", "scipy"}
-_PLAIN = (str, bytes, int, float, complex, type(None), slice, range, np.generic, np.dtype, np.ufunc)
+_PLAIN = (str, bytes, int, float, complex, type(None), slice, range, np.generic, np.dtype)
 # These are copied with the model, so the user's own do not advance.
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 # A fit reads these, and a prediction does not.
@@ -34,16 +35,25 @@ def is_pure(value: Any, depth: int = 0) -> bool:
         items = list(value.values() if isinstance(value, dict) else value)
         alike = len(items) > _MOST_ITEMS and len({*map(type, items)}) == 1
         return all(is_pure(item, depth + 1) for item in (items[:2] if alike else items))
-    if isinstance(value, type) or inspect.isfunction(value) or inspect.isbuiltin(value):
-        module = str(value.__module__)
-        known = module.partition(".")[0] in _FUNCTIONS and "random" not in module
-        return known or value in (int, float, str, bool, object)
     package = packages_of(type(value))[0]
-    if package in ("pandas", "ctypes", "numpy") and not inspect.ismethod(value):
-        return not callable(value) or package == "numpy"
+    if callable(value) and (isinstance(value, type) or package not in _LIBRARIES):
+        return _is_library_function(value)
+    if package in ("pandas", "ctypes", "numpy"):
+        return True
     if package not in _LIBRARIES or _acts(held := getattr(value, "__dict__", {})):
         return False
     return all(is_pure(part, depth + 1) for k, part in held.items() if k not in _ONLY_FOR_FITTING)
+
+
+def _is_library_function(value: Any) -> bool:
+    """Whether a function or class is a library's. A wrapper can borrow its name, not its place."""
+    if not (inspect.isroutine(value) or isinstance(value, type | np.ufunc | type(np.clip))):
+        return False
+    name = value.__name__
+    homes = [str(getattr(value, "__module__", None)), "numpy", "scipy.special"]
+    known = (h for h in homes if h.partition(".")[0] in _FUNCTIONS and "random" not in h)
+    found = any(getattr(sys.modules.get(home), name, None) is value for home in known)
+    return found or value in (int, float, str, bool, object)
 
 
 def _acts(settings: dict[str, Any]) -> bool:

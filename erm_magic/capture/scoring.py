@@ -91,9 +91,7 @@ class LabelsAndPredictions:
             sample,
             outcome,
             replace(fit, sample=trained) if fit and trained and trained is not fit.sample else fit,
-            "observed"
-            if self.derivation is None or self.derivation.replay is unchanged
-            else "recomputed",
+            self.derivation.evidence if self.derivation else "observed",
             label=made.label if made else None,
             train=train,
             train_note=note,

@@ -13,7 +13,8 @@ from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.attribution import Derivation, Prediction
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
-from erm_magic.capture.cell_scores import LONG_LOOP, CellScores
+from erm_magic.capture.cell_scores import LONG_LOOP, CellScores, with_own_training_scores
+from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
 from erm_magic.capture.hindsight import reviewed
@@ -27,7 +28,7 @@ from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import in_text
-from erm_magic.capture.source import MEETS, Flow
+from erm_magic.capture.source import Flow
 from erm_magic.capture.subjects import Subjects
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
@@ -125,11 +126,8 @@ class Session:
         values = (
             look_up(name, scopes[0][0]) for name in around.places[0][2].reads if "(" not in name
         )
-        numbers = list(
-            in_text(
-                text, around.uses, [float(v) for v in values if isinstance(v, float | np.floating)]
-            )
-        )
+        exact = [float(value) for value in values if isinstance(value, float | np.floating)]
+        numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
         work.scores.printed += numbers
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
             work.operands.note(self._site(frames), around.uses, scopes)
@@ -153,7 +151,10 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
-        return Recording(tuple(gather(records)), subject=work.subjects.last(self.groups))
+        return Recording(
+            tuple(gather(with_own_training_scores(records))),
+            subject=work.subjects.last(self.groups),
+        )
 
     def _site(self, frames: Sequence[FrameType], *, steered: bool = False) -> CallSite:
         places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)

@@ -11,8 +11,9 @@ import numpy as np
 
 from erm_magic.capture.arrays import cost_of, rows_in
 from erm_magic.capture.calls import packages_of
+from erm_magic.capture.expressions import ROUNDS
 from erm_magic.capture.scoring import PRECISION
-from erm_magic.capture.source import ROUNDS, Uses
+from erm_magic.capture.source import Uses
 
 _NUMBER = re.compile(
     r"(?<![\w.])(-?(?:\d{1,3}(?:,\d{3})+|\d+))(\.\d*)?(e[-+]?\d+)?(?![\w.]\d)( ?%)?"
@@ -22,6 +23,8 @@ _MOST_IN_TEXT, _MOST_IN_VALUE, _DEEPEST = 200, 2000, 3
 _LIBRARY_DIGITS = 4
 # A whole number with fewer digits is far more often a count than a rounded score.
 _FEWEST_WHOLE_DIGITS = 3
+# A shorter list that is as long as the predictions is more likely one of scores, by coincidence.
+_FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,9 @@ def _floats(value: Any, lengths: Collection[int], depth: int) -> Iterable[float]
         value = list(islice(dict.values(value), _MOST_IN_VALUE))
     elif packages_of(type(value))[0] in ("torch", "numpy") and getattr(value, "ndim", 1) == 0:
         return _floats(value.item(), lengths, depth + 1)
-    if not (n := rows_in(value)) or n in lengths or n > _MOST_IN_VALUE:
+    if not (n := rows_in(value)) or n > _MOST_IN_VALUE:
+        return []
+    if n in lengths and (n >= _FEWEST_ROWS or not isinstance(value, list | tuple)):
         return []
     if not isinstance(value, list | tuple):
         if math.prod(value.shape) > _MOST_IN_VALUE or cost_of(value) > 100 * _MOST_IN_VALUE:

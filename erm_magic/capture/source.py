@@ -2,35 +2,36 @@
 
 That suggests which arrays a number or a prediction may come from. It never names a metric.
 A statement ``uses`` the text of each expression that only looks data up, a token for each call
-that predicts, a mark for itself, the signs below, and all that its variables use in turn.
+that predicts, a mark for any other call, the signs of what it does, and all that its variables
+use in turn.
 """
 
 import ast
-import builtins
 import functools
 import linecache
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from types import CodeType, FrameType
 
+from erm_magic.capture.expressions import (
+    FILLS,
+    PREDICTS,
+    ROUNDS,
+    called,
+    is_lookup,
+    mark_of,
+    reads_of,
+    shown_parts,
+    walk,
+)
+
 Uses = frozenset[str]
 
-ROUNDS = "<rounds>"
-MEETS = "<sets two things against each other>"
-COMPARES = "<compares two things for equality>"
 # Prefixes: a variable from outside the source, and a variable that a function fills.
 OUTER, FILLED = "^", "+"
-SAME_VALUES = {"values", "iloc", "loc", "ravel", "flatten", "reshape", "squeeze", "view", "T"}
-SAME_VALUES |= {"to_numpy", "numpy", "tolist", "array", "asarray", "detach", "cpu", "float", "long"}
-PURE = SAME_VALUES | {"argmax", "astype", "clip", "exp", "expm1", "rint", "round", "where"}
 
-_PREDICTS = {"predict", "predict_proba", "decision_function", "cross_val_predict"}
-# What these return is new, and owes nothing of interest to their arguments.
-_STARTS_AFRESH = {"fit", "fit_transform", "fit_resample", "split", "train_test_split", "score"}
-_FILLS = {"append", "extend", "insert", "update", "setdefault", "add"}
-_ROUNDING = re.compile(r"[%:][-+ ,#_<>\d]*\.\d*[efg%]?|[%:],?\d*[df]\b")
 _TEST_LABELS = re.compile(
     r"(?i)(?<![a-z])(y|labels?|targets?)(_?(te|test|val\w*|dev|new|true|hold\w*)\b|\[.*:)"
     r"|(?<![a-z])(test|val|valid)\w*[._\[]'?(y|labels?|targets?)\b|truth|actual"
@@ -38,30 +39,42 @@ _TEST_LABELS = re.compile(
 _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 # In a long notebook everything comes from everything. The nearest sources are enough.
 _MOST_USES = 400
+# A longer source is pasted data, or a module, and takes over 0.1 s to read.
+_LONGEST_SOURCE = 40_000
+_NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.operator)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Statement:
     """One simple statement, or the header of a compound one.
 
-    ``reads`` is its own part of ``uses``. ``alias`` holds the variable and the expression of an
-    assignment that only looks data up. ``block`` is the same for statements that run in turn.
+    Attributes
+    ----------
+    reads, parts
+        Its own share of ``uses``, and the uses of each thing that it prints or collects.
+    alias
+        The variable and the expression of an assignment, or of a loop, that only looks data up.
+    block, body
+        The same number for statements that run in turn, and that number for a loop's own block.
+    local, looped
+        Whether it stands in a function, and in a loop.
     """
 
     lines: range
-    mark: str
     binds: Uses
     reads: Uses
     uses: Uses
+    parts: tuple[Uses, ...]
     alias: tuple[str, str] | None
     block: int
+    body: int | None
     local: bool
     looped: bool
 
 
 @dataclass
 class Source:
-    """The statements of a cell or a file, what each variable uses, and where predictions end."""
+    """A cell's or a file's statements, what each variable uses, and what stands for each call."""
 
     statements: list[Statement] = field(default_factory=list)
     variables: dict[str, Uses] = field(default_factory=dict)
@@ -113,10 +126,12 @@ def names_test_labels(text: str) -> bool:
 def parse_cell(text: str) -> Source:
     """Return the statements of a cell or a file. Magics are left out, and bad syntax gives none."""
     plain = _MAGIC.sub(lambda m: m[1] + ("" if "%time " in m[0] else f"{m[2] or ''}None"), text)
+    if len(text) > _LONGEST_SOURCE:
+        return Source()
     for attempt in (text, re.sub(r"\A(None\n)+", "", plain) if text[:2] == "%%" else plain):
         try:
             reader = _Reader()
-            reader.read(ast.parse(attempt).body, {}, Uses(), local=False, looped=False)
+            reader.read(ast.parse(attempt).body, _Scope({}))
             return reader.source
         except (SyntaxError, RecursionError):
             continue
@@ -124,7 +139,7 @@ def parse_cell(text: str) -> Source:
 
 
 def locate(frame: FrameType, cell: Source) -> tuple[Source, Statement | None, str | None]:
-    """Return a frame's source, its running statement, and the token of its running prediction."""
+    """Return a frame's source, its running statement, and the token of its running call."""
     source, statement, token = _located(frame.f_code, frame.f_code.co_filename, frame.f_lasti)
     # A magic such as %%time compiles the cell under a name that has no lines.
     return (source, statement, token) if source else _find(cell, frame.f_code, frame.f_lasti)
@@ -149,6 +164,23 @@ def _find(source: Source, code: CodeType, at: int) -> tuple[Source, Statement | 
     )
 
 
+@dataclass(frozen=True)
+class _Scope:
+    """What each variable uses so far, and what the conditions use that a block runs under."""
+
+    known: dict[str, Uses]
+    control: Uses = frozenset()
+    local: bool = False
+    looped: bool = False
+
+    def closure(self, reads: Uses) -> Uses:
+        known = self.known
+        uses = reads.union(*(known.get(t, {OUTER + t}) for t in reads if t.isidentifier()))
+        # A function reads its outer variables as they are when it is called.
+        uses = uses.union(*(known.get(text[1:], ()) for text in uses if text[0] == OUTER))
+        return uses | self.control if len(uses) <= _MOST_USES else reads
+
+
 class _Reader(ast.NodeTransformer):
     """Reads statements in order, putting a token in the place of each prediction."""
 
@@ -156,149 +188,85 @@ class _Reader(ast.NodeTransformer):
         self.source = Source()
         self._blocks = 0
 
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        if _called(node) not in _PREDICTS:
-            return self.generic_visit(node)  # type: ignore[return-value]
-        token = f"_predicted_{hash(ast.unparse(node)) % 2**48}"
-        self.source.tokens[node.end_lineno, node.end_col_offset] = token
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        end = node.end_lineno, node.end_col_offset
+        if called(node) not in PREDICTS:
+            self.generic_visit(node)
+            self.source.tokens[end] = mark_of(node)
+            return node
+        self.source.tokens[end] = token = f"_predicted_{hash(ast.unparse(node)) % 2**48}"
         return ast.Name(token, ast.Load())
 
-    def read(
-        self,
-        body: Sequence[ast.stmt],
-        known: dict[str, Uses],
-        control: Uses,
-        *,
-        local: bool,
-        looped: bool,
-    ) -> None:
-        """Add the statements of a block, which runs under conditions that use ``control``."""
+    def read(self, body: Sequence[ast.stmt], scope: _Scope) -> None:
+        """Add the statements of a block."""
         self._blocks = block = self._blocks + 1
         for node in body:
-            inner = [getattr(node, name, None) for name in ("body", "orelse", "finalbody")]
-            inner += [
-                part.body for name in ("handlers", "cases") for part in getattr(node, name, ())
-            ]
-            blocks = [part for part in inner if part]
-            end = blocks[0][0].lineno - 1 if blocks else node.end_lineno or 0
-            lines, start = (
-                range(node.lineno, max(end, node.lineno) + 1),
-                len(self.source.statements),
-            )
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                self.read(node.body, dict(known), Uses(), local=True, looped=False)
-                inside = self.source.statements[start:]
-                own = Uses().union(*(s.uses for s in inside))
-                binds, reads, mark = Uses([node.name]), own, ""
-            else:
-                parts = [
-                    self.visit(p) for p in ast.iter_child_nodes(node) if not isinstance(p, _NESTED)
-                ]
-                mark = f"@{hash(tuple(map(ast.dump, parts)))}"
-                binds, filled = _targets(node, parts)
-                reads = Uses({mark, *filled, *(FILLED + name for name in filled if local)})
-                reads = reads.union(*map(_reads, parts))
-                binds |= filled
-            uses = _closure(reads, known) | control
-            alias = _alias(node, parts) if isinstance(node, ast.Assign) else None
-            statement = Statement(lines, mark, binds, reads, uses, alias, block, local, looped)
-            self.source.statements.append(statement)
-            for name in binds:
-                known[name] = uses
-                self.source.variables[name] = uses | self.source.variables.get(name, Uses())
-            again = looped or isinstance(node, ast.For | ast.While)
-            for part in blocks if mark else ():
-                self.read(part, known, uses, local=local, looped=again)
+                start = len(self.source.statements)
+                self.read(node.body, _Scope(dict(scope.known), local=True))
+                uses = Uses().union(*(inner.uses for inner in self.source.statements[start:]))
+                traits = (), None, block, None, scope.local, False
+                self._add(Statement(range(0), Uses([node.name]), uses, uses, *traits), scope)
+                continue
+            inner = [getattr(node, name, None) for name in ("body", "orelse", "finalbody")]
+            inner += [p.body for name in ("handlers", "cases") for p in getattr(node, name, ())]
+            blocks = [part for part in inner if part]
+            last = blocks[0][0].lineno - 1 if blocks else node.end_lineno or 0
+            statement = self._statement(
+                node, range(node.lineno, max(last, node.lineno) + 1), block, scope
+            )
+            self._add(statement, scope)
+            looped = scope.looped or isinstance(node, ast.For | ast.While)
+            for part in blocks:
+                self.read(part, _Scope(scope.known, statement.uses, scope.local, looped))
 
+    def _statement(self, node: ast.stmt, lines: range, block: int, scope: _Scope) -> Statement:
+        own = [self.visit(p) for p in ast.iter_child_nodes(node) if not isinstance(p, _NESTED)]
+        assigned, filled = _targets(node, own)
+        reads = filled.union((FILLED + name for name in filled if scope.local), *map(reads_of, own))
+        # A format that rounds stands apart from the numbers that go into it.
+        shared = (
+            reads & {ROUNDS}
+            if re.search(r"%|\.format\(", "".join(map(ast.unparse, own)))
+            else Uses()
+        )
+        parts = tuple(
+            scope.closure(shared.union(reads_of(p))) for e in own[-1:] for p in shown_parts(e)
+        )
+        simple = isinstance(node, ast.Assign | ast.For) and len(own) == 2
+        simple = simple and isinstance(own[0], ast.Name) and is_lookup(own[1])
+        alias = (ast.unparse(own[0]), ast.unparse(own[1])) if simple else None
+        body = self._blocks + 1 if isinstance(node, ast.For) else None
+        uses = scope.closure(reads)
+        return Statement(
+            lines,
+            assigned | filled,
+            reads,
+            uses,
+            parts,
+            alias,
+            block,
+            body,
+            scope.local,
+            scope.looped,
+        )
 
-_NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.operator)
-
-
-def _closure(reads: Uses, known: dict[str, Uses]) -> Uses:
-    uses = reads.union(*(known.get(t, {OUTER + t}) for t in reads if t.isidentifier()))
-    # A function reads its outer variables as they are when it is called.
-    uses = uses.union(*(known.get(text[1:], ()) for text in uses if text[0] == OUTER))
-    return uses if len(uses) <= _MOST_USES else reads
+    def _add(self, statement: Statement, scope: _Scope) -> None:
+        self.source.statements.append(statement)
+        for name in statement.binds:
+            scope.known[name] = statement.uses
+            self.source.variables[name] = statement.uses | self.source.variables.get(name, Uses())
 
 
 def _targets(node: ast.stmt, parts: Sequence[ast.AST]) -> tuple[Uses, Uses]:
     """Return the variables that a statement assigns, and those that it adds to."""
     assigned, filled = set(), []
-    for part in (inner for whole in parts for inner in _walk(whole)):
+    for part in (inner for whole in parts for inner in walk(whole)):
         if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
             assigned.add(part.id)
         elif isinstance(getattr(part, "ctx", None), ast.Store) and hasattr(part, "value"):
             filled.append(part.value)
-        elif isinstance(part, ast.Call) and _called(part) in _FILLS and hasattr(part.func, "value"):
+        elif isinstance(part, ast.Call) and called(part) in FILLS and hasattr(part.func, "value"):
             filled.append(part.func.value)
     roots = {m[0] for target in filled if (m := re.match(r"[A-Za-z_]\w*", ast.unparse(target)))}
     return Uses(assigned), Uses(roots | assigned if isinstance(node, ast.AugAssign) else roots)
-
-
-def _alias(node: ast.Assign, parts: Sequence[ast.AST]) -> tuple[str, str] | None:
-    simple = len(node.targets) == 1 and isinstance(parts[0], ast.Name) and _is_lookup(parts[1])
-    return (ast.unparse(parts[0]), ast.unparse(parts[1])) if simple else None
-
-
-def _walk(node: ast.AST) -> Iterable[ast.AST]:
-    yield node
-    if not (isinstance(node, ast.Call) and _called(node) in _STARTS_AFRESH):
-        for child in ast.iter_child_nodes(node):
-            yield from _walk(child)
-
-
-def _reads(expression: ast.AST) -> Iterable[str]:
-    for node in _walk(expression):
-        whole = not (isinstance(node, ast.Slice | ast.Tuple | ast.keyword) or _is_text(node))
-        if whole and _is_lookup(node) and not isinstance(getattr(node, "ctx", None), ast.Store):
-            yield ast.unparse(node)
-        match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
-                yield MEETS
-                yield from [COMPARES] * (not isinstance(right, ast.Constant) and not _is_text(left))
-            case ast.BinOp(op=ast.Sub()):
-                yield MEETS
-            case ast.Call(args=[_, _, *_]) if _may_compare(node):
-                yield MEETS
-        if _rounds(node):
-            yield ROUNDS
-
-
-def _may_compare(call: ast.Call) -> bool:
-    name = _called(call)
-    return name == "zip" or not (name in _STARTS_AFRESH or hasattr(builtins, name))
-
-
-def _rounds(node: ast.AST) -> bool:
-    match node:
-        case ast.Call():
-            return _called(node) in ("round", "around", "int", "format_float_positional")
-        case ast.FormattedValue(format_spec=spec):
-            return spec is not None
-        case ast.Constant(str(text)):
-            return bool(_ROUNDING.search(text) or re.fullmatch(r"\.\d+[efg%]", text))
-    return False
-
-
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and not isinstance(node.value, int | float)
-
-
-def _is_lookup(node: ast.AST) -> bool:
-    """Whether an expression only looks arrays up, and reshapes, rounds or thresholds them."""
-    match node:
-        case ast.Call(ast.Attribute(base, name), arguments, keywords):
-            return name in PURE and all(map(_is_lookup, (base, *arguments, *keywords)))
-        case ast.keyword(name, value):
-            return name in ("axis", "dim", "decimals") and _is_lookup(value)
-        case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()], [right]):
-            return _is_lookup(left) and _is_lookup(right)
-        case ast.UnaryOp(ast.USub() | ast.Invert(), operand):
-            return _is_lookup(operand)
-        case ast.Attribute() | ast.Subscript() | ast.Slice() | ast.Tuple():
-            return all(_is_lookup(p) for p in ast.iter_child_nodes(node) if isinstance(p, ast.expr))
-    return isinstance(node, ast.Name | ast.Constant)
-
-
-def _called(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))

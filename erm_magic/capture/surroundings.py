@@ -26,7 +26,7 @@ class Surroundings:
 
     @cached_property
     def places(self) -> list[tuple[FrameType, Source, Statement, str | None]]:
-        """Each frame with its source, its statement, and the token of a running prediction."""
+        """Each frame with its source, its statement, and the token of its running call."""
         found = ((frame, *locate(frame, self._cell.parsed)) for frame in self.frames)
         return [(frame, source, at, token) for frame, source, at, token in found if at]
 
@@ -36,9 +36,16 @@ class Surroundings:
         return self._flow.expand(Uses().union(*(at.uses for _, _, at, _ in self.places)))
 
     @property
+    def parts(self) -> list[Uses]:
+        """All that each thing uses that the innermost statement prints."""
+        (_, _, inner, _), *outer = self.places
+        passed = Uses().union(*(at.uses for _, _, at, _ in outer))
+        return [self._flow.expand(part | passed) for part in inner.parts or [inner.uses]]
+
+    @property
     def clues(self) -> Uses:
         """What stands for this call among the uses of whatever is made from it."""
-        return Uses(token or at.mark for _, _, at, token in self.places)
+        return Uses(token for *_, token in self.places if token)
 
     @property
     def origin(self) -> Origin:

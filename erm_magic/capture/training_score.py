@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,14 @@ from erm_magic.capture.purity import holds_plain_values
 from erm_magic.core.faults import contained
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.learners import last_step
+from erm_magic.core.records.learners import last_step, parameters
 from erm_magic.core.records.rows import Positions, Rows
 
-# A copy takes up to 16 MB, and its score is then within 0.005 of that on all rows.
+# A copy takes up to 16 MB, and an accuracy from 50,000 rows is within 0.005 of that on all.
 _MOST_COST, _MOST_ROWS, _MOST_COPIES = 2_000_000, 50_000, 4
+# A pipeline's steps cost as much to apply as to fit, so it gets a sixth of the rows, or of what is
+# affordable otherwise. Text takes a tenth of a second for this many letters.
+_STEPS_SHARE, _MOST_LETTERS = 6, 500_000
 # A training score from fewer rows is too rough to set beside a test score.
 _FEWEST_ROWS = 200
 # These compare each row with the stored ones, so predicting can cost far more than fitting did.
@@ -33,6 +37,9 @@ _LAZY = (
     "sklearn.svm._classes.Nu",
     "sklearn.gaussian_process",
     "sklearn.kernel_ridge",
+    "sklearn.impute._knn",
+    "sklearn.manifold",
+    "sklearn.decomposition._kernel_pca",
     "sklearn.semi_supervised._label",
 )
 # A cell's allowance for those, in numbers compared (about 0.1 s), and for other models, in models.
@@ -70,12 +77,17 @@ class Copies:
     def __init__(self) -> None:
         self._copies: dict[Any, weakref.ref[Copy]] = {}
 
-    def of(self, X: Any, rows: Rows) -> Copy | None:
+    def of(self, X: Any, rows: Rows, *, has_steps: bool) -> Copy | None:
         """Return a copy of ``X`` or of a sample of its rows, unless they are objects."""
-        key = rows.in_order, type(X), str(getattr(X, "dtype", "")), *getattr(X, "columns", ())
+        key = (
+            rows.in_order,
+            has_steps,
+            type(X),
+            str(getattr(X, "dtype", "")),
+            *getattr(X, "columns", ()),
+        )
         if (kept := self._copies[key]() if key in self._copies else None) is None:
-            most = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_COST * len(rows) // max(cost_of(X), 1)))
-            positions = _some(len(rows), most)
+            positions = _some(len(rows), _affordable(X, len(rows), has_steps=has_steps))
             if not holds_plain_values(taken := take_rows(X, positions)):
                 return None
             self._copies.pop(key, None)
@@ -98,8 +110,8 @@ class Allowance:
         """Return predictions on as many training rows as are affordable, or the reason for none."""
         if kept.X is None:
             return left_out("the training rows are no longer at hand")
-        kind, held = type(last_step(model)), len(kept.positions)
-        lazy = f"{kind.__module__}.{kind.__name__}".startswith(_LAZY)
+        kinds, held = map(type, (model, *parameters(model).values())), len(kept.positions)
+        lazy = any(f"{kind.__module__}.{kind.__name__}".startswith(_LAZY) for kind in kinds)
         per_row = lazy * len(y) * max(10, getattr(last_step(model), "n_features_in_", 0))
         rows = _some(held, self._comparisons // max(per_row, 1))
         if len(rows) < min(held, _FEWEST_ROWS) or self._models <= 0:
@@ -116,6 +128,18 @@ class Allowance:
         return TrainingOutputs(
             y[at], np.asarray(outputs), weights, note if len(at) < len(y) else None
         )
+
+
+def _affordable(X: Any, n: int, *, has_steps: bool) -> int:
+    """Return how many training rows to copy."""
+    most = _MOST_COST * n // max(cost_of(X), 1)
+    if has_steps:
+        firsts = [] if getattr(X, "ndim", 1) > 1 else list(islice(X, 20))
+        letters = np.mean([len(row) if isinstance(row, str) else 1 for row in firsts or [0]])
+        most = min(
+            most, max(n // _STEPS_SHARE, min(most // _STEPS_SHARE, int(_MOST_LETTERS / letters)))
+        )
+    return min(_MOST_ROWS, max(_FEWEST_ROWS, most))
 
 
 def predict_unnoticed(model: Any, method: str, X: Any) -> Any:

@@ -21,13 +21,17 @@ def contained(note: Callable[[Exception], object] | None = None) -> Iterator[Non
 
 def from_signal(error: BaseException | None) -> bool:
     """Whether the exception, or one that it replaced, came out of a signal's handler."""
-    handlers = {_code_of(signal.getsignal(number)) for number in signal.valid_signals()}
+    codes = set()  # Asking for every handler is slow, and needless after a fault in our own code.
     while error is not None:
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        if any(frame.f_code in handlers for frame in frames):
-            return True
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        codes |= {
+            frame.f_code
+            for frame in frames
+            if not frame.f_globals.get("__name__", "").startswith("erm_magic")
+        }
         error = error.__cause__
-    return False
+    handlers = (signal.getsignal(number) for number in range(1, signal.NSIG) if codes)
+    return any(_code_of(handler) in codes for handler in handlers if callable(handler))
 
 
 def _code_of(handler: Any) -> Any:

@@ -1,6 +1,7 @@
 """Watching must change nothing that the user can see, and keep nothing of theirs alive."""
 
 import gc
+import signal
 import sys
 import tracemalloc
 import weakref
@@ -96,6 +97,7 @@ def test_a_fault_of_ours_is_one_quiet_line(watch, run, monkeypatch):
 
 def test_tracing_and_profiling_keep_working(watch, run):
     ran = watch("""
+import signal
 import sys
 lines = []
 def tracer(frame, event, _):
@@ -144,3 +146,150 @@ for i in range(701):
     best = next(e for e in ran.reports[0]["evaluations"] if e["standing"] == "best")
     assert (best["value"], best["candidates"]) == (1, 701)
     assert len(ran.outputs[0].data["text/html"]) < 30_000
+
+
+STEPS = {
+    "function": "FunctionTransformer(note)",
+    "partial": "FunctionTransformer(functools.partial(note))",
+    "bound method": "FunctionTransformer(Client().embed)",
+    "disguised": "FunctionTransformer(functools.wraps(np.log)(lambda A: note(A)))",
+    "callable object": "FunctionTransformer(Client())",
+    "vectorized": "FunctionTransformer(np.vectorize(lambda v: calls.append(1) or v))",
+    "argument": "FunctionTransformer(np.clip, kw_args=dict(a_min=Least(), a_max=9))",
+    "subclass": "type('Own', (MaxAbsScaler,), {'transform': lambda self, A: note(A)})()",
+    "in a union": "make_union(PCA(2), make_pipeline(FunctionTransformer(note)))",
+    "in a column": "make_column_transformer((FunctionTransformer(note), [0]))",
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_no_code_of_the_users_runs_again_for_a_training_score(watch, shell, step):
+    watch("""import functools
+calls = []
+def note(A):
+    calls.append(len(A))
+    return A
+class Least:
+    __array__ = lambda self, *_, **__: note(np.array([-9.0]))
+class Client:
+    embed = __call__ = lambda self, A: note(A)""")
+    cell = f"calls.clear(); make_pipeline({step}, GaussianNB()).fit(Xa, ya).score(Xb, yb)"
+    ran, watched = watch(cell), list(shell.ev("calls"))
+    watch(f"%erm_watch off\n{cell}")
+    assert watched == shell.ev("calls") != []
+    assert ran.reports[0]["evaluations"][0]["train_value"] is None
+    assert "--train" in ran.text
+
+
+def test_a_training_score_prints_warns_and_draws_nothing(watch, shell):
+    watch("import warnings\nfrom sklearn.dummy import DummyClassifier\nseen = []")
+    cell = """np.random.seed(0)
+with warnings.catch_warnings(record=True, action="always") as caught:
+    DummyClassifier(strategy="uniform").fit(Xa, ya).score(Xb, yb)
+    RandomForestClassifier(2, verbose=9).fit(Xa, ya).score(Xb, yb)
+    make_pipeline(FunctionTransformer(np.sqrt), SimpleImputer(), SVC()).fit(Xa, ya).score(Xb, yb)
+seen.append((len(caught), np.random.rand()))"""
+    runs = [watch(cell), watch(f"%erm_watch off\n{cell}")]
+    assert len({(ran.stdout.count("\n"), ran.stderr.count("\n")) for ran in runs}) == 1
+    assert shell.ev("seen[0]") == shell.ev("seen[1]")
+    assert runs[0].reports[0]["evaluations"][-1]["train_value"]
+
+
+def test_row_objects_are_freed_and_lazy_inputs_are_read_once(watch, shell):
+    watch("""
+from sklearn.feature_extraction import DictVectorizer
+class Row(dict):
+    pass
+class Lazy:
+    shape, loads = Xa.shape, 0
+    def __len__(self):
+        return len(Xa)
+    def __array__(self, *args, **kwargs):
+        Lazy.loads += 1
+        return Xa
+rows = [Row(a=a, b=b) for a, b in X[:, :2]]
+m = make_pipeline(DictVectorizer(sparse=False), GaussianNB()).fit(rows[:300], y[:300])
+m.score(rows[300:], y[300:])""")
+    row = weakref.ref(shell.ev("rows[0]"))
+    loads = []
+    for state in ("on", "off"):
+        watch(f"%erm_watch {state}\nLazy.loads = 0\nGaussianNB().fit(Lazy(), ya).score(Xb, yb)")
+        loads.append(shell.ev("Lazy.loads"))
+    watch("del rows")
+    gc.collect()
+    assert (row(), loads[0]) == (None, loads[1])
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
+@pytest.mark.parametrize("error", ["TimeoutError", "KeyboardInterrupt", "KeyError"])
+def test_what_a_signals_handler_raises_always_reaches_the_users_code(run, watch, shell, error):
+    watch(f"import signal\ndef ring(*_):\n    raise {error}\nSVC().fit(Xa, ya).score(Xb, yb)")
+    run("import erm_magic.capture.lookups, erm_magic.capture.training_score")
+    for place in ("lookups._value", "training_score._twin", "lineage.fingerprint"):
+        target = f"erm_magic.capture.{place}"
+        run(f"""
+before, own, caught = signal.signal(signal.SIGUSR1, ring), {target}, False
+{target} = lambda *_: signal.raise_signal(signal.SIGUSR1)
+try:
+    np.mean(SVC().fit(Xa + 1, ya).predict(Xb) == yb[:])
+except {error}:
+    caught = True
+finally:
+    {target} = own
+    signal.signal(signal.SIGUSR1, before)""")
+        assert shell.ev("caught"), target
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs sys.monitoring")
+def test_the_next_owner_of_the_tool_id_hears_of_every_call(watch, shell):
+    watch("def plain(): pass\nplain()\n%erm_watch off")
+    monitoring, heard = sys.monitoring, []
+    monitoring.use_tool_id(4, "next")
+    try:
+        monitoring.register_callback(4, monitoring.events.PY_START, lambda c, _: heard.append(c))
+        monitoring.set_events(4, monitoring.events.PY_START)
+        shell.user_ns["plain"]()
+    finally:
+        monitoring.set_events(4, 0)
+        monitoring.register_callback(4, monitoring.events.PY_START, None)
+        monitoring.free_tool_id(4)
+    assert "plain" in [code.co_name for code in heard]
+
+
+def test_data_too_large_to_hash_says_so_and_erm_bound_checks_it(watch, monkeypatch):
+    monkeypatch.setattr("erm_magic.capture.lineage._MOST_ROWS", 200)
+    ran = watch("Z = X + 1\nm = SVC().fit(Z, y)\nm.score(Z[250:], y[250:])")
+    assert "too large to check" in ran.text
+    assert watch("%erm_bound m Z[250:] y[250:]").value.findings[0].code == "overlap"
+    watch("%config ErmMagics.thorough = True")
+    ran = watch("SVC().fit(X + 2, y).score(X[250:] + 2, y[250:])")
+    assert ran.reports[0]["findings"][0]["code"] == "overlap"
+
+
+def test_a_time_zone_raises_no_warning_and_a_setting_shows_no_secret(watch):
+    ran = watch("""import warnings
+from sklearn.base import BaseEstimator, ClassifierMixin
+class Remote(ClassifierMixin, BaseEstimator):
+    def __init__(self, url=None):
+        self.url = url
+    def fit(self, A, a):
+        self.classes_ = np.unique(a)
+        return self
+    def predict(self, A, token=None):
+        return np.asarray(A)[:, 0] > 0
+A = pd.DataFrame(X, index=pd.date_range("2021", periods=400, tz="Asia/Tokyo"))
+with warnings.catch_warnings(action="error"):
+    m = GridSearchCV(Remote(), {"url": ["hidden-1", "hidden-2"]}).fit(A[:300], y[:300])
+    accuracy_score(y[300:], m.best_estimator_.predict(A[300:], token="hidden-3"))""")
+    assert len(ran.reports[0]["evaluations"]) == 2
+    assert "hidden" not in str(ran.reports) + str([output.data for output in ran.outputs])
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="only Python 3.11 uses the profiler")
+def test_a_profiler_that_gives_way_again_is_noticed(watch, run):
+    ran = run("""import sys
+ours = sys.getprofile()
+sys.setprofile(None)
+GaussianNB().fit(X, y).score(Xb, yb)
+sys.setprofile(ours)""")
+    assert "profiler took over" in ran.text

@@ -12,7 +12,7 @@ from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
-from erm_magic.capture.calls import is_home_made, is_users
+from erm_magic.capture.calls import is_home_made, is_users, module_of
 from erm_magic.capture.hooks.listener import Listener
 
 _PAUSES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -23,6 +23,7 @@ _NO_MODELS = sys.stdlib_module_names | {"numpy", "pandas", "polars", "matplotlib
 # Strings and frames have these too. A model's are reached through its variable.
 _EVERYDAY_NAMES = {"split", "transform", "train", "clone"}
 _MOST_ITEMS = 20
+_DISPLACED = "A profiler took over, so part of this cell was not observed."
 
 
 class Profiler:
@@ -39,6 +40,7 @@ class Profiler:
         self._prompt: set[CodeType] = set()
         self._returned: tuple[CodeType, weakref.ref[_Marker]] | None = None
         self._pause: _Pause | None = None
+        self._displaced = False
 
     def start(self) -> str | None:
         """Begin observing, or return why that cannot be done."""
@@ -55,14 +57,12 @@ class Profiler:
         pause, self._pause, self._thread = self._pause, None, None
         if sys.getprofile() == self._on_event:
             sys.setprofile(None)
-            return None
+            return _DISPLACED if self._displaced else None
         if pause is not None:
             failure = traceback.walk_tb(getattr(sys, "last_traceback", None))
             ended_cell = any(frame.f_trace is weakref.ref.__call__(pause) for frame, _ in failure)
             return None if ended_cell else "Part of this cell could not be observed."
-        if self._listener.interrupted:
-            return None
-        return "A profiler took over, so part of this cell was not observed."
+        return None if self._listener.interrupted else _DISPLACED
 
     def _on_event(self, frame: FrameType, event: str, value: object) -> None:
         if self._returned is not None:
@@ -90,6 +90,8 @@ class Profiler:
                 code.co_code[frame.f_lasti] == _YIELD
             ):
                 listener.yielded(frame, value)
+        elif value is sys.setprofile and not module_of(frame).startswith("erm_magic."):
+            self._displaced = True
 
     def _skip(self, frame: FrameType) -> None:
         # A debugger or coverage needs f_trace for itself.

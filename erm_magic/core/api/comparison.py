@@ -106,7 +106,7 @@ def _report(records: Sequence[Holdout], request: Request, delta: float) -> Repor
     # Two models that watching counts are this pair, and none that it was picked from.
     count = request.n_models if usages[0].candidates <= 2 else usages[0].candidates
     given, usage = reports[0].findings + reports[1].findings, replace(usages[0], candidates=count)
-    doubted = any(is_doubted(record, usage) for record in records)
+    doubted = any(is_doubted(record, usage) or record.out_of_fold for record in records)
     limits = discounted(difference_limits(a, b, records[0].sample.units), given, doubted=doubted)
     # Any two of the candidates, or one of them and an outside rival, could have been the pair.
     interval = limits.interval(delta, int(count) * (int(count) + 1) // 2)

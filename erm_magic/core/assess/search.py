@@ -31,6 +31,9 @@ def assess_search(record: Search, usage: Usage, delta: float) -> Report:
     deficits = gains[record.best] - gains
     margins = fold_margin(deficits, winner.folds.ratio, share(delta, count))
     margins = np.maximum(margins, _PRINTS_ALIKE * abs(result.value))
+    # A scorer that points the wrong way, or a refit function, can pick one that is clearly behind.
+    if (deficits.mean(axis=1) < -margins).any():
+        return replace(report, evaluations=(result,))
     settings = [
         Candidate(label, value, behind, margin, "worse" if behind > margin else "tied")
         for label, value, behind, margin in zip(

@@ -13,7 +13,7 @@ from erm_magic.core.theory.worlds import Array, Truth
 
 
 @dataclass(frozen=True)
-class Learner:
+class SimulatedLearner:
     """A member of a family. With ``steps`` None, the optimizer returns the exact minimizer."""
 
     capacity: int
@@ -59,7 +59,7 @@ def _as_fits(samples: Samples, truth: Truth, exact: Array, found: Array) -> Fits
     return Fits(best, exact @ basis.T, found @ basis.T, squares / samples.y.shape[1])
 
 
-def _reduced(learner: Learner, samples: Samples) -> tuple[Array, Array, Array]:
+def _reduced(learner: SimulatedLearner, samples: Samples) -> tuple[Array, Array, Array]:
     """Return a small problem with the sample's minimizers, and the map from powers to its basis."""
     dimension, r = samples.x.shape[2], samples.triangle
     terms = count_terms(dimension, learner.capacity)
@@ -67,7 +67,7 @@ def _reduced(learner: Learner, samples: Samples) -> tuple[Array, Array, Array]:
     return r[:, :terms, :terms], r[:, :terms, -1], to_legendre
 
 
-def _squared(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _squared(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     r, z, to_legendre = _reduced(learner, samples)
     design, penalties = r @ to_legendre, learner.penalty * (np.arange(len(to_legendre)) > 0)
     exact: Array
@@ -81,7 +81,7 @@ def _squared(learner: Learner, samples: Samples, truth: Truth) -> Fits:
     return _as_fits(samples, truth, exact, found)
 
 
-def _lasso(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _lasso(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     r, z, to_legendre = _reduced(learner, samples)
     exact = found = solvers.lasso(r @ to_legendre, z, learner.penalty)
     if learner.steps is not None:
@@ -89,7 +89,7 @@ def _lasso(learner: Learner, samples: Samples, truth: Truth) -> Fits:
     return _as_fits(samples, truth, exact @ to_legendre.T, found @ to_legendre.T)
 
 
-def _absolute(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _absolute(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     exact = found = solvers.least_absolute(legendre(samples.x, learner.capacity), samples.y)
     if learner.steps is not None:
         design = powers(samples.x, learner.capacity)
@@ -98,7 +98,7 @@ def _absolute(learner: Learner, samples: Samples, truth: Truth) -> Fits:
     return _as_fits(samples, truth, exact, found)
 
 
-def _tree(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _tree(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     from sklearn.tree import DecisionTreeRegressor
 
     nodes = truth.nodes.astype(np.float32)
@@ -113,7 +113,7 @@ def _tree(learner: Learner, samples: Samples, truth: Truth) -> Fits:
     return _without_optimizer(best, list(map(grow, samples.x, samples.y)), samples)
 
 
-def _neighbours(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _neighbours(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     from scipy.spatial import KDTree
 
     ranks = range(1, min(learner.capacity, samples.y.shape[1]) + 1)
@@ -144,7 +144,7 @@ def random_features(x: Array, width: int) -> Array:
     return np.asarray(np.cos(x @ frequencies.T + 10 * normal[:, 3]) * np.sqrt(2 / width))
 
 
-def _features(learner: Learner, samples: Samples, truth: Truth) -> Fits:
+def _features(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
     basis, root = random_features(truth.nodes, learner.capacity), np.sqrt(truth.weights)
     weights, empirical_risk = [], []
     for x, y in zip(samples.x, samples.y[:, None], strict=True):
@@ -164,10 +164,10 @@ def _features(learner: Learner, samples: Samples, truth: Truth) -> Fits:
 class Family:
     """A kind of model. ``grids`` lists the settings that it has, with their usual values."""
 
-    fit: Callable[[Learner, Samples, Truth], Fits]
+    fit: Callable[[SimulatedLearner, Samples, Truth], Fits]
     capacity_name: str
     most_capacity: int
-    default: Learner
+    default: SimulatedLearner
     grids: Mapping[str, tuple[Any, ...]]
 
     @property
@@ -183,32 +183,44 @@ _WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 60, 100, 150, 250)
 
 FAMILIES = {
     "polynomial": Family(
-        _squared, "degree", 20, Learner(3, 0.0, 100), {"capacity": DEGREES, "steps": _STEPS}
+        _squared,
+        "degree",
+        20,
+        SimulatedLearner(3, 0.0, 100),
+        {"capacity": DEGREES, "steps": _STEPS},
     ),
     "ridge": Family(
         _squared,
         "degree",
         20,
-        Learner(15, 1e-2, None),
+        SimulatedLearner(15, 1e-2, None),
         {"capacity": DEGREES, "penalty": _PENALTIES, "steps": _STEPS},
     ),
     "lasso": Family(
         _lasso,
         "degree",
         20,
-        Learner(15, 1e-1, None),
+        SimulatedLearner(15, 1e-1, None),
         {"capacity": DEGREES, "penalty": _PENALTIES[3:], "steps": _FEW_STEPS},
     ),
     "least absolute": Family(
-        _absolute, "degree", 15, Learner(3, 0.0, None), {"capacity": DEGREES, "steps": _FEW_STEPS}
+        _absolute,
+        "degree",
+        15,
+        SimulatedLearner(3, 0.0, None),
+        {"capacity": DEGREES, "steps": _FEW_STEPS},
     ),
-    "tree": Family(_tree, "depth", 10, Learner(3, 0.0, None), {"capacity": tuple(range(1, 11))}),
-    "knn": Family(_neighbours, "neighbours", 60, Learner(3, 0.0, None), {"capacity": _WIDTHS[:10]}),
+    "tree": Family(
+        _tree, "depth", 10, SimulatedLearner(3, 0.0, None), {"capacity": tuple(range(1, 11))}
+    ),
+    "knn": Family(
+        _neighbours, "neighbours", 60, SimulatedLearner(3, 0.0, None), {"capacity": _WIDTHS[:10]}
+    ),
     "random features": Family(
         _features,
         "features",
         250,
-        Learner(15, 1e-4, None),
+        SimulatedLearner(15, 1e-4, None),
         {"capacity": _WIDTHS, "penalty": _PENALTIES, "steps": _STEPS},
     ),
 }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.theory.families import DEGREES, FAMILIES, Fits, Learner, Samples
+from erm_magic.core.theory.families import DEGREES, FAMILIES, Fits, Samples, SimulatedLearner
 from erm_magic.core.theory.limits import affordable, one_of, real, whole
 from erm_magic.core.theory.worlds import (
     TAILS,
@@ -116,7 +116,9 @@ class Simulator:
         truth = self._truth(setup.world, setup.noise, setup.tails, rough=not family.polynomial)
         degree = max(setup.capacity, usual) if family.polynomial else 0
         samples = self._samples(replace(setup, capacity=degree, penalty=0.0, steps=None))
-        fits = family.fit(Learner(setup.capacity, setup.penalty, setup.steps), samples, truth)
+        fits = family.fit(
+            SimulatedLearner(setup.capacity, setup.penalty, setup.steps), samples, truth
+        )
         if len(self._outcomes) >= _OUTCOMES_KEPT:
             self._outcomes = {}
         outcome = self._outcomes[setup] = Outcome(
