@@ -21,6 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 CODES = ("misaligned", "metric-misuse", "shift")
+# None of this data has a lag among its columns, so a naive forecast is a false alarm too.
+NAIVE = "naive baseline"
 SETUP = """import numpy as np, pandas as pd, erm_magic as erm
 from sklearn.metrics import *
 from sklearn.model_selection import train_test_split
@@ -93,7 +95,13 @@ SLIPS = {
         FIT + "C, c = even(B, b); precision_score(c, m.predict(C))",
         "precision_score(b, p)",
     ),
-    "Sorted by class, not shuffled": ("sorted", 2, CUT + "m.fit(A, a).score(B, b)", None),
+    "Sorted by class, `shuffle=False`": (
+        "sorted",
+        2,
+        "A, B, a, b = train_test_split(X, y, shuffle=False)\nm.fit(A, a).score(B, b)",
+        None,
+    ),
+    "Sorted by class, sliced by hand": ("sorted", 2, CUT + "m.fit(A, a).score(B, b)", None),
 }
 
 
@@ -167,11 +175,13 @@ def findings(shell, variables, cell):
     reports = [o.metadata["erm_magic"] for o in captured.outputs if "erm_magic" in o.metadata]
     reports += [shell.user_ns["got"].to_dict()] if shell.user_ns["got"] else []
     found = [f for report in reports for f in report["findings"] if f["code"] in CODES]
+    baselines = [e["baseline"] or {"name": ""} for report in reports for e in report["evaluations"]]
+    found += [{"code": NAIVE, "message": b["name"]} for b in baselines if "repeating" in b["name"]]
     return found if ran.success and reports else None
 
 
 def false_alarms(shell, data, runs, first):
-    print("| Clean runs | Runs |", " | ".join(f"`{code}`" for code in CODES), "|")
+    print("| Clean runs | Runs |", " | ".join(f"`{code}`" for code in CODES), f"| {NAIVE} |")
     for kind, cells in CLEAN.items():
         counts, seed = Counter(), first
         while counts["runs"] < runs:
@@ -180,7 +190,7 @@ def false_alarms(shell, data, runs, first):
             for finding in found or ():
                 print(kind, seed, seed % len(cells), finding["message"], file=sys.stderr)
             seed += 1
-        print(f"| {kind} |", " | ".join(str(counts[key]) for key in ("runs", *CODES)), "|")
+        print(f"| {kind} |", " | ".join(str(counts[key]) for key in ("runs", *CODES, NAIVE)), "|")
 
 
 def detection(shell, data, runs, first):

@@ -31,9 +31,9 @@ def test_slip_is_named_with_the_score_of_its_mended_twin(name, watch, shell):
     assert intervals if case.get("holds") else all(i["guarantee"] != "proved" for i in intervals)
 
 
-@pytest.mark.parametrize("name", SOUND)
-def test_what_only_looks_like_a_slip_is_left_alone(name, watch):
-    assert not CODES & {f["code"] for f in card_of(watch, SOUND[name])["findings"]}
+def test_what_only_looks_like_a_slip_is_left_alone(watch):
+    for name, cell in SOUND.items():
+        assert not CODES & {f["code"] for f in card_of(watch, cell)["findings"]}, name
 
 
 @pytest.mark.parametrize(

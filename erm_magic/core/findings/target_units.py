@@ -33,7 +33,7 @@ def other_units(given: Pair) -> Slip | None:
     with np.errstate(all="ignore"):
         if undo is not None:
             right = rescored(scored, scored.y_true, undo[1](scored.y_pred)) if undo[0] else None
-            if right is None or lead(right, scored) <= 1e-6 * abs(scored.value):
+            if right is None or math.isclose(right.value, scored.value, rel_tol=1e-6):
                 return None  # As for a correlation, which has no units.
             return _slip("was trained on", {undo[0]: right})
         step = math.ceil(scored.n / _MOST_ROWS)
