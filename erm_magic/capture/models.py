@@ -251,7 +251,9 @@ class Models:
 
     def _on_training_rows(self, model: Any, method: str, memory: _Memory) -> TrainingOutputs | str:
         if memory.copy is None or not is_pure(model):
-            return left_out("a model is run again only if that is known to do nothing but compute")
+            return left_out(
+                "a model is run again only where that is known to be harmless and cheap"
+            )
         classes = getattr(model, "classes_", None)
         if (
             isinstance(classes, np.ndarray)
