@@ -24,15 +24,8 @@ def refresh(path):
         record_timing=False,
         resources={"metadata": {"path": path.parent}},
     ).execute()
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if not is_progress(output)]
     nbformat.write(notebook, path)
     print(f"Wrote {path}.")
-
-
-def is_progress(output):
-    return output.output_type == "stream" and output.text.startswith("\r")
 
 
 if __name__ == "__main__":

@@ -210,6 +210,6 @@ class Recorder:
                 lambda error: self._note(f"A call could not be recorded ({type(error).__name__}).")
             ):
                 yield
-        except BaseException:
+        except KeyboardInterrupt:
             self.interrupted = True
             raise

@@ -79,6 +79,8 @@ class Copies:
 
     def of(self, X: Any, rows: Rows, *, has_steps: bool) -> Copy | None:
         """Return a copy of ``X`` or of a sample of its rows, unless they are objects."""
+        if hasattr(X, "columns") and any(hasattr(dtype, "fill_value") for dtype in X.dtypes):
+            return None  # Taking rows from sparse columns costs more than most fits.
         key = (
             rows.in_order,
             has_steps,

@@ -23,7 +23,7 @@ _NO_MODELS = sys.stdlib_module_names | {"numpy", "pandas", "polars", "matplotlib
 # Strings and frames have these too. A model's are reached through its variable.
 _EVERYDAY_NAMES = {"split", "transform", "train", "clone"}
 _MOST_ITEMS = 20
-_DISPLACED = "A profiler took over, so part of this cell was not observed."
+_DISPLACED = "A profiler took over, or a signal came, so part of this cell was not observed."
 
 
 class Profiler:
