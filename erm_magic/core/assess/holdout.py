@@ -90,7 +90,7 @@ def _has_baseline(record: Holdout, scored: Scored) -> bool:
     """A constant says nothing against swapped arguments, nor against a model that is one."""
     own_constant = record.site.cell is not None and record.sample.inputs is None
     own_constant = own_constant and bool((scored.y_pred == scored.y_pred[0]).all())
-    is_dummy = record.site.cell is not None and record.learner.family.startswith("Dummy")
+    is_dummy = record.learner.family.startswith("Dummy")
     crossed = record.hindsight.unbroadcast is not None
     return record.unswapped is None and not crossed and not (own_constant or is_dummy)
 

@@ -1,5 +1,6 @@
 """Read folds and fitted searches into records, for watched cells and functions alike."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -122,7 +123,7 @@ def read_search(search: Any, key: str, folds: Folds) -> Search:
     return Search(
         winner,
         describe(search),
-        [_label(search.estimator, params[i]) for i in rivals],
+        _numbered([_label(search.estimator, params[i]) for i in rivals]),
         scores[rivals],
         rivals.index(best),
         _tried(search),
@@ -147,6 +148,12 @@ def _last_round(folds: Folds, rows: int, count: int) -> Folds:
 def _setting(search: Any, params: dict[str, Any]) -> Any:
     """Return an unfitted copy of a search's estimator with one of its settings."""
     return clone(search.estimator).set_params(**clone(params, safe=False))
+
+
+def _numbered(labels: Sequence[str]) -> list[str]:
+    """Tell apart the settings whose values are not shown, by their places in the search."""
+    counts = Counter(labels)
+    return [f"{text} (#{i})" if counts[text] > 1 else text for i, text in enumerate(labels, 1)]
 
 
 def _label(estimator: Any, params: dict[str, Any]) -> str:
