@@ -60,3 +60,20 @@ def test_a_bound_asked_for_by_name_knows_of_a_leak_that_was_watched(watch):
         report = watch(f"%erm_bound {line}").value
         assert report.evaluations[0].interval is None
         assert "overlap" in {finding.code for finding in report.findings}
+
+
+def test_a_leak_closes_when_a_pipeline_mends_it(watch):
+    split = "A, B, a, b = train_test_split({}, y, random_state=3)\n"
+    watch(split.format("SelectKBest(k=2).fit_transform(X, y)") + "SVC().fit(A, a).score(B, b)")
+    watch(split.format("X") + "make_pipeline(SelectKBest(k=2), SVC()).fit(A, a).score(B, b)")
+    assert "preprocessing-leak" not in {f.code for f in watch("%erm_watch report").value.findings}
+
+
+def test_the_summary_crowns_no_leaky_run_and_none_that_lacks_a_rival(watch):
+    watch("m = LogisticRegression().fit(Xa, ya); p = m.predict_proba(Xb)[:, 1]")
+    watch("cut = max(p, key=lambda c: np.sum((p >= c) == yb)); accuracy_score(yb, p >= cut)")
+    watch("m.score(Xb, yb), GaussianNB().fit(Xa, ya).score(Xb, yb)")
+    leaky, *sound = watch("%erm_watch report").value.evaluations
+    assert (leaky.standing, sound[0].standing) == (None, "best")
+    watch("f1_score(yb, SVC().fit(Xa, ya).predict(Xb))")
+    assert {e.standing for e in watch("%erm_watch report").value.evaluations} == {None}

@@ -1,5 +1,6 @@
 """What a notebook has scored so far: each cell's card, and the summary of them all."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from erm_magic.core.findings.usage import train_only
 from erm_magic.core.history.cards import Entry, card, distinct, name_of, tables
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
-from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 
 _MOST_KEPT = 300
@@ -48,17 +49,18 @@ class History:
     def summary(self, *, delta: float = 0.05) -> Report | None:
         """Return every model so far, which can be told apart, and the findings still open."""
         entries = list(self._kept.values())
-        latest = {(e.score.model, e.score.kind): e.record.site.cell for e in entries}
+        latest = {name: e.record.site.cell for e in entries for name in _names(e)}
         named = [
             replace(
                 e,
                 score=replace(e.score, label=f"[{e.record.site.cell}] {name_of(e.score)}"),
-                closed=e.record.site.cell != latest[e.score.model, e.score.kind],
+                closed=any(latest[name] != e.record.site.cell for name in _names(e)),
             )
             for e in entries
         ]
-        report = card(named, delta)
-        return report and replace(report, selection=None)
+        if (report := card(named, delta)) is None:
+            return None
+        return replace(report, evaluations=_without_doubtful_winners(report), selection=None)
 
     def usages(self, records: Sequence[Record]) -> list[Usage]:
         """Enter records that were asked about by name, and return what their rows were used for."""
@@ -97,6 +99,27 @@ class History:
             usage = self._ledger.count(record)
             if not (isinstance(record, Holdout) and isinstance(record.outcome, Tally)):
                 yield Entry(record, bare(record), usage, tuple(self._ledger.tunings(record)))
+
+
+def _names(entry: Entry) -> tuple[Hashable, Hashable]:
+    """Return what is the same when a model is tried again, perhaps with its fault mended."""
+    record = entry.record.winner if isinstance(entry.record, Search) else entry.record
+    kind = entry.score.kind
+    return (entry.score.model, kind), (entry.usage, record.learner.family, kind)
+
+
+def _without_doubtful_winners(report: Report) -> tuple[Evaluation, ...]:
+    """Drop the standings of a table that lacks a model which was scored in another metric."""
+    cells: dict[Hashable, set[str | None]] = defaultdict(set)
+    for e in report.evaluations:
+        cells[e.test_set].add(e.label)
+        cells[e.test_set, e.metric, e.options].add(e.label)
+    return tuple(
+        e
+        if cells[e.test_set] == cells[e.test_set, e.metric, e.options]
+        else replace(e, standing=None)
+        for e in report.evaluations
+    )
 
 
 def _on_rows(entry: Entry) -> Sequence[Finding]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.selection import standings
-from erm_magic.core.findings import is_about_model
+from erm_magic.core.findings import is_about_model, voids_proof
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
 from erm_magic.core.records.fits import Tuning
@@ -68,7 +68,13 @@ def card(entries: Sequence[Entry], delta: float) -> Report | None:
         )
         for entry, report in reports.items()
     }
-    for table in tables(entries):
+    # A leaky run whose finding is no longer shown must not be crowned.
+    hidden = {
+        e
+        for e in entries
+        if e.closed and voids_proof([f for f in reports[e].findings if f.severity != "note"])
+    }
+    for table in tables(entry for entry in entries if entry not in hidden):
         results |= _ranked(table, results, delta)
     several = len({name_of(result) for result in results.values()}) > 1
     leaders = {

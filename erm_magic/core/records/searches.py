@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import clone
 
 from erm_magic.core.metrics import Metric, scorer_sign, scoring_metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.naming import describe, describe_value
 from erm_magic.core.records.fingerprints import Hashes
-from erm_magic.core.records.learners import learner_of, setting_hash
+from erm_magic.core.records.learners import Learner, learner_of, setting_hash
 from erm_magic.core.records.rows import Positions, Sample
 from erm_magic.core.records.scores import CrossValidation, Folds, Search
 
@@ -85,14 +84,8 @@ def search_metrics(search: Any) -> dict[str, tuple[Metric, int]]:
     """Return the metric and sign of each of a search's scorings; first the one that it refits."""
     keys = [k.removeprefix("mean_test_") for k in search.cv_results_ if k.startswith("mean_test_")]
     refit = search.refit if isinstance(search.refit, str) else None
-    found = scorings(search.estimator, search.scoring, keys)
-    # The settings may replace a pipeline's last step, and with it the meaning of its score.
-    steps = {
-        type(v): p for p in search.cv_results_["params"] for v in p.values() if hasattr(v, "score")
-    }
-    if search.scoring is None and steps:
-        first, *others = (scorings(_setting(search, p), None, keys) for p in steps.values())
-        found = first if all(other == first for other in others) else {"score": (UNNAMED, 1)}
+    # Without a scoring, the settings may replace the step whose own score counts.
+    found = scorings(search if search.scoring is None else search.estimator, search.scoring, keys)
     return dict(sorted(found.items(), key=lambda item: item[0] != refit))
 
 
@@ -112,9 +105,8 @@ def read_search(search: Any, key: str, folds: Folds) -> Search:
     rivals = sorted({*rivals, best})
     if getattr(search, "resource", None) == "n_samples":
         folds = _last_round(folds, int(search.n_resources_[-1]), count)
-    model = vars(search).get("best_estimator_")
     winner = CrossValidation(
-        learner_of(_setting(search, params[best]) if model is None else model),
+        _winner(search, params[best]),
         folds,
         metric,
         scores[best],
@@ -145,9 +137,12 @@ def _last_round(folds: Folds, rows: int, count: int) -> Folds:
     return replace(folds, n=rows, test_sizes=(test,) * count, tests=(), blind=False)
 
 
-def _setting(search: Any, params: dict[str, Any]) -> Any:
-    """Return an unfitted copy of a search's estimator with one of its settings."""
-    return clone(search.estimator).set_params(**clone(params, safe=False))
+def _winner(search: Any, params: dict[str, Any]) -> Learner:
+    """Return the winning learner. One that was not refitted is not built, which runs its code."""
+    if "best_estimator_" in vars(search):
+        return learner_of(search)
+    plain, chosen = learner_of(search.estimator), {k: setting_hash(v) for k, v in params.items()}
+    return replace(plain, settings=tuple(sorted((dict(plain.settings) | chosen).items())))
 
 
 def _numbered(labels: Sequence[str]) -> list[str]:
