@@ -209,7 +209,7 @@ def detection(shell, data, runs, first):
         print(f"| {name} | {named} | {len(seen['ratios'])} | {', '.join(spread)} |", flush=True)
 
 
-def main(runs=1000, first=100_000):
+def main(runs=1000, first=200_000):
     warnings.simplefilter("ignore")
     shell, data = InteractiveShell.instance(), load()
     shell.display_formatter.active_types = shell.display_formatter.format_types

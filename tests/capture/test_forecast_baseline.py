@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import BernoulliNB
 
 import erm_magic as erm
 
@@ -83,3 +84,9 @@ def test_a_recursive_forecast_is_not_set_against_rows_that_it_never_saw():
     own = pd.DataFrame(np.linspace(y[199], y[199] + 1, 100))
     report = erm.bound(LinearRegression().fit(*train), own, y[200:], train=train, metric="mae")
     assert report.evaluations[0].baseline.name == MEDIAN
+
+
+def test_rows_sorted_by_class_hold_no_lag():
+    y, flag = np.arange(200) >= 100, np.arange(200)[:, None] >= 160
+    report = erm.bound(BernoulliNB().fit(flag, y), flag, y)
+    assert report.evaluations[0].baseline.name == "majority class"

@@ -164,7 +164,8 @@ def _lags(sample: Sample) -> list[_Lag]:
 
 def _find(table: Array, columns: Columns, y: Array) -> Iterator[_Lag]:
     count, first = min(_PROBED_ROWS, len(table) // 2), len(columns.names) - table.shape[1]
-    if count < _FEWEST_ROWS:
+    # In rows that are sorted by class, any column that follows the class looks like a lag.
+    if count < _FEWEST_ROWS or np.count_nonzero(np.diff(y)) < _FEWEST_ROWS:
         return
     at, probe = columns.at[-count:], table[-count:]
     # Row k holds the labels k rows before the probed ones.
