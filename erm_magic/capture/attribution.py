@@ -11,6 +11,7 @@ import numpy as np
 from erm_magic.capture.training_score import TrainingOutputs
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.context import PredictAgain
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.hindsight import BACK_TRANSFORMS
 from erm_magic.core.records.learners import Learner
@@ -49,6 +50,7 @@ class Prediction:
     training_labels: Array | None = None
     called_on: "tuple[weakref.ref[Any] | None, ...]" = (None, None)
     clues: frozenset[str] = frozenset()
+    again: PredictAgain | None = None
 
 
 @dataclass(frozen=True, eq=False)

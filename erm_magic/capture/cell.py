@@ -46,6 +46,8 @@ class Subject:
     X_test: Any = None
     y_test: Any = None
     metric: Any = None
+    times: Any = None
+    settled: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 A ``source`` is the call's rows as the session read them when the call began.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -148,4 +148,34 @@ class Validated:
     predicted: Predicted | None = None
 
 
-Fact = Split | Folded | Wrapped | Transformed | Fitted | Predicted | Measured | Counted | Validated
+@dataclass(frozen=True)
+class Ranked:
+    """The columns of ``data`` were scored: against some labels, or each against every other."""
+
+    by: str
+    data: Any
+    scores: Any
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """A column's rows were put into groups by ``key``. ``codes`` gives each row's group."""
+
+    key: str
+    column: Any
+    codes: Callable[[], Any]
+
+
+Fact = (
+    Split
+    | Folded
+    | Wrapped
+    | Transformed
+    | Fitted
+    | Predicted
+    | Measured
+    | Counted
+    | Validated
+    | Ranked
+    | Grouped
+)

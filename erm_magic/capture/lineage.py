@@ -64,7 +64,7 @@ class Lineage:
         """Return the data's fingerprints, with all that is known of its past."""
         reference, rows = self._known.get(id(data), (None, None))
         at_hand = reference and rows and reference() is data
-        at_hand = at_hand and rows and (most < math.inf or (rows.hashed and _is_whole(rows)))
+        at_hand = at_hand and rows and (most < math.inf or rows.is_complete)
         if rows and at_hand and rows.key == key_of(data):
             return rows
         rows = self._fingerprint(data, most)
@@ -227,10 +227,6 @@ def _places(sources: Sequence[Rows], cuts: Sequence[Sequence[Rows]]) -> Sequence
         places = locate(after, before)
     earlier = next((source.place for source in sources if source.place is not None), None)
     return np.split(places if earlier is None else earlier[places], [len(cuts[0][0])])
-
-
-def _is_whole(rows: Rows) -> bool:
-    return rows.columns is None or rows.columns.whole
 
 
 def _same(known: Rows, rows: Rows) -> bool:

@@ -17,7 +17,14 @@ from erm_magic.capture.lineage import Lineage, table_of
 from erm_magic.capture.memory import PerFit, Recent
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.steps import step_of, step_on
-from erm_magic.capture.training_score import Allowance, Copies, Copy, TrainingOutputs, left_out
+from erm_magic.capture.training_score import (
+    Allowance,
+    Copies,
+    Copy,
+    TrainingOutputs,
+    left_out,
+    predicting_again,
+)
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import describe_value
@@ -198,6 +205,7 @@ class Models:
             classes=np.array(classes) if isinstance(classes, np.ndarray) else None,
             fit=memory.fit if memory else None,
             trained=trained,
+            again=predicting_again(model, fact.method, rows.columns),
             training_labels=memory.y if memory else None,
             called_on=tuple(
                 weakref.ref(o) if type(o).__weakrefoffset__ else None

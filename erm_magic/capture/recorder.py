@@ -48,6 +48,7 @@ class Recorder:
         self.top: FrameType | None = None
         self.opaque = self.interrupted = self.thorough = False
         self.thread: int | None = None
+        self.declared: Mapping[str, str] = {}
         self._open: list[_Open] = []
         self._hook: Monitor | Profiler | None = None
         self._cell: CellState | None = None
@@ -63,6 +64,7 @@ class Recorder:
 
             self._session = Session(self._flow)
         self._session.models.lineage.thorough = self.thorough
+        self._session.declared = self.declared
         if self._cell is not None:
             self._session.begin(self._cell)
         return self._session

@@ -100,6 +100,7 @@ class LabelsAndPredictions:
             on_training_rows=training,
             for_validation=self.for_validation or bool(part and part.nested),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
+            predict_again=made.again if made else None,
         )
 
     @property

@@ -1,7 +1,7 @@
 """What has been seen since loading, in bounded memory. It joins the facts into records."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import FrameType
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from erm_magic.capture.attribution import Derivation, Prediction
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.cell_scores import LONG_LOOP, CellScores, with_own_training_scores
+from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
@@ -26,6 +27,7 @@ from erm_magic.capture.memory import PerFit
 from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
+from erm_magic.capture.readings import Readings
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import in_text
 from erm_magic.capture.source import Flow
@@ -64,6 +66,8 @@ class Session:
         self.pairer, self._flow = Pairer(self.models, self._logs), flow
         self._validated: deque[Observed] = deque(maxlen=4)
         self._running: _Running | None = None
+        self.declared: Mapping[str, str] = {}
+        self._readings = Readings()
 
     def begin(self, cell: CellState) -> None:
         """Make this the running cell, unless it is already."""
@@ -107,6 +111,11 @@ class Session:
             case facts.Fitted():
                 self.models.fitted(fact, cell.number)
                 self._now.subjects.fitted(fact)
+                self._readings.fitted(fact, cell.number)
+            case facts.Ranked():
+                self._readings.ranked(fact, cell.number)
+            case facts.Grouped():
+                self._readings.grouped(fact, cell.number)
             case facts.Predicted():
                 if made := self._predicted(fact, site, around):
                     self._now.operands.after_prediction(around, made, fact.output)
@@ -151,10 +160,17 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
+        contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         return Recording(
-            tuple(gather(with_own_training_scores(records))),
-            subject=work.subjects.last(self.groups),
+            tuple(contexts.on_all(gather(with_own_training_scores(records)))),
+            subject=subject and contexts.on_subject(subject),
         )
+
+    def contexts(self, namespace: Mapping[str, Any], *, thorough: bool = False) -> Contexts:
+        """Return what finds the frames, among these variables, that records' rows came from."""
+        lineage = self.models.lineage
+        thorough = thorough or lineage.thorough
+        return Contexts(namespace, lineage, self._readings, self.declared, thorough=thorough)
 
     def _site(self, frames: Sequence[FrameType], *, steered: bool = False) -> CallSite:
         places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)

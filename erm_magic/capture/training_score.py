@@ -16,10 +16,12 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.arrays import cost_of
-from erm_magic.capture.purity import holds_plain_values
+from erm_magic.capture.purity import holds_plain_values, is_pure
 from erm_magic.core.faults import contained
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.columns import Columns, Floats
+from erm_magic.core.records.context import PredictAgain
 from erm_magic.core.records.learners import last_step, parameters
 from erm_magic.core.records.rows import Positions, Rows
 
@@ -149,6 +151,21 @@ def predict_unnoticed(model: Any, method: str, X: Any) -> Any:
     with contained(), unwarned():
         return getattr(_twin(model), method)(X)
     return None
+
+
+def predicting_again(model: Any, method: str, columns: Columns | None) -> PredictAgain | None:
+    """Return a way to predict other values of these columns, while the model lives and is pure."""
+    if columns is None or not type(model).__weakrefoffset__:
+        return None
+    reference, method = weakref.ref(model), "predict_proba" if method == "scores" else method
+
+    def again(values: Floats) -> Array | None:
+        if (alive := reference()) is None or not is_pure(alive):
+            return None
+        outputs = predict_unnoticed(alive, method, columns.rebuilt(values))
+        return None if outputs is None else np.asarray(outputs)
+
+    return again
 
 
 class _ByThread(type):

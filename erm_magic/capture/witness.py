@@ -50,13 +50,15 @@ def recognize(
     if not isinstance(seen, Holdout):
         return replace(record, evidence="inferred", site=site, out_of_fold=seen)
     fit = seen.fit
-    if fit and not fit.sample.rows.hashed and (data := models.training_data(subject)):
+    if fit and not fit.sample.rows.is_complete and (data := models.training_data(subject)):
         rows = models.lineage.read(data[0], most=math.inf)
         fit = replace(
             fit, sample=Sample(rows, models.lineage.read(data[1], most=math.inf, labels=True))
         )
     if fit and record.fit and record.fit.sample.rows.as_set != fit.sample.rows.as_set:
         fit = replace(fit, earlier=(*fit.earlier, record.fit.sample))
+    elif fit and record.fit and not fit.sample.rows.is_complete:
+        fit = replace(fit, sample=record.fit.sample)
     train, note = (record.train, None) if record.train else (seen.train, seen.train_note)
     learner = seen.learner if X is None else record.learner
     return replace(

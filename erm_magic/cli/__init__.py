@@ -59,6 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--allow-unobserved", action="store_true", help="name such cells, but let them pass")
     add("--mute", action="append", default=[], metavar="CODE", help="leave out this finding")
     add("--delta", type=_between(0, 1), help="chance that an interval misses; default: 0.05")
+    add("--groups", metavar="COLUMN", help="the column of the rows' groups, or none")
+    add("--time", metavar="COLUMN", help="the column of the rows' time, or none")
     add("--kernel", metavar="NAME", help="default: the notebook's own")
     add("--timeout", type=_between(0, math.inf), metavar="SECONDS", help="limit for each cell")
     add("--allow-errors", action="store_true", help="go on after a cell fails")
@@ -94,6 +96,7 @@ def _annotate(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         allow_errors=arguments.allow_errors,
         config={name: getattr(arguments, name) for name in ("delta", "mute")},
+        declared={name: getattr(arguments, name) for name in ("groups", "time")},
         witnessed=bool(arguments.fail_on),
     )
     reports = [{"cell": c.execution_count, **r} for c in notebook.cells for r in gate.reports_of(c)]

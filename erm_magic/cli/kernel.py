@@ -32,6 +32,7 @@ def run_watched(
     timeout: float | None,
     allow_errors: bool,
     config: Mapping[str, Any],
+    declared: Mapping[str, str | None],
     witnessed: bool,
 ) -> list[Ran]:
     """Replace the outputs and execution counts of the notebook's code cells, and nothing else.
@@ -42,11 +43,10 @@ def run_watched(
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     config = {**config, "thorough": True}
     settings = [f"%config ErmMagics.{key} = {value!r}" for key, value in config.items() if value]
+    watch = "%erm_watch on" + "".join(f" --{k} {v!r}" for k, v in declared.items() if v)
     # nbclient writes to metadata, so it works on a notebook of its own.
     scratch = new_notebook()
-    scratch.cells = [
-        new_code_cell("\n".join([_LOAD, *settings, *[_WITNESS] * witnessed, "%erm_watch on"]))
-    ]
+    scratch.cells = [new_code_cell("\n".join([_LOAD, *settings, *[_WITNESS] * witnessed, watch]))]
     scratch.cells += [from_dict({"metadata": {}, "outputs": [], **cell}) for cell in cells]
     client = NotebookClient(scratch, kernel_name=name, resources={"metadata": {"path": folder}})
     payloads: dict[int, Any] = {}

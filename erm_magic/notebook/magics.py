@@ -23,13 +23,15 @@ from traitlets.config import Config
 
 import erm_magic as erm
 from erm_magic.notebook import bound, experiment, explore
-from erm_magic.notebook.arguments import quote, split, usage_errors
+from erm_magic.notebook.arguments import Option, keywords, never, parse, quote, usage_errors
 from erm_magic.notebook.output import say
 from erm_magic.notebook.program import Program
 from erm_magic.notebook.watcher import Watcher
 
 if TYPE_CHECKING:
     from erm_magic.core.results.report import Report
+
+_DECLARATIONS = tuple(Option(name, name, "COLUMN", never) for name in ("groups", "time"))
 
 
 @magics_class
@@ -155,14 +157,25 @@ class ErmMagics(Magics):
           %erm_watch off     stop, and keep what was seen
           %erm_watch report  every model so far, which can be told apart, and open findings
 
+        With ``on``, declare columns once, for the checks, the intervals and the refits::
+
+          --groups COLUMN    rows that share it belong together, and future rows will have new ones
+          --time COLUMN      the rows' time, of which the model is to predict later ones
+          --groups none      future rows come from the same groups
+          --time none        the order of the rows does not matter
+
         Defaults for all cards::
 
           %config ErmMagics.delta = 0.01
           %config ErmMagics.mute = ["overfit"]
           %config ErmMagics.thorough = True    check data of any size, whatever that costs
         """
-        match split(line):
+        words, given = parse(line, _DECLARATIONS)
+        if given and words != ["on"]:
+            raise UsageError("--groups and --time go with on. Write %erm_watch on --groups COLUMN.")
+        match words:
             case ["on" | "off" as state]:
+                self.watcher.declared |= _columns(keywords(given, self.watcher.shell.user_ns))
                 self.watcher.watch(state == "on")
             case ["report"]:
                 history = self.watcher.caught_up()
@@ -221,6 +234,17 @@ class ErmMagics(Magics):
         if _discards_result(sys._getframe(3)):
             self.watcher.show(report)
         return report
+
+
+def _columns(options: dict[str, Any]) -> dict[str, str]:
+    """Return the declared columns' names."""
+    for kind, name in options.items():
+        if not isinstance(name, str | None):
+            raise UsageError(
+                f"--{kind} takes a column's name, or none; got a {type(name).__name__}. "
+                f'Write --{kind} COLUMN, or --{kind} "a name with spaces".'
+            )
+    return {kind: "none" if name is None else name for kind, name in options.items()}
 
 
 def _discards_result(frame: FrameType) -> bool:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
 import erm_magic as erm
 from erm_magic.capture import Subject
 from erm_magic.core.diagnosis.curves import was_interrupted
@@ -13,6 +16,9 @@ from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.notebook.experiment import Experiment
 
+_FOLDS = 5
+_ANSWERS = {"groups": "non-iid-groups", "time": "non-iid-time"}
+_COPIES = "overlap", "note"
 _VOIDED = Finding(
     "no-diagnosis",
     "note",
@@ -36,11 +42,12 @@ def add_refits(
     report = report or Report()
     scores = [e for e in report.evaluations if e.kind != "train"]
     voided = is_invalid(report.findings) and not (scores and scores[-1].interval)
-    rows = {"groups": subject.groups, **limits}
+    rows = {"groups": subject.groups, "cv": _forward(subject), **limits}
     if voided and (experiment.diagnose or experiment.curve):
         yield (report := _merge(report, Report(findings=(_VOIDED,))))
     if experiment.diagnose and not voided:
-        yield (report := _merge(report, erm.diagnose(*fit, metric=metric, **rows)))
+        diagnosis = erm.diagnose(*fit, metric=metric, **rows)
+        yield (report := _merge(report, _unsaid(diagnosis, report, subject)))
     if experiment.curve and not voided and not was_interrupted(report.findings):
         yield (report := _merge(report, erm.learning_curve(*fit, scoring=metric, **rows)))
     if experiment.random_labels and not was_interrupted(report.findings):
@@ -51,6 +58,33 @@ def add_refits(
         # Stopped before the shuffled labels were fitted, it has no row to add.
         added = _new_rows(both.evaluations, report) if len(both.evaluations) == 2 else ()
         yield _merge(report, replace(both, evaluations=added))
+
+
+def _forward(subject: Subject) -> list[tuple[Any, Any]] | None:
+    """Return folds that test later rows than they train on, if only a time is declared."""
+    if subject.times is None or subject.groups is not None:
+        return None
+    moments, ranks = np.unique(subject.times, return_inverse=True)
+    if len(moments) < 3:
+        return None
+    folds = TimeSeriesSplit(min(_FOLDS, len(moments) - 1)).split(moments)
+    return [
+        (np.flatnonzero(ranks <= train[-1]), np.flatnonzero(np.isin(ranks, test)))
+        for train, test in folds
+    ]
+
+
+def _unsaid(diagnosis: Report, report: Report, subject: Subject) -> Report:
+    """Drop the questions that the cell's card has asked, or that the user has answered."""
+    said = {f.code for f in report.findings} | {_ANSWERS[kind] for kind in subject.settled}
+    said |= {"overlap"} if "groups" in subject.settled else set()
+    asked = {"target-leak", "preprocessing-leak", "overlap", *_ANSWERS.values()} & said
+    kept = (
+        f
+        for f in diagnosis.findings
+        if f.code not in asked or f.severity == "invalid" or (f.code, f.severity) == _COPIES
+    )
+    return replace(diagnosis, findings=tuple(kept))
 
 
 def _new_rows(rows: tuple[Evaluation, ...], report: Report) -> tuple[Evaluation, ...]:

@@ -49,6 +49,7 @@ class Watcher:
     ) -> None:
         self.shell = shell
         self.watching = False
+        self.declared: dict[str, str] = {}  # The columns of --groups and --time.
         self.on_finish: Callable[[Cell], None] | None = None  # For the command line's gate.
         self._delta, self._mute, self._thorough = delta, mute, thorough
         self._recorder: Recorder | None = None
@@ -95,7 +96,7 @@ class Watcher:
             from erm_magic.capture import Recorder
 
             self._recorder = Recorder()
-        self._recorder.thorough = self._thorough()
+        self._recorder.thorough, self._recorder.declared = self._thorough(), self.declared
         return self._recorder
 
     @property
@@ -132,7 +133,9 @@ class Watcher:
         from erm_magic.notebook.witness import WatchedCells
 
         cell = self._cells[0].number if self._cells else self._next_number
-        return WatchedCells(self._recorder.session, self.history, cell)
+        session = self.recorder.session
+        contexts = session.contexts(self.shell.user_ns, thorough=True)
+        return WatchedCells(session, self.history, cell, contexts)
 
     def show(self, report: "Report") -> None:
         """Display a card now, in place of the one that the running cell would get."""

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.session import Session
 from erm_magic.capture.witness import recognize
 from erm_magic.core.history import History
-from erm_magic.core.records.scores import Folds, Holdout, Record, Usage
+from erm_magic.core.records.scores import CrossValidation, Folds, Holdout, Record, Usage
 
 
 @dataclass(frozen=True)
@@ -17,14 +18,21 @@ class WatchedCells:
     session: Session
     history: History
     cell: int
+    contexts: Contexts
 
     def recognize(self, record: Holdout, subject: Any, X: Any, y: Any) -> Holdout:
         """Return the record with the fit, the leaks and the groups that were seen."""
-        return recognize(self.session, record, subject, X, y, cell=self.cell)
+        return self.contexts.on_holdout(
+            recognize(self.session, record, subject, X, y, cell=self.cell)
+        )
 
     def folds_of(self, search: Any) -> Folds | None:
         """Return the folds that a search ran on, if it was watched."""
         return self.session.searches.get(search)
+
+    def surround(self, record: CrossValidation) -> CrossValidation:
+        """Return the record with the frame that its rows came from, and what was declared."""
+        return self.contexts.on_folds(record)
 
     def usages(self, records: Sequence[Record]) -> list[Usage]:
         """Count the records as looks at their rows, and return what those have been used for."""

@@ -108,6 +108,7 @@ def context_of(evaluation: Evaluation) -> str:
         parts.append(f"gap {nearest(gap.value, places)}{verdict}")
     if baseline := evaluation.baseline:
         parts.append(f"{baseline.name} {nearest(baseline.value, places)}")
+    parts += ["no leak found"] * evaluation.leak_free
     return " · ".join([*parts, *(text.partition(",")[0] for text in evaluation.unchecked)])
 
 

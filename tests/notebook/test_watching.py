@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import erm_magic as erm
@@ -18,8 +20,12 @@ def test_magic_function_and_captured_cell_give_the_same_report(run, data):
     run(f"%%erm_experiment --out captured\n{FIT}{SCORE}")
     run("magic = %erm_bound model X_test y_test --train X_train y_train")
     run("function = erm.bound(model, X_test, y_test, train=(X_train, y_train))")
-    assert data["magic"] == data["function"]
-    assert data["captured"].evaluations == data["function"].evaluations
+    assert data["magic"].findings == data["function"].findings
+    assert data["captured"].evaluations == data["magic"].evaluations
+    # Only a notebook shows what order the rows had before the split.
+    (asked,), (alone,) = data["magic"].evaluations, data["function"].evaluations
+    assert set(asked.checked) - set(alone.checked) == {"order"}
+    assert replace(asked, checked=alone.checked, skipped=alone.skipped, leak_free=False) == alone
     assert [f.code for f in data["captured"].findings] == [
         f.code for f in data["function"].findings
     ]

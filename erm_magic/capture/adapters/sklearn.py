@@ -12,6 +12,7 @@ from erm_magic.capture.facts import (
     Folded,
     Measured,
     Predicted,
+    Ranked,
     Split,
     Training,
     Transformed,
@@ -35,6 +36,7 @@ _SUMMARIES = {
     "precision_recall_curve": ("precision-recall curve", "average_precision_score"),
 }
 _PER_CLASS = ("precision_score", "recall_score", "f1_score")
+_RANKERS = "chi2 f_classif f_regression mutual_info_classif mutual_info_regression r_regression"
 _SCALERS = ("scale", "minmax_scale", "maxabs_scale", "robust_scale")
 # Nothing inside these is wanted. Two are private names: if they move, Python 3.11 only slows down,
 # and tests/capture/test_adapters.py fails.
@@ -78,6 +80,11 @@ def _transform(call: Call, output: Any) -> Iterator[Fact]:
 def _scale(call: Call, output: Any) -> Iterator[Fact]:
     if call.arguments["axis"] == 0:
         yield Transformed(f"{call.name}()", call.source, output, fitted=True)
+
+
+def _rank(call: Call, result: Any) -> Iterator[Fact]:
+    scores = result[0] if isinstance(result, tuple) else result
+    yield Ranked(f"{call.name}()", call.positional(0), scores)
 
 
 def _validation(call: Call, model: Any, y: Any, **results: Any) -> Validated:
@@ -218,6 +225,7 @@ ADAPTER = Adapter(
             Watched(name, _SELECTION, _cross_validate, rows=1, inside="folds")
             for name in ("cross_val_score", "cross_validate", "cross_val_predict")
         ),
+        *(Watched(name, "sklearn.feature_selection", _rank) for name in _RANKERS.split()),
         *(Watched(name, _SCORES, _metric, wrappable=True) for name in _METRICS.split()),
         *(Watched(name, _SCORES, _summary, wrappable=True) for name in _SUMMARIES),
         *(

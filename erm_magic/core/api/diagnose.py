@@ -20,10 +20,22 @@ from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, remixed
 from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import as_numbers
+from erm_magic.core.findings import signatures
+from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.metrics import Metric, as_numbers
 from erm_magic.core.naming import describe
-from erm_magic.core.records.rows import fingerprint
-from erm_magic.core.refit import Progress, Runner, SeededSplit, heeding_signals, settings_for
+from erm_magic.core.records.fingerprints import hash_rows
+from erm_magic.core.records.learners import Learner
+from erm_magic.core.records.rows import fingerprint, sample_of
+from erm_magic.core.records.scores import CrossValidation, Folds, Usage
+from erm_magic.core.refit import (
+    Positions,
+    Progress,
+    Runner,
+    SeededSplit,
+    heeding_signals,
+    settings_for,
+)
 from erm_magic.core.results.diagnosis import Curve
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
@@ -167,7 +179,23 @@ def _study(
     if fold_count(cv) is not None and data.size <= _REPEATED_ROWS:
         splits += data.folds(cv, rng)
     findings = fold_findings(data, splits, ours=fold_count(cv) is not None)
+    findings += _leaks(whole, data.kept, loss, splits[0])
     return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10), findings)
+
+
+def _leaks(
+    data: Data, kept: Positions | None, loss: Metric, split: SeededSplit
+) -> tuple[Finding, ...]:
+    """Return what the values show on one split. Refits would take a leak for a low floor."""
+    sample = sample_of(data.X, data.y)
+    sample = sample.declare(groups=None if data.groups is None else hash_rows(data.groups))
+    train, test = (
+        np.sort(rows if kept is None else kept[rows]) for rows in (split.train, split.test)
+    )
+    folds = Folds(data.size, (len(test),), 1, sample, first=(train, test))
+    record = CrossValidation(Learner(""), folds, loss, np.array([math.nan]))
+    found = signatures.read(Inspection(record, Usage())).findings
+    return tuple(f for f in found if f.severity != "note")
 
 
 def _splits(

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from erm_magic.core.bounds.limits import check_count
 from erm_magic.core.errors import InputError
+from erm_magic.core.faults import contained
 from erm_magic.core.inputs import count_rows
 from erm_magic.core.metrics import (
     METRICS,
@@ -21,6 +23,8 @@ from erm_magic.core.metrics import (
     score_rows,
 )
 from erm_magic.core.naming import describe
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.context import indexed
 from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import Learner, learner_of, trained_rows
@@ -72,7 +76,7 @@ class Request:
             self.train and _score_model(model, X_train, y_train, metric, None) for model in models
         ]
         sample, trained = sample_of(X, y), sample_of(X_train, y_train) if self.train else None
-        records = []
+        records, context = [], indexed(y_train, y)
         for model, test, train in zip(models, tests, trains, strict=True):
             # Rows that the model cannot have been fitted on show nothing about what it has seen.
             fit = (
@@ -81,9 +85,11 @@ class Request:
                 else None
             )
             learner = replace(learner_of(model), name=describe(model))
-            records.append(
-                self._finished(Holdout(learner, sample, test, fit, train=train), model, X, y)
+            again = partial(_predict_again, model, sample, metric)
+            record = Holdout(
+                learner, sample, test, fit, train=train, context=context, predict_again=again
             )
+            records.append(self._finished(record, model, X, y))
         return records
 
     def of_predictions(self, y_true: Any, predictions: Sequence[Any]) -> list[Holdout]:
@@ -154,6 +160,14 @@ def check_train(train: Any) -> None:
     """Refuse training rows that are not a pair."""
     if train is not None and not (isinstance(train, tuple | list) and len(train) == 2):
         raise InputError("train must be a pair. Pass train=(X_train, y_train).")
+
+
+def _predict_again(model: Any, sample: Sample, metric: Metric, values: Floats) -> Any:
+    """Return a model's outputs on other values of the sample's columns, unless it refuses them."""
+    with contained():
+        if sample.inputs and sample.inputs.columns:
+            return np.asarray(predict_for(model, sample.inputs.columns.rebuilt(values), metric))
+    return None
 
 
 def _score_model(model: Any, X: Any, y: Any, metric: Metric, weights: Any) -> Scored:

@@ -85,7 +85,8 @@ def bound_search(
     seen = watched.folds_of(search) if watched else None
     record = read_search(search, key, seen or _replayed(search, X, y, n, groups))
     record = record if record.winner.folds.n else _sized(record, search)
-    record = replace(record, winner=replace(record.winner, known=findings))
+    winner = watched.surround(record.winner) if watched else record.winner
+    record = replace(record, winner=replace(winner, known=findings))
     usage = watched.usages([record])[0] if watched and seen else Usage()
     return assess(record, replace(usage, candidates=max(count, usage.candidates)), delta=delta)
 

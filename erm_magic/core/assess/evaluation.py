@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from erm_magic.core.bounds.limits import Limits, no_limits
-from erm_magic.core.findings import is_invalid, voids_proof
+from erm_magic.core.findings import is_invalid, signatures, voids_proof
+from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CrossValidation, Record, Search
 from erm_magic.core.results.evaluation import Evaluation, Finding
@@ -13,6 +14,9 @@ from erm_magic.core.results.evaluation import Evaluation, Finding
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
 TOO_LARGE = "too large to check for overlap and leaks while watching, which %erm_bound does"
+_SEEN = ("overlap",)
+_LEAKS = {"target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"}
+_LEAKS |= {"overlap", "non-iid-groups", "non-iid-time"}
 
 
 def bare(record: Record) -> Evaluation:
@@ -42,6 +46,21 @@ def _in(metric: Metric, score: Evaluation) -> Evaluation:
         options=metric.options,
         limits=(low, high),
         evidence=score.evidence or "observed",
+    )
+
+
+def with_checks(result: Evaluation, case: Inspection, findings: Sequence[Finding]) -> Evaluation:
+    """Return the evaluation with the checks that ran on its rows, and those that did not."""
+    if case.train is None and case.whole is None:
+        return result
+    reading = signatures.read(case)
+    doubts = any(f.code in _LEAKS or f.severity != "note" for f in findings)
+    known = case.train is not None and result.fit_known and not result.unchecked
+    return replace(
+        result,
+        checked=(*(_SEEN if known else ()), *reading.checked),
+        skipped=reading.skipped,
+        leak_free=known and not reading.skipped and not doubts,
     )
 
 

@@ -11,6 +11,7 @@ from erm_magic.core.assess.evaluation import (
     bare,
     counted,
     discounted,
+    with_checks,
     with_limits,
 )
 from erm_magic.core.bounds.folds import fold_limits, fold_margin
@@ -37,6 +38,7 @@ def assess_folds(
         assumptions=(*_ASSUMED, counted(usage.candidates)),
         unchecked=(TOO_LARGE,) if folds.sample and not folds.sample.rows.hashed else (),
     )
+    result = with_checks(result, Inspection(record, usage), findings)
     result = with_limits(result, limits, metric, delta, usage.candidates)
     if record.train_scores is not None:
         gaps = (record.train_scores - record.scores) * (1 if metric.higher_is_better else -1)

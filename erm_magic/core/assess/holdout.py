@@ -11,6 +11,7 @@ from erm_magic.core.assess.evaluation import (
     bare,
     counted,
     discounted,
+    with_checks,
     with_limits,
 )
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
@@ -54,6 +55,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
     if scored and valid and _has_baseline(record, scored):
         log_delta = share(delta, usage.candidates)
         result = replace(result, baseline=measure_baseline(record, log_delta))
+    result = with_checks(result, Inspection(record, usage), findings)
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
     findings += run_checks(Inspection(record, usage, result)) if valid else ()
     return Report(evaluations=(result,), findings=unexplained(findings))

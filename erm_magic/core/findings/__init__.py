@@ -13,6 +13,7 @@ from erm_magic.core.findings import (
     misuse,
     overfit,
     overlap,
+    signatures,
     usage,
 )
 from erm_magic.core.findings.heavy_tail import check_heavy_tail
@@ -62,6 +63,12 @@ CHECKS = (
     Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True),
     Check("selection-leak", leaks.selection, voids_proof=True),
     Check("non-iid-groups", dependence.groups, voids_proof=True),
+    Check("non-iid-groups", dependence.unmatched, explains=("overfit",)),
+    *(
+        Check(code, signatures.check(code))
+        for code in ("preprocessing-leak", "non-iid-groups", "non-iid-time", "overlap", "shift")
+    ),
+    Check("target-leak", signatures.check("target-leak"), voids_proof=True, explains=("overfit",)),
     Check("swapped-arguments", usage.swapped_arguments),
     Check("misaligned", misaligned.labels_out_of_order, voids_proof=True, explains=BLAME),
     Check("shift", classes.class_shift, voids_proof=True, explains=BLAME),
@@ -101,7 +108,9 @@ def is_invalid(findings: Sequence[Finding]) -> bool:
 
 def voids_proof(findings: Sequence[Finding]) -> bool:
     """Whether a finding shows that no theorem applies."""
-    return any(c.voids_proof and c.code == f.code for f in findings for c in CHECKS)
+    # Duplicates that the data simply has are a note, and break no condition.
+    twins = any(f.code == "overlap" and f.severity == "warning" for f in findings)
+    return twins or any(c.voids_proof and c.code == f.code for f in findings for c in CHECKS)
 
 
 def is_about_model(finding: Finding) -> bool:

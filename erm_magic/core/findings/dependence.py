@@ -22,9 +22,19 @@ def order(case: Inspection) -> Iterator[Finding]:
     test = case.test or case.whole
     if test is None or (times := test.rows.times) is None:
         return
-    if not (test.rows.dated and (case.whole or test).rows.in_time):
+    column = case.context.dated_by
+    if not ((test.rows.dated or column) and (case.whole or test).rows.in_time):
         return
-    if _is_shuffled(case.train.rows if case.train else None, times):
+    shuffled = _is_shuffled(case.train.rows if case.train else None, times)
+    if shuffled and column:
+        message = (
+            f"The rows came from a frame that is sorted by `{column:.40}`, and the split mixed "
+            "earlier and later ones. Will the model predict later rows? Then test on the latest: "
+            "shuffle=False, or TimeSeriesSplit. If not, say %erm_watch on --time none."
+        )
+        yield Finding("non-iid-time", "warning", message, len(times))
+        return
+    if shuffled:
         message = (
             f"The rows are dated, and the {len(times):,} scored ones were drawn from among the "
             "training dates, so the model has seen their future. Test on the latest rows: "
@@ -63,3 +73,14 @@ def groups(case: Inspection) -> Iterator[Finding]:
             "or GroupShuffleSplit."
         )
         yield Finding("non-iid-groups", "invalid", case.of_fold(message), count)
+
+
+def unmatched(case: Inspection) -> Iterator[Finding]:
+    """Yield a note for each declared column that was not found for the rows."""
+    for kind, name in case.context.unmatched.items():
+        holds = " of dates or numbers" * (kind == "time")
+        message = (
+            f"--{kind} {name} was declared, but no frame at hand has such a column{holds} for "
+            "these rows, so they are taken to be independent. Keep that frame in a variable."
+        )
+        yield Finding(f"non-iid-{kind}", "note", message)

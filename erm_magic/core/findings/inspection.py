@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from erm_magic.core.records.context import Context
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import CrossValidation, Holdout, Usage
@@ -28,6 +29,11 @@ class Inspection:
         if isinstance(self.record, Holdout):
             return self.record
         return self.record.turns[-1] if self.record.turns else None
+
+    @property
+    def context(self) -> Context:
+        """What is known around the rows."""
+        return (self.holdout or self.record).context
 
     @property
     def fit(self) -> Fit | None:

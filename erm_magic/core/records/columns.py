@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from erm_magic.core.inputs import count_rows, take_rows
+from erm_magic.core.inputs import count_rows
 from erm_magic.core.records.fingerprints import as_table
 
 Floats = NDArray[np.float64]
@@ -19,6 +19,8 @@ MOST_CELLS = 50_000_000
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 3000, 300
 # A wider sparse matrix holds words, among which no column stands for itself.
 _WIDEST_SPARSE = 500
+# Columns that correlate this well are one column in other units.
+SAME = 1 - 1e-9
 # Text and dates are coded as numbers beyond this, which no measurement reaches.
 _SMALLEST_CODE = 2.0**42
 
@@ -35,17 +37,26 @@ class Columns:
         One row for each of ``at``. None once they were let go to save memory.
     n, at
         The rows that the data has, and the positions of those that were kept, in order.
+    frame
+        The class of the data, if it is a frame.
     """
 
     names: tuple[Any, ...]
     values: Floats | None
     n: int
     at: NDArray[np.intp]
+    frame: Any = None
 
     @property
     def whole(self) -> bool:
         """Whether every row is at hand."""
         return self.values is not None and len(self.at) == self.n
+
+    def rebuilt(self, values: Floats) -> Any:
+        """Return a copy of other values for these columns, in their own kind of table."""
+        if self.frame is None:
+            return values.copy()
+        return self.frame(dict(zip(self.names, values.T.copy(), strict=True)))
 
     def take(self, positions: NDArray[np.intp]) -> "Columns":
         """Return the columns of the rows at the given positions, as far as those were kept."""
@@ -63,15 +74,17 @@ def columns_of(data: Any, *, most_cells: float = MOST_CELLS) -> Columns | None:
     if not n or not width or (sparse.issparse(data) and width > _WIDEST_SPARSE):
         return None
     names, at = tuple(getattr(data, "columns", range(width))), np.arange(min(n, _SAMPLED_ROWS))
+    if hasattr(data, "to_frame") and not hasattr(data, "columns"):
+        names = (data.name,)
     if n * width <= most_cells:
         at = np.arange(n)
     elif width > _SAMPLED_COLUMNS:
         return None
     elif n > _SAMPLED_ROWS:
-        at = np.sort(np.random.default_rng(0).choice(n, _SAMPLED_ROWS, replace=False))
-        data = take_rows(data, at) if hasattr(data, "tocsr") else _rows(data, at)
+        data = rows_at(data, at := some(n, _SAMPLED_ROWS))
     table = as_table(data.toarray() if sparse.issparse(data) else data)
-    return Columns(names, np.array(table, np.float64), n, at)
+    frame = type(data) if type(data).__name__ == "DataFrame" else None
+    return Columns(names, np.array(table, np.float64), n, at, frame)
 
 
 def is_coded(values: Floats) -> NDArray[np.bool_]:
@@ -79,7 +92,30 @@ def is_coded(values: Floats) -> NDArray[np.bool_]:
     return np.asarray((np.abs(values) > _SMALLEST_CODE).any(axis=0))
 
 
-def _rows(data: Any, at: NDArray[np.intp]) -> Any:
+def some(n: int, most: int) -> NDArray[np.intp]:
+    """Return the positions of a fair sample, in order. It depends on the sizes alone."""
+    if n <= most:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def correlations(first: Floats, second: Floats) -> Floats:
+    """Return the correlation of each column of one table with each of another; 0 for constants."""
+
+    def unit(values: Floats) -> Floats:
+        known = np.isfinite(values)
+        mean = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        centred = np.where(known, values - mean, 0)
+        length = np.sqrt((centred**2).sum(axis=0))
+        return np.asarray(centred / np.where(length > 1e-12 * np.abs(mean), length, np.inf))
+
+    return np.asarray(unit(first).T @ unit(second))
+
+
+def rows_at(data: Any, at: NDArray[np.intp]) -> Any:
+    """Return some rows of any data, at less cost than scikit-learn's checks of it."""
+    if sparse.issparse(data):
+        return data.tocsr()[at]
     if isinstance(data, list | tuple):
         return [data[i] for i in at]
     indexed = hasattr(data, "iloc") or hasattr(data, "to_numpy")

@@ -131,6 +131,11 @@ class Rows:
         return np.unique(self.values, return_counts=True)
 
     @property
+    def is_complete(self) -> bool:
+        """Whether every row was hashed, and is still among the columns if those were copied."""
+        return self.hashed and (self.columns is None or self.columns.whole)
+
+    @property
     def in_time(self) -> bool:
         """Whether the rows follow each other in time."""
         return self.times is not None and bool(self.times.min() < self.times.max())
@@ -239,10 +244,16 @@ def named(rows: Rows, data: Any) -> Rows:
     times = _index_times(index)
     return replace(
         rows,
-        index=hash_rows(index.to_numpy() if times is None else times),
+        index=index_hashes(index),
         counts_up=index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index))),
         times=column[1] if times is None and column else times,
     )
+
+
+def index_hashes(index: Any) -> Hashes:
+    """Return a hash of each label in a pandas index."""
+    times = _index_times(index)
+    return hash_rows(index.to_numpy() if times is None else times)
 
 
 def sample_of(X: Any, y: Any) -> Sample:

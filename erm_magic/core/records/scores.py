@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.context import Context, PredictAgain
 from erm_magic.core.records.fits import Fit, Tuning
 from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.learners import Learner
@@ -111,6 +112,8 @@ class Holdout:
     tuned_threshold: bool = False
     out_of_fold: "CrossValidation | None" = None
     hindsight: Hindsight = field(default_factory=Hindsight)
+    context: Context = field(default_factory=Context)
+    predict_again: PredictAgain | None = None
     known: tuple[Finding, ...] = ()
 
     @property
@@ -176,6 +179,7 @@ class CrossValidation:
     turns: Sequence[Holdout] = ()
     predictions: Scored | None = None
     hindsight: Hindsight = field(default_factory=Hindsight)
+    context: Context = field(default_factory=Context)
     evidence: Evidence = "observed"
     label: str | None = None
     identity: ModelIdentity = ModelIdentity()
@@ -244,6 +248,9 @@ class Witness(Protocol):
 
     def folds_of(self, search: Any) -> Folds | None:
         """Return the folds that a search ran on."""
+
+    def surround(self, record: CrossValidation) -> CrossValidation:
+        """Return the record with the frame that its rows came from, and what was declared."""
 
     def usages(self, records: Sequence[Record]) -> list[Usage]:
         """Count the records as looks at their rows, and return what those have been used for."""

@@ -95,6 +95,8 @@ class Evaluation:
         False when nothing shows that the model never saw these rows.
     assumptions, unchecked, notes
         What the interval rests on, what could not be checked, and sentences on the method.
+    checked, skipped, leak_free
+        The checks of the columns that ran, those that did not, and whether all ran and found none.
     evidence
         Whether the number's call was observed, the number was reproduced, or a link was inferred.
     options, limits
@@ -128,6 +130,9 @@ class Evaluation:
     options: str = ""
     limits: tuple[float | None, float | None] = (None, None)
     summary_of: str | None = None
+    checked: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    leak_free: bool = False
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

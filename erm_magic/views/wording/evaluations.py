@@ -224,5 +224,7 @@ def _details(leaders: Group) -> Iterator[Block]:
         yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
     if assumptions := dict.fromkeys(a for e in leaders for a in e.assumptions):
         yield Line(f"Assumes: {'; '.join(assumptions)}.")
-    if unchecked := dict.fromkeys(text for e in leaders for text in e.unchecked):
+    if checked := dict.fromkeys(name for e in leaders for name in e.checked):
+        yield Line(f"Checked: {', '.join(checked)}.")
+    if unchecked := dict.fromkeys(text for e in leaders for text in (*e.unchecked, *e.skipped)):
         yield Line(f"Not checked: {'; '.join(unchecked)}.")

@@ -1,0 +1,82 @@
+"""``preprocessing-leak``: columns that were picked by how they follow the scored labels."""
+
+import math
+
+import numpy as np
+
+from erm_magic.core.findings.signatures.table import Sign, Table
+from erm_magic.core.records.columns import SAME, correlations, is_coded
+from erm_magic.core.records.context import Ranking
+
+# The scored labels must have let in this many columns, and this share of those that were kept.
+_FEWEST_LET_IN, _SHARE_LET_IN, _NEARLY_ALL = 3, 0.15, 0.9
+# People pick the best few of a few columns by sense alone. Among this many choices they do not.
+_FEWEST_CHOICES = 10_000
+# With more rows than this, the training rows alone rank the columns the same.
+_MOST_ROWS = 20_000
+_FIX = "Pick them on the training rows, or put the selector in a Pipeline."
+
+
+def picked_on_all(table: Table) -> Sign | None:
+    """Find columns that are their source's best on all rows, and not on the training rows."""
+    names = {*table.given_names} if isinstance(table.given_names[0], str) else set()
+    names = names or {table.beside[0][i] for i in table.sources if i >= 0}
+    seen = [ranking for ranking in table.context.rankings if _are_best(names, ranking)]
+    if any(not ranking.saw_scored for ranking in seen) or len(table.y) > _MOST_ROWS:
+        return None
+    return _by_correlation(table, seen[0].cell if seen else None) or (
+        _by_ranking(table, names, seen[0]) if seen else None
+    )
+
+
+def _by_correlation(table: Table, cell: int | None) -> Sign | None:
+    values = table.beside[1]
+    if values.shape[1] < 2 * _FEWEST_LET_IN:
+        return None
+    kept = np.isin(np.arange(values.shape[1]), table.sources)
+    pooled, trained = (
+        np.abs(correlations(values[rows], table.y[rows, None]))[:, 0]
+        for rows in (slice(None), table.train)
+    )
+    pool = np.flatnonzero((pooled < SAME) & ~is_coded(values[table.b]))
+    count = int(kept[pool].sum())
+    on_all, on_train = (
+        int(kept[pool[np.argsort(-strength[pool])[:count]]].sum()) for strength in (pooled, trained)
+    )
+    let_in = on_all - on_train
+    if on_all < _NEARLY_ALL * count or let_in < max(_FEWEST_LET_IN, _SHARE_LET_IN * count):
+        return None
+    cause = (
+        f"{on_all:,} of these {count:,} columns are the best of {len(pool):,} by correlation with "
+        f"the labels of all rows, and only {on_train:,} by the training labels. So the scored "
+        "labels helped to pick them, and the score may be far too good."
+    )
+    return Sign(
+        "preprocessing-leak", "invalid" if on_all == count else "warning", cause, _FIX, cell
+    )
+
+
+def _are_best(names: set[object], ranking: Ranking) -> bool:
+    """Whether the names are exactly the top of a ranking, and one of very many choices."""
+    kept = [value for name, value in ranking.strength.items() if name in names]
+    dropped = [value for name, value in ranking.strength.items() if name not in names]
+    if not kept or not dropped or min(kept) < max(dropped) or min(kept) == max(kept):
+        return False
+    return math.comb(len(ranking.strength), len(kept)) >= _FEWEST_CHOICES
+
+
+def _by_ranking(table: Table, names: set[object], ranking: Ranking) -> Sign:
+    """Word a ranking that was seen. It flatters if noise could have made several of its winners."""
+    count, offered = len(names & ranking.strength.keys()), len(ranking.strength)
+    luck = math.sqrt(2 * math.log(offered) / len(table.y))
+    weak = np.count_nonzero(table.strength < luck)
+    harmful = weak >= max(_FEWEST_LET_IN, count / 2) and offered >= 3 * count
+    cause = (
+        f"These {count:,} columns are the best of {offered:,} by {ranking.by}, which read the "
+        "labels of the scored rows. "
+    )
+    if harmful:
+        cause += f"{weak:,} are no stronger than noise can be, so the score may be far too good."
+    else:
+        cause += "They are mostly strong ones, so the effect is probably small."
+    return Sign("preprocessing-leak", "warning" if harmful else "note", cause, _FIX, ranking.cell)

@@ -1,0 +1,182 @@
+"""Columns that were scaled or filled by hand: on all rows, by label, or on one side only."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
+
+# A measurement has this many values, and a value that fills its gaps this many rows.
+_FEWEST_VALUES, _FEWEST_FILLED = 10, 5
+# Sums over many rows in single precision are this far off.
+_SUMMED = 1e-5
+# Among fewer columns, a range of 0 to 1 may be their nature.
+_FEWEST_SPANNING = 3
+# A filled value is this many times as common as the next, and other classes have it this rarely.
+# A median is a value that the column takes anyway, so it must stand out more.
+_LEAD_OF_MEAN, _LEAD_OF_MEDIAN, _ELSEWHERE, _MOST_CLASSES = 1.5, 3, 0.2, 20
+# Two sides differ in a column if their distributions are this far apart (Kolmogorov's distance),
+# and its centre or its spread is off by these factors. Drift seldom does that to most columns.
+_APART, _MOVED, _WIDER, _SOME, _MOST, _FEWEST_SCORED = 0.4, 3, 5, 1 / 3, 0.8, 20
+# A column with more levels than this has a scale. A smaller move than this is not looked into, and
+# so many rows show where a series ends.
+_FEWEST_LEVELS, _NUDGED, _ENDS = 4, 0.5, 5
+# In a shuffled split, chance gives a distance of this many standard units once in 10¹⁰ columns.
+_BEYOND_CHANCE = 3.5
+_SMALL = "It used no labels, so the effect is usually small."
+_FIX = "Take it from the training rows, or use a Pipeline."
+
+
+def scaled_on_all(table: Table) -> Sign | None:
+    """Find columns that are standardised, or span 0 to 1, only thanks to the scored rows."""
+    mean, spread = table.moments
+    if len(near := np.flatnonzero((np.abs(mean) < 0.5) & (np.abs(spread - 1) < 0.5))):
+        X, n = table.X[:, near], len(table.y)
+        squares = np.einsum("ij,ij->j", X, X)
+        unit = np.minimum(np.abs(squares / n - 1), np.abs(squares / (n - 1) - 1)) < _SUMMED
+        centred = np.abs(X.mean(axis=0)) < ROUNDING
+        moved = np.abs(X[table.train].mean(axis=0)) > 10 * ROUNDING
+        # A balanced design of a few levels is centred by construction.
+        levels = np.array(
+            [len(table.suspects[j][0]) if j in table.suspects else 0 for j in near.tolist()]
+        )
+        if (found := unit & centred & moved)[levels > 3].any():
+            return _unsupervised(table, near[found].tolist(), "standardised with the mean")
+    varied = np.array([j for j, (v, _) in table.suspects.items() if len(v) > _FEWEST_VALUES], int)
+    varied = varied[[0 <= table.suspects[j][0][0] <= table.suspects[j][0][-1] <= 1 for j in varied]]
+    if len(varied) >= _FEWEST_SPANNING:
+        spans = [
+            (X.min(axis=0) == 0) & (np.abs(X.max(axis=0) - 1) < 1e-7)
+            for X in (table.X[:, varied], table.X[table.train][:, varied])
+        ]
+        if spans[0].all() and not spans[1].all():
+            return _unsupervised(table, varied.tolist(), "scaled to the range")
+    return None
+
+
+def filled_on_all(table: Table) -> Sign | None:
+    """Find a repeated value that is the mean of all rows, and not of the training rows."""
+    for j, (values, counts) in table.suspects.items():
+        repeated = values[(counts >= _FEWEST_FILLED) & (values.round(2) != values)]
+        if table.numeric[j] and len(values) >= _FEWEST_VALUES and len(repeated):
+            x, tolerance = table.X[:, j], 0.1 * ROUNDING * table.moments[1][j]
+            moved = abs(x.mean() - x[table.train].mean()) > 10 * tolerance
+            if moved and np.abs(repeated - x.mean()).min() < tolerance:
+                return _unsupervised(table, [j], "filled with the mean")
+    return None
+
+
+def _unsupervised(table: Table, columns: list[int], how: str) -> Sign:
+    which = f"{len(columns):,} columns were" if columns[1:] else f"{table.name(columns[0])} was"
+    cause = f"{which} {how} of all rows, the scored ones included. {_SMALL}"
+    return Sign("preprocessing-leak", "note", cause, _FIX)
+
+
+def filled_by_label(table: Table) -> Sign | None:
+    """Find a column whose commonest value, in two classes or more, is that class's own average."""
+    if table.classes is None or len(table.classes) > _MOST_CLASSES:
+        return None
+    for j, (values, counts) in table.suspects.items():
+        if not table.numeric[j] or len(values) < _FEWEST_VALUES or counts.max() < _FEWEST_FILLED:
+            continue
+        fills = {_fill(table, j, label) for label in table.classes} - {None}
+        if len(fills) >= 2:
+            filled = np.isin(table.X[table.test, j], np.array(list(fills)))
+            cause = (
+                f"Gaps in {table.name(j)} were filled with the average of the row's own class, so "
+                f"the filled value names the label of {filled.mean():.0%} of the scored rows."
+            )
+            return Sign(
+                "target-leak",
+                "invalid",
+                cause,
+                "Fill all classes alike, from the training rows.",
+                mended="On the rows that had no gap",
+                fair=np.flatnonzero(~filled),
+            )
+    return None
+
+
+def _fill(table: Table, j: int, label: float) -> float | None:
+    """Return the value that filled a class's gaps, if scored rows have it."""
+    x, own = table.X[table.ab, j], table.y[table.ab] == label
+    values, counts = np.unique(x[own], return_counts=True)
+    if len(values) < _FEWEST_VALUES or counts.max() < _FEWEST_FILLED or own.all():
+        return None
+    value, (second, first) = values[counts.argmax()], np.sort(counts)[-2:]
+    if first < _LEAD_OF_MEAN * second or not values[0] < value < values[-1]:
+        return None
+    scored = (x[len(table.a) :][own[len(table.a) :]] == value).any()
+    if not scored or np.mean(x[~own] == value) > _ELSEWHERE * first / own.sum():
+        return None
+    for rows in (np.arange(len(table.y)), table.train):
+        column = table.X[rows[table.y[rows] == label], j]
+        tolerance = ROUNDING * (abs(value) + table.moments[1][j])
+        # The mean of the other rows is also the mean of all, and so is their median.
+        if len(column) and abs(column.mean() - value) < tolerance and value != round(value, 2):
+            return float(value)
+        if first >= _LEAD_OF_MEDIAN * second and len(others := column[column != value]):
+            below, above = (np.count_nonzero(side) for side in (others < value, others > value))
+            # Rows that had the median by nature leave the rest a little uneven.
+            if abs(below - above) <= 2 * second * len(column) / own.sum() + 1:
+                return float(value)
+    return None
+
+
+def other_scale(table: Table) -> Sign | None:
+    """Find scored columns that are nothing like the training ones, as when left unscaled."""
+    varied = np.array([j for j, (v, _) in table.suspects.items() if len(v) > _FEWEST_LEVELS], int)
+    varied = varied[table.numeric[varied]]
+    if table.folded or not len(varied) or min(len(table.a), len(table.b)) < _FEWEST_SCORED:
+        return None
+    if not (off := _unlike(table, varied)).any():
+        return None
+    first, count = table.name(varied[off][0]), int(off.sum())
+    which = f"{count:,} columns, such as {first}, are" if count > 1 else f"{first} is"
+    cause = f"{which} on another scale in the scored rows than in training."
+    fix = "Prepare both alike, with the same columns in the same order."
+    if table.unapplied:
+        fix = f"Only the training rows went through {table.unapplied[0]}: transform both."
+    columns = np.flatnonzero(table.numeric) if table.unapplied else varied[off]
+    repair = partial(_rescaled, columns, *(moment[columns] for moment in table.moments))
+    return Sign("shift", "warning", cause, fix, mended="On the training scale", repair=repair)
+
+
+def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
+    """Return which columns differ between the sides, if by more than the split explains."""
+    train, test = table.X[table.a][:, columns], table.X[table.b][:, columns]
+    mean, spread = (moment[columns] for moment in table.moments)
+    moved, wider = np.abs(test.mean(axis=0) - mean) / spread, test.std(axis=0) / spread
+    rescaled = (wider > _WIDER) | ((wider > 0) & (wider < 1 / _WIDER))
+    gross, distance = (moved > _MOVED) | rescaled, np.zeros(len(columns))
+    for i in np.flatnonzero(gross | (moved > _NUDGED)):
+        distance[i] = _distance(train[:, i], test[:, i])
+    if table.random and table.interleaved:
+        chance = _BEYOND_CHANCE * np.sqrt(1 / len(train) + 1 / len(test))
+        if (sure := distance > max(_APART, chance)).any():
+            return sure
+    if table.unapplied or (table.random and table.interleaved):
+        off = gross & (distance > _APART)
+        return np.asarray(off & (off.mean() >= _SOME))
+    # A short stretch of a series is narrow too, but it starts where the training rows end.
+    ends = table.X[table.train[-_ENDS:]], table.X[table.test[:_ENDS]]
+    jump = np.abs(ends[0].mean(axis=0) - ends[1].mean(axis=0))[columns] / spread
+    jump = jump / np.maximum(wider, 1) ** 0.5
+    found = rescaled.mean() >= _MOST and np.median(distance) > _APART and np.median(jump) > _NUDGED
+    return np.asarray(rescaled & found)
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    both = np.concatenate([first, second])
+    shares = [np.searchsorted(np.sort(side), both, "right") / len(side) for side in (first, second)]
+    return float(np.abs(shares[0] - shares[1]).max())
+
+
+def _rescaled(columns: Positions, mean: Floats, spread: Floats, X: Floats) -> Floats:
+    X, own = X.copy(), X[:, columns]
+    scale = spread / np.where(own.std(axis=0) > 0, own.std(axis=0), np.inf)
+    X[:, columns] = (own - own.mean(axis=0)) * scale + mean
+    return X

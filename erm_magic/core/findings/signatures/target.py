@@ -1,0 +1,159 @@
+"""``target-leak``: the target itself among the features, recoded, in parts or thinly disguised."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from erm_magic.core.findings.signatures.learners import beats, nearest, ridge, squared_distances
+from erm_magic.core.findings.signatures.table import (
+    ROUNDING,
+    Reference,
+    Sign,
+    Table,
+    correlation,
+    group_means,
+)
+from erm_magic.core.records.columns import SAME, Floats
+
+# Chance gives no identity on this many rows, with this many outside the largest class.
+_FEWEST_ROWS, _FEWEST_OTHERS = 30, 5
+# What a formula may leave of the variance. Prices in cents leave less, and real noise far more.
+_LEFT_BY_FORMULA = 1e-6
+# A formula is looked for among this many columns, and those with this share of it are named.
+_WIDEST_FORMULA, _NAMED_SHARE, _MOST_NAMED = 200, 1e-3, 4
+# One column dominates if it leaves this share of a constant's loss, and all others the second.
+# Strong honest causes, such as a petal's length, have others that do nearly as well.
+_LEFT_BY_ONE, _LEFT_BY_OTHERS, _OF_THE_OTHERS, _CLEAR = 0.1, 0.3, 0.2, 3.5
+# A column predicts by the rows that share its value, or else by this many on either side.
+_FEWEST_TIED, _NEIGHBOURS = 5, 3
+# A column that is no better than a third of the previous row's error is a lag.
+_LIKE_A_LAG = 3
+# An id is left to the check of groups: many values, all rare, and neighbouring ones unrelated.
+_FEWEST_IDS, _LARGEST_ID, _UNRELATED = 10, 0.12, 0.5
+_ASK = "Is it known before the target is? If not, drop it."
+
+
+def recoded(table: Table) -> Sign | None:
+    """Find a column that is the target under other names, or that ranks the rows as it does."""
+    y = table.y[table.ab]
+    distinct, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if len(y) < _FEWEST_ROWS or len(y) - counts.max() < _FEWEST_OTHERS or table.X.shape[1] < 2:
+        return None
+    for j, (values, sizes) in table.suspects.items():
+        if len(values) != len(distinct) or not np.array_equal(np.sort(sizes), np.sort(counts)):
+            continue
+        x, name = table.X[table.ab, j], table.name(j)
+        if np.allclose(x, y, rtol=ROUNDING, atol=0):
+            cause = f"{name} is the target itself, so the model only has to copy it."
+        elif table.classes is not None and len(np.unique(x + 1j * codes)) == len(values):
+            cause = f"{name} is the target under other names: each of its values is one class."
+        elif table.classes is None and abs(correlation(rankdata(x), rankdata(y))) > SAME:
+            cause = f"{name} ranks the rows exactly as the target does, as if made from it."
+            return _without(table, [j], cause, _ASK, sure=False)
+        else:
+            continue
+        # Classes of a row or two each pair off with any column of as many values.
+        if table.classes is None or len(y) >= _FEWEST_OTHERS * len(distinct):
+            return _without(table, [j], cause, "Drop it from the features.", sure=True)
+    return None
+
+
+def formula(table: Table) -> Sign | None:
+    """Find a sum or a product of columns that gives the scored targets to six digits."""
+    columns = np.flatnonzero(table.numeric & np.isfinite(table.X[table.ab]).all(axis=0))
+    if len(columns) > _WIDEST_FORMULA:
+        columns = np.intersect1d(columns, list(table.suspects))
+    X, y, n = table.X[table.ab][:, columns], table.y[table.ab], len(table.a)
+    if len(columns) < 2 or n < 2 * len(columns) + _FEWEST_OTHERS or not y[n:].std():
+        return None
+    forms = {"weighted sum": (columns, X, y)}
+    if table.classes is None and y.min() > 0 and (positive := (X > 0).all(axis=0)).sum() > 1:
+        forms["product"] = columns[positive], np.log(X[:, positive]), np.log(y)
+    for kind, (used, values, target) in forms.items():
+        values = (values - values[:n].mean(axis=0)) / values[:n].std(axis=0)
+        target, train = target - target[:n].mean(), values[:n]
+        weights = np.linalg.solve(train.T @ train + 1e-9 * np.eye(len(used)), train.T @ target[:n])
+        if np.mean((values[n:] @ weights - target[n:]) ** 2) < _LEFT_BY_FORMULA * target[n:].var():
+            parts = used[np.abs(weights) > _NAMED_SHARE * np.abs(weights).max()].tolist()
+            names = ", ".join(map(table.name, parts[:_MOST_NAMED]))
+            more = f" and {len(parts) - _MOST_NAMED:,} more" * (len(parts) > _MOST_NAMED)
+            cause = f"The target is exactly a {kind} of {names}{more}, so no skill is needed."
+            ask = "Are they known before the target is? If not, drop them."
+            return _without(table, parts, cause, ask, sure=False)
+    return None
+
+
+def dominant(table: Table) -> Sign | None:
+    """Find one column that all but gives the target, where the others together do not."""
+    if table.X.shape[1] < 3 or len(table.b) < _FEWEST_ROWS:
+        return None
+    targets = table.targets(table.a)
+    alone = {j: table.reference(table.tested, _by(table, j, targets)) for j in table.suspects}
+    j = min(alone, key=lambda j: alone[j].losses.mean())
+    constant = np.tile(targets.mean(axis=0), (len(table.b), 1))
+    loss, base = alone[j].losses.mean(), table.reference(table.tested, constant).losses.mean()
+    if not base or loss > _LEFT_BY_ONE * base:
+        return None
+    rest = _rest(table, [j])
+    if rest is None or rest.losses.mean() < _LEFT_BY_OTHERS * base:
+        return None
+    if not beats(alone[j].losses, rest.losses, ratio=_OF_THE_OTHERS, errors=_CLEAR):
+        return None
+    if (table.classes is None and _is_smooth(table, loss)) or _is_id(table, j):
+        return None
+    cause = (
+        f"{table.name(j)} alone all but gives the target: it removes {1 - loss / base:.0%} of a "
+        f"constant's loss, and all other columns {max(0, 1 - rest.losses.mean() / base):.0%}."
+    )
+    return _without(table, [j], cause, _ASK, sure=False)
+
+
+def _is_id(table: Table, j: int) -> bool:
+    """Whether a column names many small groups, whose targets say nothing of the next group's."""
+    values, counts = table.suspects[j]
+    if len(values) < _FEWEST_IDS or counts.max() > _LARGEST_ID * counts.sum() or (values % 1).any():
+        return False
+    codes = np.searchsorted(values, table.X[table.ab, j])
+    means = group_means(codes, table.targets(table.ab)[:, 0], len(values))[1]
+    return not table.numeric[j] or correlation(means[1:], means[:-1]) < _UNRELATED
+
+
+def _is_smooth(table: Table, loss: float) -> bool:
+    """Whether the previous row's target does about as well, and not because the rows are sorted."""
+    steps = np.diff(table.y[table.train if table.in_order is None else table.in_order])
+    return bool(np.mean(steps**2) < _LIKE_A_LAG * loss and steps.min() < 0 < steps.max())
+
+
+def _by(table: Table, j: int, targets: Floats) -> Floats:
+    """Return the mean target of the training rows that are nearest in one column."""
+    order = np.argsort(table.X[table.a, j])
+    known, asked = table.X[table.a[order], j], table.X[table.b, j]
+    sums = np.vstack([np.zeros(targets.shape[1]), targets[order].cumsum(axis=0)])
+    low, high = np.searchsorted(known, asked), np.searchsorted(known, asked, "right")
+    reach = np.where(high - low >= _FEWEST_TIED, 0, _NEIGHBOURS)
+    low, high = np.maximum(low - reach, 0), np.minimum(high + reach, len(known))
+    return np.asarray((sums[high] - sums[low]) / (high - low)[:, None])
+
+
+def _rest(table: Table, columns: list[int]) -> Reference | None:
+    """Return the better of our learners on all other columns, if there are any."""
+    kept = np.setdiff1d(np.flatnonzero(table.numeric), columns)
+    if not len(kept):
+        return None
+    train, test, targets = (
+        table.z(table.a)[:, kept],
+        table.z(table.b)[:, kept],
+        table.targets(table.a),
+    )
+    votes = targets[nearest(squared_distances(test, train), _FEWEST_TIED)].mean(axis=1)
+    return table.reference(table.tested, ridge(train, targets, test), votes)
+
+
+def _without(table: Table, columns: list[int], cause: str, fix: str, *, sure: bool) -> Sign:
+    return Sign(
+        "target-leak",
+        "invalid" if sure else "warning",
+        cause,
+        fix,
+        mended=f"For a simple model without {'it' if len(columns) == 1 else 'them'}",
+        stand_in=_rest(table, columns),
+    )

@@ -1,0 +1,110 @@
+"""``target-leak``: a moving window over the target that takes in the row being predicted."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
+
+# Windows are looked for this far back and ahead, in runs of rows that leave three for each weight.
+# The shorter runs fit inside the first of several series that are stacked.
+_BACK, _WEEK, _AHEAD, _RUNS = 31, 7, 15, (240, 100, 40)
+# Shares of a column's variance: what rounding leaves of an identity, and what is clearly none.
+_NOTHING, _SOMETHING = 1e-10, 1e-6
+# A smoother forgets. A column that keeps all of its last value may be a level, of which the target
+# is the change, in rows that run backwards in time.
+_FORGETS = 0.999
+# A window must take so many values, and a fitted one change so often, or chance may give it.
+_FEWEST_VALUES, _FEWEST_CHANGES = 6, 14
+_FIX = "Shift the target by one row before taking the window: .shift(1).rolling(…)."
+
+
+def window(table: Table) -> Sign | None:
+    """Find a column that follows from the targets around it, but not without its own row's."""
+    if table.classes is not None and len(table.classes) > 2:
+        return None
+    rows = _run(table)
+    for length in dict.fromkeys(min(length, len(rows)) for length in _RUNS):
+        if length >= _RUNS[-1] and (sign := _in_run(table, rows[:length])):
+            return sign
+    return None
+
+
+def _in_run(table: Table, rows: Positions) -> Sign | None:
+    back, ahead = min(_BACK, max(_WEEK, len(rows) // 7)), min(_AHEAD, len(rows) // 15)
+    columns = np.array([j for j in table.suspects if table.numeric[j]], int)
+    X = table.X[rows[back - 1 : len(rows) - ahead]][:, columns]
+    usable = np.isfinite(X).all(axis=0) & (X[1:].std(axis=0) > ROUNDING * table.moments[1][columns])
+    # A column that seldom changes is fitted by any few numbers.
+    usable &= np.count_nonzero(np.diff(X, axis=0), axis=0) >= _FEWEST_CHANGES
+    now, before, columns = X[1:, usable], X[:-1, usable], columns[usable]
+    around = sliding_window_view(table.y[rows], back + ahead + 1)
+    if not len(columns) or np.count_nonzero(np.diff(around[:, back])) < _FEWEST_CHANGES:
+        return None
+    left, plain, kept = _unexplained(around, now, before)
+    if (hits := left < _NOTHING).any():
+        without = _unexplained(np.delete(around, back, axis=1), now, before)
+        hits &= np.where(plain < _NOTHING, without[1], without[0]) > _SOMETHING
+        hits &= _unexplained(around[:, back, None], now, before)[1] > _SOMETHING
+    for i in np.flatnonzero(hits):
+        name = table.name(columns[i])
+        cause = f"{name} is a moving window over the target that includes the row's own target."
+        if plain[i] < _NOTHING or 1 - _FORGETS < kept[i] < _FORGETS:
+            return Sign("target-leak", "invalid", cause, _FIX)
+        if abs(kept[i] - 1) < 1 - _FORGETS:
+            cause = f"{name} changes from row to row by an amount that holds the row's own target."
+            return Sign("target-leak", "warning", cause, "Is it known in time? If not, shift it.")
+    return _other_statistic(table, around[:, back::-1], now, columns)
+
+
+def _run(table: Table) -> Positions:
+    """Return rows that may have followed each other. Shuffled ones show no window."""
+    rows, order = table.in_order, table.context.order
+    if rows is None:
+        return table.train[: _RUNS[0] * table.whole]
+    if order is not None:
+        runs = np.concatenate([[0], np.flatnonzero(np.diff(order[rows]) != 1) + 1, [len(rows)]])
+        longest = int(np.diff(runs).argmax())
+        rows = rows[runs[longest] : runs[longest + 1]]
+    return rows[: _RUNS[0]]
+
+
+def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, Floats, Floats]:
+    """Regress each column on the targets and on its own last value.
+
+    Return the share of its variance that is left, the same without its last value, and that
+    value's weight.
+    """
+    basis, sizes, _ = np.linalg.svd(targets - targets.mean(axis=0), full_matrices=False)
+    basis = basis[:, sizes > 1e-10 * sizes[0]]
+    now, before = now - now.mean(axis=0), before - before.mean(axis=0)
+    rest, own = now - basis @ (basis.T @ now), before - basis @ (basis.T @ before)
+    total = (now**2).sum(axis=0)
+    weight = (rest * own).sum(axis=0) / ((own**2).sum(axis=0) + 1e-14 * total)
+    return ((rest - weight * own) ** 2).sum(axis=0) / total, (rest**2).sum(axis=0) / total, weight
+
+
+def _other_statistic(table: Table, past: Floats, now: Floats, columns: Positions) -> Sign | None:
+    """Find a window's extreme or deviation. ``past`` holds each row's target, then earlier ones."""
+    sizes, centred = np.arange(1, past.shape[1] + 1), past - past[:, :1]
+    squares = (centred**2).cumsum(axis=1) - centred.cumsum(axis=1) ** 2 / sizes
+    statistics = {
+        "maximum": np.maximum.accumulate(past, axis=1),
+        "minimum": np.minimum.accumulate(past, axis=1),
+        "deviation": np.sqrt(squares.clip(0) / np.maximum(sizes - 1, 1)),
+    }
+    for kind, values in statistics.items():
+        likely = np.isclose(values[-1, 1:, None], now[-1], rtol=ROUNDING, atol=0)
+        for size, i in np.argwhere(likely):
+            made = values[:, size + 1]
+            telling = len(np.unique(made)) >= _FEWEST_VALUES and (made != past[:, 0]).any()
+            # The minimum of rising targets is an old one.
+            lagged = (made[:, None] == past).all(axis=0).any()
+            if telling and not lagged and np.allclose(made, now[:, i], rtol=ROUNDING, atol=1e-9):
+                cause = (
+                    f"{table.name(columns[i])} is the {kind} of the last {size + 2} targets, "
+                    "the row's own included."
+                )
+                return Sign("target-leak", "invalid", cause, _FIX)
+    return None
