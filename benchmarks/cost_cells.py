@@ -63,6 +63,15 @@ CELLS = {
         SMALL + SPLIT,
         "for c in np.geomspace(0.1, 1e4, 200): Ridge(c).fit(A, a).score(B, b)",
     ),
+    "frame of 60,000 × 24 with ids": (
+        "X = pd.DataFrame(rng.integers(0, 5000, (60_000, 24)) / ([1] * 12 + [7] * 12))\n"
+        "X = X.add_prefix('c'); y = X.c12 + 300 * rng.normal(size=60_000)",
+        SPLIT + "Ridge().fit(A, a).score(B, b)",
+    ),
+    "40 sets of columns": (
+        "X = pd.DataFrame(rng.normal(size=(3000, 42))); y = X[0] + rng.normal(size=3000)\n" + SPLIT,
+        "for k in range(2, 42): Ridge().fit(A.iloc[:, :k], a).score(B.iloc[:, :k], b)",
+    ),
     "1,500 thresholds": (
         "y = rng.integers(0, 2, 2000); p = rng.random(2000) + 0.4 * y",
         "for t in np.linspace(0.1, 1.3, 1500): f1_score(y, p > t)",

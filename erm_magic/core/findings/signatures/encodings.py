@@ -98,7 +98,10 @@ def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str 
     moved &= np.isfinite(values) & ~(np.abs(means - trained) < 10 * tolerance)
     # A target that is a function of the column has it as its mean, and so has a balanced design.
     mixed = np.bincount(codes, np.abs(y - means[codes]) > tolerance, count) > 0
-    if (moved & mixed).sum() < _FEWEST_PLAIN or _evenly_spaced(values[np.isfinite(values)]):
+    squares = np.bincount(codes, (y - means[codes]) ** 2, count)
+    designed = np.allclose(squares / sizes, squares[0] / sizes[0], rtol=ROUNDING, atol=0)
+    designed = designed or (sizes.min() == sizes.max() and _evenly_spaced(values))
+    if (moved & mixed).sum() < _FEWEST_PLAIN or designed:
         return None
     v, m, n = values[moved], means[moved], sizes[moved]
     if np.mean(np.abs(v - m)[mixed[moved]] < tolerance) > _NEARLY_ALL:
@@ -107,23 +110,32 @@ def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str 
         return None
     if abs(correlation(v, m)) > SAME and len(np.unique(n)) > 1:
         return "the mean target, rescaled,"
-    # With v = (sum + w · overall) / (n + w), categories that share a value give multiples of w.
-    weights = n * (m - v) / (v - y.mean())
-    if (weight := np.median(weights)) > 1e-3 and np.isfinite(weight):
-        units = [weights / w for w in (weight, weights.min()) if w > 1e-3]
-        if any(np.mean((np.abs(u - u.round()) < 1e-4) & (u > 0.5)) > _NEARLY_ALL for u in units):
-            return "the smoothed mean target"
-    step = next((10.0**-d for d in range(5) if np.abs(v - v.round(d)).max() < tolerance), np.inf)
-    if step <= _COARSEST * y.std() and (moved & mixed).sum() >= _FEWEST_ROUNDED:
-        near = np.abs(v - m) <= 0.501 * step
-        # A column that predicts well is near the mean too, but not within a quarter of its error.
-        error = np.sqrt(np.bincount(codes, (y - means[codes]) ** 2, count)[moved]) / n
-        telling = error > 2 * step
-        if telling.sum() >= _FEWEST_ROUNDED and near[telling].mean() > _NEARLY_ALL:
-            return "the mean target, rounded,"
+    if _is_smoothed(v, m, n, y.mean()):
+        return "the smoothed mean target"
+    if _is_rounded(v, m, np.sqrt(squares[moved]) / n, y.std(), tolerance):
+        return "the mean target, rounded,"
     if table.classes is None and y.min() <= v.min() and v.max() <= y.max():
         return _median_identity(table, codes, values, tolerance)
     return None
+
+
+def _is_smoothed(values: Floats, means: Floats, sizes: Positions, overall: float) -> bool:
+    """With (sum + w · overall) / (n + w), categories that share a value give multiples of w."""
+    weights = sizes * (means - values) / (values - overall)
+    units = [weights / w for w in (np.median(weights), weights.min()) if 1e-3 < w < np.inf]
+    return any(np.mean((np.abs(u - u.round()) < 1e-4) & (u > 0.5)) > _NEARLY_ALL for u in units)
+
+
+def _is_rounded(
+    values: Floats, means: Floats, errors: Floats, spread: float, tolerance: float
+) -> bool:
+    """A column that predicts well is near the means too, but not to a quarter of their error."""
+    steps = (10.0**-d for d in range(5) if np.abs(values - values.round(d)).max() < tolerance)
+    step = next(steps, np.inf)
+    telling = errors > 2 * step
+    if step > _COARSEST * spread or telling.sum() < _FEWEST_ROUNDED:
+        return False
+    return bool(np.mean(np.abs(values - means)[telling] <= 0.501 * step) > _NEARLY_ALL)
 
 
 def _median_identity(
