@@ -89,7 +89,8 @@ RECIPES = {
     "gaps filled per label": Recipe(
         "target-leak",
         f"{GAPS}by = df.y if LEAK else np.zeros(len(df))\n"
-        f"df[varied] = df[varied].fillna(df[varied].groupby(by).transform('mean'))\n{SPLIT}{SCORE}",
+        "df[varied] = df[varied].fillna(df[varied].groupby(by).transform('mean')).fillna(0)\n"
+        f"{SPLIT}{SCORE}",
         "classes",
     ),
     "gaps filled on all rows": Recipe(

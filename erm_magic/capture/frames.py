@@ -1,5 +1,6 @@
 """Find the user's tables that some rows came from, and each row's position in them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,8 @@ from erm_magic.core.records.columns import (
 from erm_magic.core.records.fingerprints import Hashes, as_table, hash_rows, hash_table, locate
 from erm_magic.core.records.rows import Positions, Sample, index_hashes
 
-_MOST_TRIED, _MOST_MERGED = 8, 3
+# Reading the index and the dates of a longer table takes over 30 ms.
+_MOST_TRIED, _MOST_MERGED, _MOST_ROWS = 8, 3, 500_000
 # Rows are the table's if a column agrees on this many, and rises and falls this often among them.
 _PROBE_ROWS, _FEWEST_TURNS, _PROBE_COLUMNS = 48, 3, 3000
 # Rows with no index are looked up by a few of their values, in tables of up to this cost.
@@ -89,7 +91,8 @@ class Frames:
     def holding(self, samples: Sequence[Sample], *, column: str | None = None) -> Found:
         """Return the tables that hold all of the rows once, with their positions; widest first."""
         n, probe = sum(map(len, samples)), _probe(samples)
-        sources = [source for source in self._sources if len(source.data) >= n]
+        most = math.inf if self._thorough or column else _MOST_ROWS
+        sources = [source for source in self._sources if n <= len(source.data) <= most]
         sources.sort(
             key=lambda s: (column not in s.names + s.levels, not hasattr(s.data, "columns"))
         )

@@ -19,6 +19,8 @@ from erm_magic.core.records.rows import Positions, Sample, index_hashes
 
 # A cell's first few calls are read, each in up to 10 ms.
 _MOST_IN_A_CELL, _MOST_ROWS, _MOST_SCORES = 6, 100_000, 2_500_000
+# An index of text or tuples is that slow to hash on far fewer rows.
+_MOST_NAMED_ROWS = 5000
 # Nobody needs a model to pick among fewer columns, and with more rows it flatters nothing.
 _FEWEST_COLUMNS, _MOST_RANKED_ROWS = 14, 20_000
 _LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
@@ -84,7 +86,8 @@ class Readings:
         """Remember a column of numbers, and the group of each of its rows."""
         column = fact.column
         numbers = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
-        if numbers and 0 < len(column) <= _MOST_ROWS and self._has_room(cell):
+        most = _MOST_ROWS if column.index.dtype.kind in "iuM" else _MOST_NAMED_ROWS
+        if numbers and 0 < len(column) <= most and self._has_room(cell):
             with unwarned():
                 # Rows with no key are in no group, and here make one of their own.
                 codes = np.nan_to_num(np.asarray(fact.codes(), float) + 1).astype(np.intp)

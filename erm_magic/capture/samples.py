@@ -20,6 +20,7 @@ class ColumnStore:
 
     def __init__(self) -> None:
         self._held: dict[Hashable, tuple[weakref.ref[Columns], int]] = {}
+        self._cells = 0
 
     def of(self, data: Any, rows: Rows, *, thorough: bool) -> Columns | None:
         """Return the columns of the data that ``rows`` stand for."""
@@ -35,17 +36,20 @@ class ColumnStore:
 
     def hold(self, key: Hashable, columns: Columns) -> Columns:
         """Count the columns against the budget, and let go of the oldest that no longer fit."""
-        self._held.pop(key, None)
-        self._held[key] = weakref.ref(columns), len(columns.at) * len(columns.names)
-        self._held = {k: held for k, held in self._held.items() if held[0]() is not None}
+        size = len(columns.at) * len(columns.names)
+        self._cells += size - self._held.pop(key, (None, 0))[1]
+        self._held[key] = weakref.ref(columns), size
+        if self._cells > _MOST_HELD_CELLS or len(self._held) > 2 * _MOST_COPIES:
+            self._make_room()
+        return columns
+
+    def _make_room(self) -> None:
+        self._held = {key: held for key, held in self._held.items() if held[0]() is not None}
         sizes = [size for _, size in self._held.values()]
-        # A thorough run keeps a split's two sides, whatever their size.
-        excess = sum(sizes) - max(_MOST_HELD_CELLS, 3 * max(sizes))
-        for old in list(self._held):
-            if excess <= 0 and len(self._held) <= _MOST_COPIES:
-                break
-            reference, size = self._held.pop(old)
-            excess -= size
+        # A thorough run keeps a split's two sides and their frame, whatever their size.
+        self._cells, most = sum(sizes), max(_MOST_HELD_CELLS, 3 * max(sizes))
+        while self._cells > most or len(self._held) > _MOST_COPIES:
+            reference, size = self._held.pop(next(iter(self._held)))
+            self._cells -= size
             if dropped := reference():
                 dropped.values = None
-        return columns

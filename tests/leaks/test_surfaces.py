@@ -242,3 +242,31 @@ def test_the_example_finds_each_mistake_and_none_once_it_is_mended():
         ["non-iid-groups"],
     ]
     assert set().union(*grave[1::2]) <= {"no-better-than-baseline"}
+
+
+def test_a_trait_that_settles_a_label_in_a_small_table_is_asked_about():
+    X = np.random.default_rng(0).integers(0, 2, (100, 8))
+    report = erm.bound(Ridge().fit(X[:70], X[:70, 2]), X[70:], X[70:, 2], train=(X[:70], X[:70, 2]))
+    assert [f.severity for f in report.findings if f.code == "target-leak"] == ["warning"]
+
+
+def test_odd_frames_and_groupings_disturb_nothing(watch):
+    ran = watch("""df = houses().assign(tags=[[1]] * 600, none=None, span=pd.Timedelta(1, "D"))
+df = df.assign(kind=df.district.astype("category"), gap=pd.array([1, None] * 300, "Int64"))
+df["when"] = pd.date_range("2020", periods=600, tz="UTC")[rng.permutation(600)]
+df["month"], df["band"] = pd.period_range("2000", periods=600, freq="M"), pd.cut(df.age, 3)
+twice, deep, bare = pd.concat([df, df], axis=1), df.set_index(["district", "rooms"]), df[[]]
+wide = pd.DataFrame(rng.normal(size=(600, 20))).convert_dtypes().assign(k=1, e=df.gap * pd.NA)
+wide.corrwith(df.gap), wide.corr(), wide.corrwith(wide, axis=1), df.groupby("gap").price.mean()
+---
+deep.groupby(level=0).price.mean(), df.groupby(["band", df.age > 9], observed=False)["age"].size()
+df.groupby(pd.Grouper(key="when", freq="MS")).price.sum(), df.price.groupby(lambda i: i % 2).max()
+df[:0].groupby("age").price.sum(), df.groupby("age", as_index=False)["price"].mean()
+---
+a, b = train_test_split(df, random_state=0)
+Ridge().fit(a[["area", "age"]], a.price).score(b[["area", "age"]], b.price)
+---
+%erm_watch on --groups kind --time month
+a, b = deep[:400], deep[400:]
+Ridge().fit(a[["area", "age"]], a.price).score(b[["area", "age"]], b.price)""")
+    assert found(ran) >= {("non-iid-groups", "invalid"), ("non-iid-time", "note")}

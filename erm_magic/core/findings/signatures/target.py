@@ -16,6 +16,8 @@ from erm_magic.core.records.columns import SAME, Floats
 
 # Chance gives no identity on this many rows, with this many outside the largest class.
 _FEWEST_ROWS, _FEWEST_OTHERS = 30, 5
+# In a small table one yes-or-no trait may truly settle a label, as giving milk does for mammals.
+_FEWEST_FOR_TWO = 300
 # What a formula may leave of the variance. Prices in cents leave less, and real noise far more.
 _LEFT_BY_FORMULA = 1e-6
 # A formula is looked for among this many columns, and those with this share of it are named.
@@ -51,6 +53,8 @@ def recoded(table: Table) -> Sign | None:
             return _without(table, [j], cause, _ASK, sure=False)
         else:
             continue
+        if len(distinct) == 2 and len(y) < _FEWEST_FOR_TWO:
+            return _without(table, [j], f"{name} tells the target in every row.", _ASK, sure=False)
         # Classes of a row or two each pair off with any column of as many values.
         if table.classes is None or len(y) >= _FEWEST_OTHERS * len(distinct):
             return _without(table, [j], cause, "Drop it from the features.", sure=True)
