@@ -12,6 +12,7 @@ from sklearn.model_selection import (
     GridSearchCV, GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit, cross_val_score,
     train_test_split,
 )
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import *
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import *

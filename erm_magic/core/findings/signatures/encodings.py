@@ -29,6 +29,8 @@ _COARSEST = 0.05
 # Means of the target follow it, so of many rows only the columns that do are sorted.
 _MANY_ROWS, _WEAKEST, _MOST_SORTED = 20_000, 0.03, 6
 _MOST_CLASSES, _MOST_KEYS = 5, 60
+# Labels whose exponential spreads wider than this were no logarithms.
+_LARGEST = 1e12
 _FIX = "Split first and take them from the training rows, or put a TargetEncoder in a Pipeline."
 
 
@@ -83,10 +85,12 @@ def _candidates(table: Table) -> list[int]:
 
 
 def _targets(table: Table) -> Iterator[Floats]:
-    """Yield what people take means of: the labels, or the share of a class."""
+    """Yield what people take means of: the labels, a class's share, or numbers on another scale."""
     yield table.y
     if table.classes is not None:
         yield from ((table.y == label) * 1.0 for label in table.classes[:_MOST_CLASSES])
+    elif len(table.y) <= _MANY_ROWS or table.context.thorough:
+        yield from (y for y in (np.expm1(table.y), np.log1p(table.y)) if y.std() < _LARGEST)
 
 
 def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str | None:
@@ -114,7 +118,7 @@ def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str 
         return "the smoothed mean target"
     if _is_rounded(v, m, np.sqrt(squares[moved]) / n, y.std(), tolerance):
         return "the mean target, rounded,"
-    if table.classes is None and y.min() <= v.min() and v.max() <= y.max():
+    if table.classes is None and y is table.y and y.min() <= v.min() and v.max() <= y.max():
         return _median_identity(table, codes, values, tolerance)
     return None
 

@@ -18,8 +18,8 @@ from erm_magic.core.records.columns import SAME, Floats
 _FEWEST_ROWS, _FEWEST_OTHERS = 30, 5
 # In a small table one yes-or-no trait may truly settle a label, as giving milk does for mammals.
 _FEWEST_FOR_TWO = 300
-# What a formula may leave of the variance. Prices in cents leave less, and real noise far more.
-_LEFT_BY_FORMULA = 1e-6
+# What a formula may leave of the variance. Rounded prices leave less, and real noise far more.
+_LEFT_BY_FORMULA = 1e-5
 # A formula is looked for among this many columns, and those with this share of it are named.
 _WIDEST_FORMULA, _NAMED_SHARE, _MOST_NAMED = 200, 1e-3, 4
 # One column dominates if it leaves this share of a constant's loss, and all others the second.
@@ -62,7 +62,7 @@ def recoded(table: Table) -> Sign | None:
 
 
 def formula(table: Table) -> Sign | None:
-    """Find a sum or a product of columns that gives the scored targets to six digits."""
+    """Find a sum or a product of columns that leaves next to nothing of the scored targets."""
     columns = np.flatnonzero(table.numeric & np.isfinite(table.X[table.ab]).all(axis=0))
     if len(columns) > _WIDEST_FORMULA:
         columns = np.intersect1d(columns, list(table.suspects))

@@ -1,5 +1,8 @@
 """``target-leak``: a moving window over the target that takes in the row being predicted."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -7,9 +10,9 @@ from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.rows import Positions
 
-# Windows are looked for this far back and ahead, in runs of rows that leave three for each weight.
+# Windows are looked for this far back and ahead, in runs of rows that leave two for each weight.
 # The shorter runs fit inside the first of several series that are stacked.
-_BACK, _WEEK, _AHEAD, _RUNS = 31, 7, 15, (240, 100, 40)
+_BACK, _AHEAD, _RUNS = 31, 15, (240, 100, 40)
 # Shares of a column's variance: what rounding leaves of an identity, and what is clearly none.
 _NOTHING, _SOMETHING = 1e-10, 1e-6
 # A smoother forgets. A column that keeps all of its last value may be a level, of which the target
@@ -17,6 +20,10 @@ _NOTHING, _SOMETHING = 1e-10, 1e-6
 _FORGETS = 0.999
 # A window must take so many values, and a fitted one change so often, or chance may give it.
 _FEWEST_VALUES, _FEWEST_CHANGES = 6, 14
+# A count of rows comes out this well, but for the few rows that hardly move the mean.
+_COUNTED, _NEARLY_ALL = 1e-3, 0.9
+# Series that take turns are looked for among this many rows and columns.
+_MOST_PANELS, _MOST_PANEL_ROWS, _MOST_KEYS = 2, 20_000, 30
 _FIX = "Shift the target by one row before taking the window: .shift(1).rolling(…)."
 
 
@@ -24,15 +31,29 @@ def window(table: Table) -> Sign | None:
     """Find a column that follows from the targets around it, but not without its own row's."""
     if table.classes is not None and len(table.classes) > 2:
         return None
-    rows = _run(table)
-    for length in dict.fromkeys(min(length, len(rows)) for length in _RUNS):
-        if length >= _RUNS[-1] and (sign := _in_run(table, rows[:length])):
-            return sign
+    for rows in (_run(table), *islice(_interleaved(table), _MOST_PANELS)):
+        for length in dict.fromkeys(min(length, len(rows)) for length in _RUNS):
+            if length >= _RUNS[-1] and (sign := _in_run(table, rows[:length])):
+                return sign
     return None
 
 
+def _interleaved(table: Table) -> Iterator[Positions]:
+    """Yield the first of several series that take turns, as a column's value that recurs shows."""
+    if table.in_order is None:
+        return
+    rows, strides = table.in_order[:_MOST_PANEL_ROWS], {1}
+    for values in (table.beside[1], table.X):
+        for column in values[:, :_MOST_KEYS][rows].T:
+            own = np.flatnonzero(column == column[0])[: _RUNS[0]]
+            steps = np.diff(own)
+            if len(own) >= _RUNS[-1] and steps.min() == steps.max() and steps[0] not in strides:
+                strides.add(int(steps[0]))
+                yield rows[own]
+
+
 def _in_run(table: Table, rows: Positions) -> Sign | None:
-    back, ahead = min(_BACK, max(_WEEK, len(rows) // 7)), min(_AHEAD, len(rows) // 15)
+    back, ahead = min(_BACK, len(rows) // 5), min(_AHEAD, len(rows) // 15)
     columns = np.array([j for j in table.suspects if table.numeric[j]], int)
     X = table.X[rows[back - 1 : len(rows) - ahead]][:, columns]
     usable = np.isfinite(X).all(axis=0) & (X[1:].std(axis=0) > ROUNDING * table.moments[1][columns])
@@ -55,6 +76,11 @@ def _in_run(table: Table, rows: Positions) -> Sign | None:
         if abs(kept[i] - 1) < 1 - _FORGETS:
             cause = f"{name} changes from row to row by an amount that holds the row's own target."
             return Sign("target-leak", "warning", cause, "Is it known in time? If not, shift it.")
+    # A mean of n rows moves by an nth of the way to the next target.
+    counts = np.diff((around[:, back, None] - before) / (now - before), axis=0)
+    for i in np.flatnonzero(np.mean(np.abs(counts - 1) < _COUNTED, axis=0) > _NEARLY_ALL):
+        cause = f"{table.name(columns[i])} is the mean of all targets so far, the row's own too."
+        return Sign("target-leak", "invalid", cause, _FIX)
     return _other_statistic(table, around[:, back::-1], now, columns)
 
 
@@ -86,13 +112,15 @@ def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, 
 
 
 def _other_statistic(table: Table, past: Floats, now: Floats, columns: Positions) -> Sign | None:
-    """Find a window's extreme or deviation. ``past`` holds each row's target, then earlier ones."""
+    """Find an extreme, a deviation or a growth. ``past`` holds each target, then earlier ones."""
     sizes, centred = np.arange(1, past.shape[1] + 1), past - past[:, :1]
     squares = (centred**2).cumsum(axis=1) - centred.cumsum(axis=1) ** 2 / sizes
     statistics = {
         "maximum": np.maximum.accumulate(past, axis=1),
         "minimum": np.minimum.accumulate(past, axis=1),
         "deviation": np.sqrt(squares.clip(0) / np.maximum(sizes - 1, 1)),
+        "growth": past[:, :1] / past - 1,
+        "logarithmic growth": np.log(past[:, :1] / past),
     }
     for kind, values in statistics.items():
         likely = np.isclose(values[-1, 1:, None], now[-1], rtol=ROUNDING, atol=0)
