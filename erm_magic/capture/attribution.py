@@ -180,7 +180,9 @@ def _renaming(labels: Array, values: Array) -> dict[Any, Any] | None:
 def _renamed(renaming: dict[Any, Any], y: Array, labels: Array) -> tuple[Array, Array] | None:
     if all(old == new for old, new in renaming.items()):
         return y, labels
-    if y.ndim > 1 or not renaming.keys() >= {*y.tolist(), *labels.tolist()}:
+    # Classes that only trade places may be turned against the labels, or renamed with them.
+    permutes = renaming.keys() == {*renaming.values()}
+    if permutes or y.ndim > 1 or not renaming.keys() >= {*y.tolist(), *labels.tolist()}:
         return None
     first, second = (np.array([renaming[label] for label in a.tolist()]) for a in (y, labels))
     return first, second

@@ -51,7 +51,13 @@ class CellScores:
     def observed(self) -> list[Observed]:
         """The records of calls, but for lines that were not kept whole throughout."""
         whole = (seen for seen in self._observed if seen.record.site.frames not in self._thinned)
-        return list(whole)
+        # The scores of batches that were passed over are that line's too.
+        return [
+            replace(seen, report=True)
+            if self.goes_through_batches(seen.record.site.frames)
+            else seen
+            for seen in whole
+        ]
 
     def has_room_for(self, site: CallSite, metric: Metric, value: float, n: int) -> bool:
         """Whether a score is to be kept whole, which the best so far of its line always is."""

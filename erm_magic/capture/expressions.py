@@ -9,6 +9,7 @@ from collections.abc import Iterator
 ROUNDS = "<rounds>"
 MEETS = "<sets two things against each other>"
 COMPARES = "<compares two things for equality>"
+DRAWS = "<draws rows at random>"
 OTHER_STATISTIC = "<takes a statistic that is no part of any metric of ours>"
 
 SAME_VALUES = {"values", "iloc", "loc", "ravel", "flatten", "reshape", "squeeze", "view", "T"}
@@ -20,6 +21,7 @@ FILLS = {"append", "extend", "insert", "update", "setdefault", "add"}
 
 # What these return is new, and owes nothing of interest to their arguments.
 _STARTS_AFRESH = {"fit", "fit_transform", "fit_resample", "split", "train_test_split", "score"}
+_DRAWING = {"integers", "randint", "choice", "choices", "resample", "sample"}
 # These come close to a metric: a squared correlation to R², and the errors' spread to the RMSE.
 _OTHER_STATISTICS = re.compile(r"corr.*|.*(pearsonr|spearmanr|linregress)|(nan)?(std|median)")
 _FORMAT = re.compile(r"[%:][-+ ,#_<>\d]*\.\d*[efg%]?|[%:],?\d*[df]\b|^\.\d+[efg%]$")
@@ -64,6 +66,7 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
                 known = name in _STARTS_AFRESH or (hasattr(builtins, name) and name != "zip")
                 yield mark_of(node)
                 yield from [MEETS] * (len(arguments) > 1 and not known)
+                yield from [DRAWS] * (name in _DRAWING)
                 yield from [OTHER_STATISTIC] * bool(_OTHER_STATISTICS.fullmatch(name))
 
 

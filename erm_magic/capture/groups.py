@@ -7,11 +7,13 @@ import numpy as np
 from erm_magic.capture.arrays import snapshot
 from erm_magic.capture.memory import Recent
 from erm_magic.core.records.fingerprints import Hashes, hash_rows, locate
-from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.rows import Positions, Rows, Sample
 from erm_magic.core.records.searches import FoldLog
 
 # Rows tell their group if nearly all equal rows are in one group.
 _TELLING_SHARE = 0.99
+# A column names rows if few of its values repeat or are missing. This many columns are tried.
+_DISTINCT_SHARE, _MOST_COLUMNS = 0.9, 3
 
 
 class Groups:
@@ -41,6 +43,8 @@ class Groups:
                     groups=groups[trained] if trained.min() >= 0 else None
                 )
                 return test.declare(groups=groups[found]), known
+            if (places := _by_column(test.rows, rows)) is not None:
+                return test.declare(groups=groups[places]), train
             if (fold := _fold_of(test, train, rows, folds)) is not None:
                 return test.declare(groups=groups[fold]), train
         return test, train
@@ -63,6 +67,30 @@ class Groups:
         return None
 
 
+def _by_column(test: Rows, split: Rows) -> Positions | None:
+    """Return where the rows stood, if a column of measurements that both have names each."""
+    ours, theirs = (
+        r.columns.values if r.columns and r.columns.whole else None for r in (test, split)
+    )
+    if ours is None or theirs is None or len(ours) > len(theirs):
+        return None
+    # Whole numbers, such as counts and ages, turn up in any table.
+    measured = np.isfinite(ours[0]) & (ours[0] != ours[0].round(2))
+    for j in np.flatnonzero(measured)[:_MOST_COLUMNS]:
+        for k in np.flatnonzero((theirs == ours[0, j]).any(axis=0))[:1]:
+            known = hash_rows(theirs[:, k])
+            found = locate(hash_rows(ours[:, j]), known)
+            if found.min() >= 0 and len(np.unique(known)) >= _DISTINCT_SHARE * len(known):
+                return found
+    return None
+
+
+def _may_be_fold(rows: Rows, size: int) -> bool:
+    """Whether training rows can be a fold of this size: as it was, resampled, or split again."""
+    resampled = any(step.learns == "rows" for step in rows.steps)
+    return bool(rows.part) or resampled or len(np.unique(rows.origin)) <= size <= len(rows)
+
+
 def _fold_of(test: Sample, train: Sample | None, rows: Rows, folds: FoldLog) -> Any:
     """Return the fold that the rows are, though the splitter saw other columns of them.
 
@@ -71,8 +99,7 @@ def _fold_of(test: Sample, train: Sample | None, rows: Rows, folds: FoldLog) -> 
     fitting = [
         positions
         for positions, (trained, _) in zip(folds.tests, folds.sizes, strict=False)
-        if len(positions) == len(test)
-        and (train is None or len(train) >= trained or train.rows.part)
+        if len(positions) == len(test) and (train is None or _may_be_fold(train.rows, trained))
     ]
     if rows.index is not None and test.rows.index is not None and not test.rows.counts_up:
         found = locate(test.rows.index, rows.index)

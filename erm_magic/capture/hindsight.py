@@ -126,7 +126,8 @@ def _scores(known: Hindsight, pair: LabelsAndPredictions, models: Models) -> Hin
     if pair.derivation.decision and len(factorize(guess)[0]) == 2:
         return replace(known, hard=True, scores=outputs)
     if made.method == "predict":
-        decided = made.classes is not None
+        # Boosters' predict gives margins or probabilities on request.
+        decided = made.classes is not None and len(factorize(guess)[0]) <= len(made.classes)
         return replace(known, hard=True, scores=_scores_behind(made, models)) if decided else known
     if outputs.shape[1:] == (2,) and made.classes is not None and len(made.classes) == 2:
         for j in (j for j in (0, 1) if np.array_equal(outputs[:, j], guess)):

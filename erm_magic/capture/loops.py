@@ -26,6 +26,8 @@ from erm_magic.core.records.searches import FoldLog
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS, _MOST_SETS_OF_UNKNOWN_MODELS = 12, 3
 FEWEST_ROWS = 5
+# Two versions of a test set are a comparison, and more are a study of the inputs.
+_FEWEST_COPIES = 3
 # Another split of the same rows trains on half or more of these; other data has hardly any of them.
 _SHARED = 0.3
 # Folds differ in size by a row or so, and by up to this much when they are stratified or grouped.
@@ -36,12 +38,14 @@ def gather(records: Sequence[Record]) -> list[Record]:
     """Return the records in order, with each fold loop as one and without scores of batches."""
     loops: dict[Record, CrossValidation] = {}
     dropped: set[Holdout] = set()
-    for run in (run for scores in _series(records) for run in _runs(scores)):
+    series = list(_series(records))
+    for run in (run for scores in series for run in _runs(scores)):
         if _are_folds(run):
             loops[run[0]] = _cross_validation(run)
         if run[0] in loops or _are_batches(run):
             dropped.update(run)
     in_loop = {turn.identity.fit for turn in dropped}
+    dropped.update(score for scores in series if _are_perturbed(scores) for score in scores)
     passes = {turn.site.splitting for loop in loops.values() for turn in loop.turns} - {None}
     searches = Counter(record.site.frames for record in records if isinstance(record, Search))
 
@@ -118,6 +122,9 @@ def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:
     first, last, sizes = turns[0], turns[-1], [len(turn.sample) for turn in turns]
     trained = [len(turn.fit.sample) for turn in turns if turn.fit]
     n = max((a + b for a, b in zip(sizes, trained, strict=False)), default=sum(sizes))
+    if last.fit and last.fit.earlier:
+        learned = [sample.rows.values for sample in (*last.fit.earlier, last.fit.sample)]
+        n = max(n, len(np.unique(np.concatenate([*learned, last.sample.rows.values]))))
     if first.site.splitting and first.site.splitting == last.site.splitting:
         n = first.site.splitting[1] or n
     test = float(np.mean(sizes))
@@ -221,6 +228,17 @@ def _share_rows(first: Holdout, second: Holdout) -> bool:
 def _trains_on(fit: Fit | None, rows: Rows) -> bool:
     """Whether a fit is another fold's, which trains on the rows that this fold tests."""
     return fit is not None and share_among(rows.origin, fit.sample.rows.origin) > _SHARED
+
+
+def _are_perturbed(scores: Sequence[Holdout]) -> bool:
+    """Whether a line scores one fit on altered copies of one test set, as for importances."""
+    first = scores[0]
+    same = all(
+        score.fit is first.fit and score.sample.labels.in_order == first.sample.labels.in_order
+        for score in scores
+    )
+    copies = len({score.sample.rows.in_order for score in scores})
+    return same and first.fit is not None and copies >= _FEWEST_COPIES and _same_rows(*scores[:2])
 
 
 def _are_batches(run: Sequence[Holdout]) -> bool:

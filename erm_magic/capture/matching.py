@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
+from erm_magic.core.metrics.arrays import fractions
 from erm_magic.core.records.scores import CrossValidation
 
 # A number that the source does not tie to both arrays may match by chance this seldom.
@@ -53,6 +55,11 @@ class Suspect:
         made = self.pair.prediction
         return made is not None and made.site.cell == self.pair.site.cell
 
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether the predictions are more than a few classes."""
+        return self.pair.guess.dtype.kind == "f" and len(fractions(self.pair.guess)) > 0
+
     def score(self, metric: Metric) -> Scored | None:
         """Return the metric on the pair, if it applies."""
         if metric not in self._scores:
@@ -84,7 +91,8 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
                 uses: any(s.is_tied_to(uses) for s in (turns[0], turns[-1]))
                 for uses in {n.uses for n in left}
             }
-            fine = turns[0].is_fresh and metric.needs != "labels"
+            # Only continuous predictions give a value that no other count of rows could.
+            fine = turns[0].is_fresh and metric.needs != "labels" and turns[0].is_continuous
             offered = [
                 n for n in left if ties[n.uses] or (fine and n.resolution * tries <= _MOST_CHANCE)
             ]

@@ -70,7 +70,9 @@ class Pairer:
         derivation: Derivation | None,
         site: CallSite,
     ) -> LabelsAndPredictions | None:
-        """Return the pair, unless it is only a demonstration."""
+        """Return the pair, unless it is only a demonstration, or may hold out-of-bag votes."""
+        if derivation is None and labels.in_order in self._models.bagged_labels:
+            return None
         known = (
             derivation or labels.part or site.splitting or labels.in_time or not labels.counts_up
         )

@@ -74,6 +74,7 @@ class Models:
         self.lineage = lineage
         self.predictions: Recent[Prediction] = Recent(most=200, most_bytes=60_000_000)
         self.training_labels: Recent[int] = Recent(most=200, most_bytes=0)
+        self.bagged_labels: Recent[int] = Recent(most=200, most_bytes=0)
         self.allowance = Allowance()
         self._fits: PerFit[_Memory] = PerFit()
         self._steps: PerFit[tuple[Step, Hashes]] = PerFit()
@@ -143,6 +144,8 @@ class Models:
         from_scratch = not _FROM_SCRATCH.isdisjoint(packages_of(type(model)))
         fit = replace(fit, complete=fit.complete and from_scratch)
         self.training_labels.add(sample.labels.in_order, 0)
+        if "oob_score_" in getattr(last_step(model), "__dict__", ()):
+            self.bagged_labels.add(sample.labels.in_order, 0)
         data = weakref.ref(source.data) if type(source.data).__weakrefoffset__ else None
         memory = _Memory(fit, y, snapshot(fact.weights), None if fit.earlier else kept, data)
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from erm_magic.capture.calls import packages_of
+from erm_magic.capture.calls import is_users, packages_of
 
 _LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "_catboost", "_loss"}
 _FUNCTIONS = {"sklearn", "numpy", "scipy"}
@@ -18,6 +18,7 @@ _GENERATORS = (np.random.RandomState, np.random.Generator)
 # A fit reads these, and a prediction does not.
 _ONLY_FOR_FITTING = {"scoring", "scorer_", "score_func", "cv", "refit", "cv_results_", "callbacks"}
 _ONLY_FOR_FITTING |= {"param_grid", "param_distributions", "eval_metric", "objective", "memory"}
+_PREDICTING = ("predict", "predict_proba", "decision_function", "transform")
 # Longer collections are alike throughout, as a forest's trees and a vocabulary are.
 _MOST_ITEMS = 50
 _DEEPEST = 12
@@ -42,6 +43,9 @@ def is_pure(value: Any, depth: int = 0) -> bool:
         return True
     if package not in _LIBRARIES or _acts(held := getattr(value, "__dict__", {})):
         return False
+    methods = (getattr(type(value), name, None) for name in _PREDICTING)
+    if any(inspect.isfunction(f) and is_users(f.__code__.co_filename) for f in methods):
+        return False  # The user has patched the library's class.
     return all(is_pure(part, depth + 1) for k, part in held.items() if k not in _ONLY_FOR_FITTING)
 
 

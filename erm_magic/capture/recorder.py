@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _DIGIT = re.compile(r"\d")
 # A cell that prints numbers more often than this is logging, and the rest are not read.
 _MOST_PRINTS = 2000
+# A call that has given no rows this often since the last fit goes row by row. It is passed over.
+_MOST_IDLE = 1000
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Recorder:
         self.thread: int | None = None
         self.declared: Mapping[str, str] = {}
         self._open: list[_Open] = []
+        self._idle: dict[Hashable, tuple[int, Watched]] = {}
         self._hook: Monitor | Profiler | None = None
         self._cell: CellState | None = None
         self._session: Session | None = None
@@ -108,6 +111,10 @@ class Recorder:
 
     def enter(self, frame: FrameType) -> None:
         """Take note that a function with a watched name has started."""
+        if not self._open and (idle := self._idle.get(_place(frame))) and idle[0] > _MOST_IDLE:
+            self._open.append(_Open(frame, idle[1], None))
+            self.top, self.opaque = frame, True
+            return
         with self._guard():
             if frame.f_code.co_name == "<module>":
                 self._table.refresh()
@@ -153,6 +160,10 @@ class Recorder:
             call = read_call(frame) if outer else users_call(frame, watched)
         if call is not None and outer is None and watched.rows is not None:
             self.session.prepare(call, watched)
+            if watched.learns:
+                self._idle.clear()
+            elif call.source is None and watched.inside == "nothing":
+                self._idle[_place(frame)] = self._idle.get(_place(frame), (0,))[0] + 1, watched
             # A home-made fit that takes no rows may be the user's whole analysis.
             if call.source is None and watched.learns and is_home_made(call.owner):
                 return
@@ -198,6 +209,7 @@ class Recorder:
             self._cell.printout.close()
         self._hook = None
         self._open.clear()
+        self._idle.clear()
         self._refresh()
 
     def _note(self, trouble: str | None) -> None:
@@ -215,3 +227,9 @@ class Recorder:
         except KeyboardInterrupt:
             self.interrupted = True
             raise
+
+
+def _place(frame: FrameType) -> Hashable:
+    """Return what is the same each time that one place in the code calls one function."""
+    caller = frame.f_back
+    return id(frame.f_code), caller and (id(caller.f_code), caller.f_lasti)

@@ -15,6 +15,7 @@ from erm_magic.capture.training_score import TrainingOutputs, left_out
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, Scored, factorize, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.metric import Approximation
 from erm_magic.core.records.fingerprints import digest, hash_rows
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.records.scores import (
@@ -31,6 +32,8 @@ from erm_magic.core.records.scores import (
 PRECISION = 1e-5
 # More folds, as in leave-one-out, are too small for most metrics, and are pooled into this many.
 _MOST_FOLDS = 10
+# A metric is resampled up to 200 times, and each call costs as much as this many more rows.
+_ROWS_PER_CALL, _MOST_RESAMPLED = 20_000, 70_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +189,17 @@ def try_score(metric: Any, truth: Array, guess: Array, weights: Any, classes: An
         )
         return score_rows(resolved, truth, guess, weights=weights, classes=classes)
     return None
+
+
+def unless_slow(scored: Scored) -> Scored:
+    """Return the score, with no interval if that would take long to resample."""
+    metric, columns = scored.metric, scored.y_pred.size // scored.n
+    pairs = "ovo" in metric.options
+    cost = (scored.n + _ROWS_PER_CALL) * columns * (columns - 1 if pairs else 1)
+    if metric.family != "function" or cost <= _MOST_RESAMPLED or metric.approximation.refusal:
+        return scored
+    refusal = "resampling this metric would slow the cell. Ask for it with %erm_bound."
+    return replace(scored, metric=replace(metric, approximation=Approximation(refusal=refusal)))
 
 
 def _within(labels: Array, among: Array) -> bool:

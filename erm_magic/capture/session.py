@@ -28,8 +28,8 @@ from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
-from erm_magic.capture.scoring import LabelsAndPredictions
-from erm_magic.capture.shown import in_text
+from erm_magic.capture.scoring import LabelsAndPredictions, unless_slow
+from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
 from erm_magic.capture.subjects import Subjects
 from erm_magic.capture.surroundings import Surroundings
@@ -151,6 +151,7 @@ class Session:
             *numbers_left(cell, self._flow, work.operands, last_value, lengths),
         ]
         numbers = without_echoes(numbers, cell, lengths | work.operands.lengths)
+        numbers = without_resamples(numbers, cell.parsed)
         # A fold loop's variables hold only its last fold.
         moments = [m for m in work.operands.moments if m.site.frames or not work.scores.splitting]
         reconciler = Reconciler(self.models, self.pairer, self.groups, cell.number)
@@ -223,8 +224,9 @@ class Session:
         for pair, scored, changes in self.pairer.measured(fact, own, around.origin, site):
             pair = replace(pair, for_validation=around.names_validation(fact.truth))
             whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
+            outcome = scored if self.models.lineage.thorough else unless_slow(scored)
             record = pair.record(
-                scored if whole else Tally(scored.metric, scored.value), self.groups
+                outcome if whole else Tally(scored.metric, scored.value), self.groups
             )
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)

@@ -17,6 +17,8 @@ def contained(note: Callable[[Exception], object] | None = None) -> Iterator[Non
             raise
         if note is not None:
             note(error)
+        # Through this generator, the traceback is in a cycle that would keep callers' locals alive.
+        error.__traceback__ = None
 
 
 def from_signal(error: BaseException | None) -> bool:

@@ -293,3 +293,44 @@ sys.setprofile(None)
 GaussianNB().fit(X, y).score(Xb, yb)
 sys.setprofile(ours)""")
     assert "profiler took over" in ran.text
+
+
+def test_a_function_that_scores_by_hand_frees_its_variables_on_return(watch, shell):
+    watch("""import gc, weakref
+class Handle:
+    pass
+def judge():
+    handle = Handle()
+    p = Ridge().fit(Ra, ra).predict(Rb)
+    print(((p - rb) ** 2).mean())
+    return weakref.ref(handle)
+gc.disable()
+alive = judge()() is not None
+gc.enable()""")
+    assert shell.ev("alive") is False
+
+
+def test_a_patched_library_method_runs_only_when_the_user_calls_it(watch, shell):
+    watch("""from unittest.mock import patch
+calls, stock = [], LogisticRegression.decision_function
+def counted(self, A):
+    calls.append(len(A))
+    return stock(self, A)
+with patch.object(LogisticRegression, "decision_function", counted):
+    LogisticRegression().fit(Xa, ya).score(Xb, yb)""")
+    assert shell.ev("calls") == [100]
+
+
+def test_a_list_of_classes_and_an_address_as_a_key_are_not_saved(watch):
+    ran = watch("""names = np.array(["hidden-a", "hidden-b"])
+models = {"db://me:hidden@host": GaussianNB(), "linear": LogisticRegression()}
+for model in models.values():
+    f1_score(names[yb], model.fit(Xa, names[ya]).predict(Xb), labels=names, average="macro")""")
+    assert [e["label"] for e in ran.reports[0]["evaluations"]].count("linear") == 1
+    assert "hidden" not in str(ran.reports) + ran.text
+
+
+def test_several_metrics_of_more_rows_than_history_keeps_are_all_shown(watch, monkeypatch):
+    monkeypatch.setattr("erm_magic.core.history._MOST_ROWS_KEPT", 100)
+    ran = watch("p = Ridge().fit(Ra, ra).predict(Rb)\nr2_score(rb, p), mean_absolute_error(rb, p)")
+    assert {e["metric"] for e in ran.reports[0]["evaluations"]} == {"r2", "mae"}

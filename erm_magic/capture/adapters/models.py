@@ -2,12 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters import training_of
-from erm_magic.capture.calls import Adapter, Call, Watched
+from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
 from erm_magic.capture.facts import Fact, Fitted, Measured, Predicted
 
 # These arguments of a prediction change how it is made, and not what comes out.
@@ -25,11 +25,31 @@ def fit(call: Call, _: Any) -> Iterator[Fitted]:
 
     arguments = {name.rpartition("__")[2]: value for name, value in call.arguments.items()}
     training = training_of(last_step(call.owner), arguments)
+    if not training.stopped_on:
+        training = replace(training, stopped_on=_stopped_inside(last_step(call.owner), arguments))
     if call.name == "partial_fit":
         training = replace(training, resumes=True)
     if call.source is not None:
         y, weights = call.positional(1), arguments.get("sample_weight")
         yield Fitted(call.owner, call.source, y, weights, training)
+
+
+def _stopped_inside(model: Any, arguments: Mapping[str, Any]) -> list[Any]:
+    """Return the evaluation set that a wrapper passed on to a booster which stops early."""
+    from erm_magic.core.records.learners import parameters
+
+    given = arguments.get("eval_set")
+    if not isinstance(given, list | tuple) or packages_of(type(model))[0] != "sklearn":
+        return []
+    settings = parameters(model) | dict(arguments)
+    callbacks = (c for k, v in settings.items() if k.endswith("callbacks") for c in v or ())
+    stops = (
+        any(value for name, value in settings.items() if "early_stopping_round" in name)
+        or any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
+        or any("catboost" in packages_of(type(part)) for part in settings.values())
+    )
+    last = given[-1] if isinstance(given, list) and given else given
+    return [last] if stops and isinstance(last, tuple) else []
 
 
 def _predict(call: Call, result: Any) -> Iterator[Fact]:

@@ -17,7 +17,7 @@ from erm_magic.core.results.report import Report
 _MOST_KEPT = 300
 _MOST_ROWS_KEPT = 3_000_000
 # A card shows eight rows and folds the rest. Assessing each further one costs about 2 ms.
-_MOST_ASSESSED = 150
+_OPEN_ROWS, _MOST_ASSESSED = 8, 150
 
 
 class History:
@@ -30,7 +30,7 @@ class History:
 
     def annotate(self, records: Sequence[Record], *, delta: float = 0.05) -> Report | None:
         """Return the card for a cell, or None if it scored nothing worth a word."""
-        return card(_leading(self._enter(records), _MOST_ASSESSED), delta)
+        return card(_leading(self._enter(records), _MOST_ASSESSED, _OPEN_ROWS), delta)
 
     def scores(self, records: Sequence[Record]) -> Report:
         """Return the bare scores of one run of a sweep, and what is wrong with their rows."""
@@ -134,7 +134,7 @@ def _identity(entry: Entry) -> Hashable:
     return entry.usage, model, score.metric, score.options, f"{score.value:.6g}"
 
 
-def _leading(entries: Sequence[Entry], most: int) -> list[Entry]:
+def _leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:
     """Return, in order, as many entries as fit: the best of each table first."""
     places = {
         entry: place
@@ -145,7 +145,7 @@ def _leading(entries: Sequence[Entry], most: int) -> list[Entry]:
     rows = 0
     for entry in sorted(entries, key=lambda entry: -places[entry])[::-1][:most]:
         rows += _rows_held(entry.record)
-        if rows <= _MOST_ROWS_KEPT or not chosen:
+        if rows <= _MOST_ROWS_KEPT or len(chosen) < fewest:
             chosen.add(entry)
     return [entry for entry in entries if entry in chosen]
 

@@ -14,6 +14,8 @@ _LONGEST_TEXT = 80
 def spell_options(options: Mapping[str, Any], *, private: bool = False) -> str:
     """Return the options in alphabetical order. ``private`` shows only numbers and booleans.
 
+    A list of text is never shown, since it was most likely read off the data.
+
     >>> spell_options({"zero_division": 1.0, "labels": np.array([1, 2])})
     'labels=[1, 2], zero_division=1'
     """
@@ -21,6 +23,7 @@ def spell_options(options: Mapping[str, Any], *, private: bool = False) -> str:
     for key in sorted(options):
         value = _plain(options[key])
         hidden = private and not isinstance(value, int | float | None)
+        hidden |= isinstance(value, list) and any(isinstance(v, str | bytes) for v in value)
         pairs.append(f"{key}={_cut(repr(value), 0 if hidden else _LONGEST_VALUE)}")
     return _cut(", ".join(pairs), _LONGEST_TEXT)
 
