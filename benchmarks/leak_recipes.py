@@ -101,7 +101,7 @@ RECIPES = {
     "standardised on all rows": Recipe(
         "preprocessing-leak",
         f"{SPLIT}known = (df if LEAK else train)[features]\n"
-        "A, B = (((p[features] - known.mean()) / known.std()).fillna(0) for p in (train, test))\n"
+        "A, B = ((p[features] - known.mean()) / known.std().replace(0, 1) for p in (train, test))\n"
         "model.fit(A, train.y).score(B, test.y)",
     ),
     "picked by correlation": Recipe(
