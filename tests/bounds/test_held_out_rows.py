@@ -202,7 +202,9 @@ def test_the_gap_and_its_verdict():
 
 @pytest.mark.parametrize("metric", sorted(set(NAMES) - {"recall", "specificity", "mape"}))
 def test_a_constant_is_flagged_and_a_good_model_is_not(metric):
-    constant = DummyClassifier().fit(*TRAIN)
+    dummy = DummyClassifier().fit(*TRAIN)
+    assert not codes(erm.bound(dummy, *TEST, metric=metric))  # It is meant as the baseline.
+    constant = type("Constant", (DummyClassifier,), {})().fit(*TRAIN)
     assert "no-better-than-baseline" in codes(erm.bound(constant, *TEST, metric=metric))
     clear = np.c_[Y + 0.2 * X[:, 0]]
     good = LogisticRegression().fit(clear[:400], Y[:400])

@@ -24,6 +24,8 @@ def functions_under(module):
     modules = [home, *(sys.modules[info.name] for info in inside if info.name in sys.modules)]
     if module == "sklearn":
         modules += [sys.modules["sklearn.model_selection._validation"]]
+    if module == "pandas":
+        modules += [sys.modules["pandas.core.groupby"]]
     for value in (value for one in modules for value in vars(one).values()):
         members = vars(value).values() if inspect.isclass(value) else [value]
         yield from (m.__qualname__ for m in members if inspect.isfunction(m))

@@ -56,4 +56,6 @@ def test_a_finding_has_the_effect_on_the_interval_that_its_check_declares(check)
         return erm.bound_predictions(y, X[:, 0] > 0, findings=known).evaluations[0].interval
 
     assert interval("invalid") is None
-    assert interval("warning").guarantee == ("approximate" if check.voids_proof else "proved")
+    voids = check.code == "overlap"  # As a warning it means near copies.
+    voids |= any(other.voids_proof for other in CHECKS if other.code == check.code)
+    assert interval("warning").guarantee == ("approximate" if voids else "proved")

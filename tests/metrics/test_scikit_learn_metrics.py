@@ -242,6 +242,11 @@ def test_ratios_agree_on_few_rows_with_any_options(function, average, options, s
     assert found.value == pytest.approx(expected)
 
 
+def test_a_lone_class_other_than_one_is_not_the_positive_class():
+    expected = quietly(sk.precision_score, [2, 2], [2, 2])
+    assert score_rows(resolve_metric(sk.precision_score), [2, 2], [2, 2]).value == expected == 0
+
+
 def test_every_function_that_gives_one_score_has_a_range():
     names = [name for name in sk.__all__ if name.endswith(("_score", "_loss", "_error", "ance"))]
     assert {name for name in names if not stock_function(name)} == {"consensus_score"}

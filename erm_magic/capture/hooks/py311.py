@@ -155,7 +155,8 @@ def _reaches(value: Any, watched: set[str], seen: set[int]) -> bool:
         return any(_is_active(item) and _reaches(item, watched, seen) for item in items)
     if inspect.ismodule(value):
         return value.__name__.partition(".")[0] not in _NO_MODELS and (
-            is_users(vars(value).get("__file__") or "<frozen>") or "train" in vars(value)
+            is_users(vars(value).get("__file__") or "<frozen>")
+            or not {*watched, "train"}.isdisjoint(vars(value))
         )
     if inspect.isfunction(value) and is_home_made(value) and not value.__closure__:
         return _leads(_names(value.__code__), value.__globals__, watched, seen)

@@ -43,7 +43,8 @@ def code_rows(metric: Metric, y_true: Array, y_pred: Array, known: Any) -> tuple
     if metric.pos_label is not None and metric.average is None:
         arrays["pos_label"] = as_targets([metric.pos_label], "pos_label")
     classes, codes = encode(arrays)
-    if len(classes) == 1 and classes.dtype.kind in "biuf" and classes[0] in (-1, 0, 1):
+    alone = len(classes) == 1 and classes.dtype.kind in "biuf"
+    if alone and (classes[0] in (-1, 0, 1) or metric.positive_is_one):
         classes, codes = encode(arrays | {"the other class": np.array([int(classes[0] != 1)])})
     _check_coding(classes, codes)
     everything = np.arange(len(classes))
