@@ -244,4 +244,5 @@ def _are_perturbed(scores: Sequence[Holdout]) -> bool:
 def _are_batches(run: Sequence[Holdout]) -> bool:
     if run[0].sample.inputs is None:
         return len(run) > _MOST_SETS_OF_UNKNOWN_MODELS
-    return len(run) > _MOST_SETS and len({s.identity.fit for s in run if s.fit}) <= 1
+    fresh = {score.identity.fit for score in run if score.fit and not score.fit.earlier}
+    return len(run) > _MOST_SETS and len(fresh) <= 1
