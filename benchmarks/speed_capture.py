@@ -1,6 +1,5 @@
 """Whole cells with watching on, card and training score included, against watching off."""
 
-import sys
 import time
 from functools import partial
 
@@ -65,12 +64,12 @@ def cases():
     shell = InteractiveShell.instance()
     shell.display_formatter.active_types = shell.display_formatter.format_types
     shell.run_line_magic("load_ext", "erm_magic")
-    target = 1 / 1.15 if sys.version_info >= (3, 12) else 1 / 1.5
+    target = 1 / 1.1
     for rows in (2000, 20_000):
         timed(shell, "on", SETUP.format(rows=rows))
         for name, source in CELLS.items():
             on, off = (partial(timed, shell, state, source) for state in ("on", "off"))
-            wanted = None if name.startswith("loop over") else target
+            wanted = None if "loop" in name else target
             yield Case(f"Watched {name}, {rows:,} rows", on, off, "unwatched", wanted, True)
     timed(shell, "off", "")
     yield from overlap_cases()

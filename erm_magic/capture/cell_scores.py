@@ -9,6 +9,7 @@ from typing import Any
 
 from erm_magic.capture.facts import Measured
 from erm_magic.capture.handwritten import Observed
+from erm_magic.capture.loops import LONG_LOOP
 from erm_magic.capture.shown import Shown
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally
@@ -17,9 +18,6 @@ Frames = tuple[tuple[str, int, int], ...]
 
 # Past these, a cell's score is kept whole only if it is the best so far.
 _MOST_WHOLE, _MOST_WHOLE_ROWS = 400, 2_000_000
-# After this many turns, a line that has done the same on each is taken to go on doing so. Reading
-# them in full has by then cost about a tenth of a second.
-LONG_LOOP = 100
 
 
 @dataclass

@@ -30,7 +30,7 @@ from erm_magic.core.records.rows import (
 
 # What one call may cost, in numbers hashed: a fifth of a second where a model is at work, and far
 # less for a split, which is quick and whose parts are hashed again when a model gets them.
-_MOST_COST, _MOST_COST_OF_SPLIT, _MOST_COST_OF_COLUMNS = 40_000_000, 2_000_000, 4_000_000
+_MOST_COST, _MOST_COST_OF_SPLIT, _MOST_COST_OF_COLUMNS = 20_000_000, 2_000_000, 4_000_000
 # The checks sort the hashes, which for more rows than this takes too much time and memory.
 _MOST_ROWS = 1_000_000
 # Finding each row's place sorts the rows twice, which for this many takes 30 ms.

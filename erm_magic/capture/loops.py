@@ -26,6 +26,9 @@ from erm_magic.core.records.searches import FoldLog
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS, _MOST_SETS_OF_UNKNOWN_MODELS = 12, 3
 FEWEST_ROWS = 5
+# After this many turns, a line that has done the same on each is taken to go on doing so. Reading
+# them in full has by then cost about a tenth of a second.
+LONG_LOOP = 100
 # Two versions of a test set are a comparison, and more are a study of the inputs.
 _FEWEST_COPIES = 3
 # Another split of the same rows trains on half or more of these; other data has hardly any of them.
@@ -209,6 +212,8 @@ def _are_folds(run: Sequence[Holdout]) -> bool:
     fits = [score.fit for score in run if score.fit is not None]
     if len(run) < 2 or len({id(fit.sample.inputs) for fit in fits}) < len(fits):
         return False
+    if len(run) >= LONG_LOOP and fits and fits[-1].earlier:
+        return False  # Only the start of this stream of batches was read.
     sizes, splitting = [len(score.sample) for score in run], run[0].site.splitting
     shared = all(_share_rows(*pair) for pair in pairwise(run[:_MOST_SETS]))
     if splitting is None:

@@ -13,7 +13,7 @@ from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.attribution import Derivation, Prediction
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
-from erm_magic.capture.cell_scores import LONG_LOOP, CellScores, with_own_training_scores
+from erm_magic.capture.cell_scores import CellScores, with_own_training_scores
 from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
@@ -21,7 +21,7 @@ from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, wi
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.lookups import look_up, scope_of
-from erm_magic.capture.loops import gather
+from erm_magic.capture.loops import LONG_LOOP, gather
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.memory import PerFit
 from erm_magic.capture.models import Models
