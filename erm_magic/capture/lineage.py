@@ -60,14 +60,19 @@ class Lineage:
         self._parts: Recent[Rows] = Recent(most=96, most_bytes=60_000_000)
         self._known: dict[int, tuple[weakref.ref[Any], Rows]] = {}
 
-    def read(self, data: Any, *, most: float = _MOST_COST, labels: bool = False) -> Rows:
-        """Return the data's fingerprints, with all that is known of its past."""
+    def read(
+        self, data: Any, *, most: float = _MOST_COST, labels: bool = False, compared: bool = True
+    ) -> Rows:
+        """Return the data's fingerprints, with all that is known of its past.
+
+        Rows that cannot be ``compared`` with the training rows are hashed only if they are few.
+        """
         reference, rows = self._known.get(id(data), (None, None))
         at_hand = reference and rows and reference() is data
         at_hand = at_hand and rows and (most < math.inf or rows.is_complete)
         if rows and at_hand and rows.key == key_of(data):
             return rows
-        rows = self._fingerprint(data, most)
+        rows = self._fingerprint(data, most if compared else _MOST_COST_OF_SPLIT)
         part = next((part for part in self._parts if part.key == rows.key), None)
         made = (
             None if labels else next((p.rows for p in self._products if _same(p.rows, rows)), None)

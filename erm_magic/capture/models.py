@@ -83,13 +83,15 @@ class Models:
 
     def read(self, data: Any, owner: Any = None, *, learns: bool = False) -> Input | None:
         """Return a call's rows. A model that ``learns`` from them is forgotten until it has."""
-        source = self._containers.get(data)
+        source, memory = self._containers.get(data), self._fits.get(owner)
+        compared = learns or memory is None or memory.fit.sample.rows.hashed
         if source is None and rows_in(data):
             is_step = hasattr(type(owner), "transform") or hasattr(type(owner), "fit_resample")
-            source = Input(self.lineage.read(data), data, table_of(data) if is_step else None)
+            rows = self.lineage.read(data, compared=compared)
+            source = Input(rows, data, table_of(data) if is_step else None)
         if not learns:
             return source
-        memory, held = self._fits.get(owner), getattr(last_step(owner), "__dict__", {})
+        held = getattr(last_step(owner), "__dict__", {})
         prior = (
             memory.fit if memory else any(name.endswith("_") and name[0] != "_" for name in held)
         )

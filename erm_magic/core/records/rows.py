@@ -252,6 +252,8 @@ def named(rows: Rows, data: Any) -> Rows:
 
 def index_hashes(index: Any) -> Hashes:
     """Return a hash of each label in a pandas index."""
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iu":
+        return np.array(index, np.int64).view(np.uint64)  # Whole numbers are their own hashes.
     times = _index_times(index)
     return hash_rows(index.to_numpy() if times is None else times)
 
