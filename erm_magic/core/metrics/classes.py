@@ -107,6 +107,7 @@ def read_from_rows(scored: Scored) -> str:
         return ""  # Each row is judged alone.
     labels = coded.classes.tolist()
     one = metric.positive_is_one and [labels[c] for c in coded.focus] == [1]
+    one = one and any((side == coded.focus[0]).any() for side in (coded.truth, coded.guess))
     if metric.pos_label is not None or one or labels in ([0, 1], [-1, 1]):
         return ""
     return "positive class" if len(labels) <= 2 else "set of classes"
