@@ -247,6 +247,11 @@ def test_a_lone_class_other_than_one_is_not_the_positive_class():
     assert score_rows(resolve_metric(sk.precision_score), [2, 2], [2, 2]).value == expected == 0
 
 
+def test_a_weighted_precision_of_classes_never_predicted_is_the_zero_division():
+    bound = partial(sk.precision_score, average="weighted", zero_division=1)
+    assert score_rows(resolve_metric(bound), [1], [0]).value == bound([1], [0]) == 1
+
+
 def test_every_function_that_gives_one_score_has_a_range():
     names = [name for name in sk.__all__ if name.endswith(("_score", "_loss", "_error", "ance"))]
     assert {name for name in names if not stock_function(name)} == {"consensus_score"}

@@ -42,7 +42,7 @@ def ratio(rows: Scored) -> Linearization:
     counted = _counted(metric, coded, counts)
     mass = counted * {"weighted": counts[1], "micro": below}.get(str(metric.average), 1.0)
     if not (mass * below).any():
-        undefined = np.mean(below[counted] <= 0)
+        undefined = 1.0 if mass.any() else np.mean(below[counted] <= 0)
         return Linearization(float(metric.zero_division * undefined), 0 * weights, unseen=(0, 1))
     share, safe = mass / mass.sum(), np.where(below > 0, below, np.inf)
     ratios = np.where(below > 0, np.clip(above / safe, 0, 1), metric.zero_division)
