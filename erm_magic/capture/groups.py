@@ -103,12 +103,9 @@ def _fold_of(test: Sample, train: Sample | None, rows: Rows, folds: FoldLog) -> 
     ]
     if rows.index is not None and test.rows.index is not None and not test.rows.counts_up:
         found = locate(test.rows.index, rows.index)
-        known = found.min() >= 0 and any(np.isin(found, fold).all() for fold in folds.tests)
-        return (
-            found
-            if known and len(np.unique(found)) == len(found)
-            else fitting[-1]
-            if known and fitting
-            else None
-        )
+        if found.min() < 0 or not any(np.isin(found, fold).all() for fold in folds.tests):
+            return None
+        if len(np.unique(found)) == len(found):
+            return found
+        return fitting[-1] if fitting else None
     return fitting[-1] if fitting and test.rows.part is None else None
