@@ -85,7 +85,10 @@ SELECTION = [
     ),
     ("Corrected t, 5 folds", derived.corrected_t, 1000),
 ]
-UNSTABLE = [("Corrected t, 5 folds of a depth-4 tree on XOR", derived.unstable_learner, 500)]
+UNSTABLE = [
+    (f"{k} folds of a depth-4 tree on XOR", partial(derived.unstable_learner, k=k), 500)
+    for k in (5, 10)
+]
 DERIVED = [
     ("Fold models", derived.fold_models, 2000),
     ("Fold models, identical folds", derived.identical_folds, 2000),

@@ -119,10 +119,10 @@ def _tree_accuracy(n):
     return np.mean([tree.score(*_xor(rng, 1000)) for tree in fits])
 
 
-def unstable_learner(rng, n):
-    folds = cross_val_score(_shallow_tree(), *_xor(rng, n), cv=KFold(5))
+def unstable_learner(rng, n, k=5):
+    folds = cross_val_score(_shallow_tree(), *_xor(rng, n), cv=KFold(k))
     interval = erm.bound_cv(folds, metric="accuracy", n=n).evaluations[0].interval
-    return interval.low <= _tree_accuracy(n * 4 // 5) <= interval.high
+    return interval.low <= _tree_accuracy(n * (k - 1) // k) <= interval.high
 
 
 def adaptive_reuse(rng, n, looks=100):

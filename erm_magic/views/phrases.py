@@ -27,6 +27,8 @@ def metric_of(evaluation: Evaluation) -> str:
 def rows_of(evaluation: Evaluation) -> str:
     """Return which rows a score is on, to follow the metric's name."""
     rows = count(evaluation.n, "row") if evaluation.n else "rows"
+    if evaluation.folds == 1:
+        return f"on {count(evaluation.n, 'test row') if evaluation.n else 'the rows'} of one split"
     if evaluation.kind in ("cv", "search"):
         return f"over {count(evaluation.folds or 0, 'fold')}" + f" of {rows}" * bool(evaluation.n)
     kind = {"holdout": "held-out", "train": "training", "class": ""}[evaluation.kind]
@@ -90,7 +92,7 @@ def claim_of(evaluation: Evaluation) -> str | None:
     bound, places = evaluation.bound, places_of(evaluation)
     if bound is None:
         return None
-    whose = "this learner's mean" if evaluation.kind in ("cv", "search") else "the true"
+    whose = "this learner's mean" if (evaluation.folds or 0) > 1 else "the true"
     claim = f"{whose} {metric_name(evaluation.metric)} is {bound_of(bound, places)}"
     if bound.vacuous:
         return f"The bound is vacuous: that {claim} says no more than a guess."
@@ -108,6 +110,7 @@ def context_of(evaluation: Evaluation) -> str:
         parts.append(f"gap {nearest(gap.value, places)}{verdict}")
     if baseline := evaluation.baseline:
         parts.append(f"{baseline.name} {nearest(baseline.value, places)}")
+    parts += ["unstable learner or unlike folds: interval widened"] * evaluation.unstable
     parts += ["no leak found"] * evaluation.leak_free
     return " · ".join([*parts, *(text.partition(",")[0] for text in evaluation.unchecked)])
 

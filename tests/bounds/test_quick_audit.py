@@ -94,5 +94,5 @@ def test_r2_covers_on_few_rows_with_skewed_targets():
 def test_folds_of_an_unstable_learner_mostly_cover_and_say_what_they_assume(monkeypatch):
     monkeypatch.setattr(derived, "TREES", 300)
     assert audit.repeat(derived.unstable_learner, 1000, 80) >= floor(80, 0.8)
-    report = derived.erm.bound_cv([0.5, 0.9, 0.6, 0.7, 0.8], metric="accuracy", n=1000)
+    report = derived.erm.bound_cv([0.7, 0.72, 0.69, 0.7, 0.71], metric="accuracy", n=1000)
     assert "stable learner" in report.evaluations[0].notes[0]

@@ -212,8 +212,9 @@ ADAPTER = Adapter(
         Watched(
             "split", read=_fold, applies=lambda kind: hasattr(kind, "get_n_splits"), yields=True
         ),
-        # Its public split only returns this generator. The tests of forecasts fail if it moves.
+        # Their public split only returns this generator. Tests fail if it moves.
         Watched("TimeSeriesSplit._split", _SELECTION, _fold, yields=True),
+        Watched("PredefinedSplit._split", _SELECTION, _fold, yields=True),
         Watched("fit", read=_search, applies=_is_search, rows=0, learns=True, inside="folds"),
         *(
             Watched(name, read=_fit, applies=_is_estimator, rows=0, learns=True)

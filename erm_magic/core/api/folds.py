@@ -1,5 +1,6 @@
 """Scores of cross-validation."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -43,7 +44,7 @@ def bound_cv(
     n : int, optional
         The rows passed to cross-validation. With it, folds that agree still get an interval.
     test_size : float, optional
-        The share of rows in each test fold. Needed for repeated or shuffled splits.
+        The share of rows in each test fold. Needed for repeated, shuffled or single splits.
     delta : float
         The chance that the interval misses.
     n_models : int
@@ -69,15 +70,17 @@ def bound_cv(
         raise InputError(f"test_size={test_size} leaves no test or no training rows. Try 0.2.")
     rows = 0 if n is None else check_count(n, "n", least=2)
     ratio = part / (1 - part) if part < 1 else 1
+    # One split's test rows are rounded up, as scikit-learn does, and cannot be guessed.
+    size = int(rows * part) if folds > 1 else math.ceil(rows * part) * (part < 1)
     record = CrossValidation(
         Learner("Cross-validation"),
-        Folds(rows, (int(rows * part),) * len(values), ratio),
+        Folds(rows, (size,) * len(values), ratio),
         resolved,
         values,
         None if train is None else _unsigned(train, resolved),
     )
     report = assess(record, Usage(check_count(n_models, "n_models")), delta=delta)
-    if test_size is not None:
+    if test_size is not None or folds == 1:
         return report
     (result,) = report.evaluations
     plain = f"each test fold holds 1/{folds} of the rows (else pass test_size)"

@@ -117,7 +117,9 @@ def _replayed(search: Any, X: Any, y: Any, n: int | None, groups: Any) -> Folds:
     with kept_random_state(), quiet, suppress(ValueError, TypeError, IndexError):
         splitter = _splitter(search, data[1])
         for train, test in splitter.split(*data):
-            log.add(train, test, splitter)
+            # One split of groups that are not at hand would have rows of another number.
+            if search.n_splits_ > 1 or groups is not None or "Group" not in type(splitter).__name__:
+                log.add(train, test, splitter)
     if y is None or n is None:
         return replace(log.folds(search.n_splits_, None, None, n=n or 0), tests=(), first=None)
     if (labels := count_rows(y, "y")) != n:

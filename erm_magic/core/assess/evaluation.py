@@ -13,6 +13,7 @@ from erm_magic.core.results.evaluation import Evaluation, Finding
 
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
+UNSEEN = "the rows played no part in fitting, preprocessing, early stopping or setting a threshold"
 TOO_LARGE = "too large to check for overlap and leaks while watching, which %erm_bound does"
 _SEEN = ("overlap",)
 _LEAKS = {"target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"}
@@ -26,7 +27,8 @@ def bare(record: Record) -> Evaluation:
     metric, name = record.metric, record.learner.name
     if isinstance(record, CrossValidation):
         train = None if record.train_scores is None else float(record.train_scores.mean())
-        score = Evaluation(name, "cv", metric.name, record.value, record.folds.n)
+        n = record.folds.n if len(record.scores) > 1 else sum(record.folds.test_sizes)
+        score = Evaluation(name, "cv", metric.name, record.value, n)
         score = replace(score, folds=len(record.scores), train_value=train)
     else:
         score = Evaluation(name, "holdout", metric.name, record.outcome.value, len(record.sample))

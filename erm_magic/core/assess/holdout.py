@@ -8,6 +8,7 @@ from erm_magic.core.assess.evaluation import (
     IN_ADVANCE,
     SAMPLING,
     TOO_LARGE,
+    UNSEEN,
     bare,
     counted,
     discounted,
@@ -27,7 +28,6 @@ from erm_magic.core.records.scores import Counts, Holdout, Usage
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
 
-_UNSEEN = "the rows played no part in fitting, preprocessing, early stopping or setting a threshold"
 _NO_FIT = "fit not seen, so overlap and leaks were not checked"
 # The coverage of the approximate intervals was measured from this many rows up.
 _FEWEST_AUDITED = 30
@@ -108,7 +108,7 @@ def _assumptions(record: Holdout, candidates: int) -> tuple[str, ...]:
     independent = "independent rows" if units.codes is None else "independent groups"
     if units.ordered:
         independent = "rows far apart in time are nearly independent, and nothing drifts"
-    found = [independent, SAMPLING, _UNSEEN, counted(candidates), IN_ADVANCE]
+    found = [independent, SAMPLING, UNSEEN, counted(candidates), IN_ADVANCE]
     if record.sample.rows.weights is not None:
         found[1] = "the weighted rows stand for future ones"
     if metric.loss_range and metric.needs != "labels" and metric.name != "brier":

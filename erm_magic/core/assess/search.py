@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from erm_magic.core.assess.folds import assess_folds
+from erm_magic.core.assess.one_split import count_margins
 from erm_magic.core.bounds.folds import fold_margin, fold_model_limits, winners_luck
 from erm_magic.core.bounds.limits import share
 from erm_magic.core.findings import is_about_model
@@ -24,12 +25,16 @@ def assess_search(record: Search, usage: Usage, delta: float) -> Report:
     gains = record.scores if winner.metric.higher_is_better else -record.scores
     measurable = gains.shape[1] > 1 and np.isfinite(gains).all()
     luck = winners_luck(gains, winner.folds.ratio) if measurable else 0.0
-    report = assess_folds(winner, replace(usage, candidates=count), delta, luck=luck)
+    usage = replace(usage, candidates=count, adaptive=not record.fixed or count > len(record.tried))
+    report = assess_folds(winner, usage, delta, luck=luck)
     result = replace(report.evaluations[0], model=record.name, kind="search")
     if result.interval is None:
         return replace(report, evaluations=(result,))
     deficits = gains[record.best] - gains
-    margins = fold_margin(deficits, winner.folds.ratio, share(delta, count))
+    if measurable:
+        margins = fold_margin(deficits, winner.folds.ratio, share(delta, count))
+    else:
+        margins = count_margins(record.scores[:, 0], record.best, result.n, share(delta, count))
     margins = np.maximum(margins, _PRINTS_ALIKE * abs(result.value))
     # A scorer that points the wrong way, or a refit function, can pick one that is clearly behind.
     if (deficits.mean(axis=1) < -margins).any():
@@ -49,8 +54,8 @@ def assess_search(record: Search, usage: Usage, delta: float) -> Report:
         result.metric,
         count,
         sum(setting.standing == "tied" for setting in settings),
-        inflation=luck,
-        fold_bound=_fold_bound(record, delta, count, sound=sound),
+        inflation=luck if measurable else None,
+        fold_bound=_fold_bound(record, delta, count, sound=sound) if measurable else None,
         settings=(best, *sorted(settings, key=lambda setting: setting.behind))[:_MOST_SAVED],
     )
     return replace(report, evaluations=(result,), selection=selection)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import special
 
 from erm_magic.core.bounds import tails
 from erm_magic.core.bounds.approximate import ROUNDING, student
@@ -11,10 +12,16 @@ from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
 
 _DRAWS = 250
+# The folds of a stable learner are called unstable this often, or less.
+_FALSE_ALARMS = 0.01
 _CORRECTED = (
     "Nadeau and Bengio's corrected t interval, which allows for the folds' shared training rows. "
     "It is about the learner's mean score at the folds' training size, not about one fitted model. "
-    "It assumes a stable learner, whose fits on different samples score about alike."
+)
+_STABLE = "It assumes a stable learner, whose fits on different samples score about alike."
+_UNSTABLE = (
+    "The folds differ more than their test rows explain, so the learner is unstable, or the folds "
+    "hold unlike rows. The interval allows for as much luck again that all folds share."
 )
 
 
@@ -60,17 +67,37 @@ def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits
     )
 
 
-def fold_limits(scores: Array, metric: Metric, *, test_over_train: float, rows: int) -> Limits:
-    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known."""
+def excess_variance(scores: Array, metric: Metric, observations: float) -> float:
+    """Return the variance of a bounded metric's folds beyond what sampling allows, if it is clear.
+
+    No mean of so many ``observations`` varies more than a binomial share, so a χ² test against
+    that one errs on the safe side.
+    """
+    (least, most), freedom = metric.limits, len(scores) - 1
+    if observations < 1 or not freedom or not math.isfinite(most - least):
+        return 0.0
+    sampling = (scores.mean() - least) * (most - scores.mean()) / observations
+    variance = scores.var(ddof=1)
+    clear = freedom * variance > sampling * special.chdtri(freedom, _FALSE_ALARMS) > 0
+    return float(variance - sampling) if clear else 0.0
+
+
+def fold_limits(
+    scores: Array, metric: Metric, *, test_over_train: float, rows: int, excess: float = 0.0
+) -> Limits:
+    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known.
+
+    The folds' ``excess`` variance is the luck of their fits. They share most training rows, so it
+    is taken to be half of that luck, and the other half not to average out.
+    """
     mean, (least, most) = float(scores.mean()), metric.limits
     floored = rows > 0 and math.isfinite(most - least)
-    if len(scores) < 2:
-        return no_limits("one fold shows no spread. Use more folds.")
+    error = math.sqrt(corrected_error(scores, test_over_train) ** 2 + excess)
     if np.ptp(scores) <= ROUNDING * abs(mean) and not floored:
         return no_limits("all folds score the same. Pass the rows, or score held-out ones.")
 
     def margin(log_delta: float, room: float) -> float:
-        margin = float(fold_margin(scores, test_over_train, log_delta))
+        margin = min(student(log_delta, len(scores) - 1), 1e100) * error
         if not floored:
             return margin
         # Folds that happen to agree must not beat one test set of all their rows.
@@ -82,5 +109,5 @@ def fold_limits(scores: Array, metric: Metric, *, test_over_train: float, rows: 
         lambda log_delta: min(most, mean + margin(log_delta, most - mean)),
         "corrected-t",
         "approximate",
-        _CORRECTED,
+        _CORRECTED + (_UNSTABLE if excess else _STABLE),
     )

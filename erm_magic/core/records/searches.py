@@ -55,8 +55,9 @@ class FoldLog:
         ratio = (
             sizes[:, 1].sum() / sizes[:, 0].sum() if sizes[:, 0].any() else 1 / max(count - 1, 1)
         )
+        known = n and (self.sizes or count > 1)  # One unseen split can be of any size.
         tests = self.tests[-count:] if count <= len(self.tests) == len(self.sizes) else []
-        test_sizes = tuple(np.resize(sizes[:, 1], count).tolist()) if n else ()
+        test_sizes = tuple(np.resize(sizes[:, 1], count).tolist()) if known else ()
         return Folds(n, test_sizes, float(ratio), sample, tests, self.first, y, self._blind)
 
 

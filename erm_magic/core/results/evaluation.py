@@ -103,6 +103,9 @@ class Evaluation:
         The metric's options where they are not the usual ones, and the range of its values.
     summary_of
         The table or curve that the user made, when the number is our summary of it.
+    folds, unstable
+        The number of folds, and whether they differ more than their test rows explain. One fold
+        is a held-out set, and ``n`` then counts its test rows.
     """
 
     model: str
@@ -133,6 +136,7 @@ class Evaluation:
     checked: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     leak_free: bool = False
+    unstable: bool = False
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

@@ -37,11 +37,13 @@ def _claim(bound: Bound, places: int, label: str | None = None) -> str:
 
 def _luck(selection: Selection, places: int) -> str:
     """Say what picking the winner adds to its score, and how many rivals tie with it."""
-    assert selection.inflation is not None
+    others, tied = selection.candidates - 1, selection.tied
+    if selection.inflation is None:
+        rivals = f"{tied:,} of the {count(others, 'other setting')}"
+        return f"By these scores alone, {rivals} cannot be told from the winner."
     luck = f"inflates best_score_ by roughly {nearest(selection.inflation, places)}"
     if selection.inflation < 10.0**-places:
         luck = "hardly inflates best_score_"
-    others, tied = selection.candidates - 1, selection.tied
     ties = f"{tied:,} of the {count(others, 'other setting')} cannot be told from the winner."
     if not tied:
         ties = "No other setting ties with the winner."
@@ -60,6 +62,7 @@ def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
             for i, s in enumerate(selection.settings[:_MOST_SHOWN])
         )
         blocks.append(Table(("leading settings", metric_name(selection.metric), ""), rows))
+    if len(selection.settings) > 1 and selection.inflation is not None:
         details.append(
             Line("The winner's luck is simulated from how the settings vary over the folds.")
         )
