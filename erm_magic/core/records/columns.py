@@ -67,8 +67,11 @@ class Columns:
         return replace(self, values=values, n=len(positions), at=at)
 
 
-def columns_of(data: Any, *, most_cells: float = MOST_CELLS) -> Columns | None:
-    """Return a copy of the data, or of a sample that depends on its number of rows alone."""
+def columns_of(data: Any, *, most_cells: float = MOST_CELLS, copy: bool = True) -> Columns | None:
+    """Return the data's values, or a sample that depends on its number of rows alone.
+
+    Values that are read before the user can change them need no ``copy``.
+    """
     n, shape = count_rows(data), getattr(data, "shape", None)
     width = math.prod(shape[1:]) if shape else as_table(data[:1]).shape[1] if n else 0
     if not n or not width or (sparse.issparse(data) and width > _WIDEST_SPARSE):
@@ -84,7 +87,9 @@ def columns_of(data: Any, *, most_cells: float = MOST_CELLS) -> Columns | None:
         data = rows_at(data, at := some(n, _SAMPLED_ROWS))
     table = as_table(data.toarray() if sparse.issparse(data) else data)
     frame = type(data) if type(data).__name__ == "DataFrame" else None
-    return Columns(names, np.array(table, np.float64), n, at, frame)
+    values = np.array(table, np.float64, copy=copy or None).view()
+    values.flags.writeable = copy
+    return Columns(names, values, n, at, frame)
 
 
 def is_coded(values: Floats) -> NDArray[np.bool_]:
@@ -103,13 +108,22 @@ def correlations(first: Floats, second: Floats) -> Floats:
     """Return the correlation of each column of one table with each of another; 0 for constants."""
 
     def unit(values: Floats) -> Floats:
-        known = np.isfinite(values)
-        mean = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-        centred = np.where(known, values - mean, 0)
-        length = np.sqrt((centred**2).sum(axis=0))
-        return np.asarray(centred / np.where(length > 1e-12 * np.abs(mean), length, np.inf))
+        mean, values = centred(values)
+        length = np.sqrt(np.einsum("ij,ij->j", values, values))
+        values /= np.where(length > 1e-12 * np.abs(mean), length, np.inf)
+        return values
 
     return np.asarray(unit(first).T @ unit(second))
+
+
+def centred(values: Floats) -> tuple[Floats, Floats]:
+    """Return each column's mean, and the values less their means, with zero for gaps."""
+    known = np.isfinite(values)
+    if known.all():
+        mean = np.einsum("ij->j", values) / max(len(values), 1)
+        return mean, values - mean
+    mean = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    return mean, np.where(known, values - mean, 0)
 
 
 def rows_at(data: Any, at: NDArray[np.intp]) -> Any:

@@ -260,7 +260,7 @@ def index_hashes(index: Any) -> Hashes:
 
 def sample_of(X: Any, y: Any) -> Sample:
     """Return the fingerprints and the columns of labelled rows; ``X`` may be None."""
-    inputs = None if X is None else replace(fingerprint(X), columns=columns_of(X))
+    inputs = None if X is None else replace(fingerprint(X), columns=columns_of(X, copy=False))
     return Sample(inputs, replace(fingerprint(y), columns=columns_of(y)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erm_magic.core.findings.signatures.learners import beats, nearest, ridge, squared_distances
 from erm_magic.core.findings.signatures.table import (
@@ -17,6 +18,8 @@ from erm_magic.core.findings.signatures.table import (
 )
 from erm_magic.core.records.columns import Floats, some
 from erm_magic.core.records.rows import Positions
+
+Mask = NDArray[np.bool_]
 
 # An id has this many values, none with more than this share of the rows. Fewer are categories.
 _FEWEST_GROUPS, _LARGEST_GROUP = 10, 0.12
@@ -37,6 +40,8 @@ _SHARE_COPIED, _FEWEST_COPIED, _OWN_CLUMP, _FEWEST_FAR = 0.1, 15, 0.4, 30
 _FAR = 3
 # Twins are lost in a sample, so every training row is compared with each of 100 to 400 scored ones.
 _FEWEST_TRAINED, _DISTANCES, _PROBES = 100, 1_000_000, (100, 400)
+# The search ends unless two of the first so many scored rows have a clump.
+_FIRST = 40
 MOST_SEARCHED_ROWS = 30_000
 
 
@@ -74,29 +79,27 @@ def _keys(table: Table) -> Iterator[tuple[str, Floats]]:
     """Yield the model's and its frame's columns of text or whole numbers that repeat."""
     names, values = table.beside
     others = [
-        (quoted(name), values[:, i])
-        for i, name in enumerate(names)
-        if isinstance(name, str) and name not in table.given_names
+        i for i, name in enumerate(names) if isinstance(name, str) and name not in table.given_names
     ]
-    own = [(table.name(j), table.X[:, j]) for j in table.suspects]
     room = _MOST_SORTED if len(table.y) > _MANY_ROWS and not table.context.thorough else math.inf
-    for name, column in (*others[:_SAMPLED_GROUPS], *own):
-        sample = column[table.ab]
-        if room and not (sample % 1 > 0).any():
-            counts = np.unique(sample, return_counts=True)[1]
-            many = len(counts) >= _FEWEST_GROUPS and 1 < counts.max() <= _LARGEST_GROUP * len(
-                sample
-            )
-            if many and not _is_target(sample, table.y[table.ab], len(counts)):
-                room -= 1
-                yield name, column
+    for own, j in [(False, i) for i in others[:_SAMPLED_GROUPS]] + [
+        (True, j) for j in table.suspects
+    ]:
+        sample = table.sample[:, j] if own else values[table.ab, j]
+        counts = table.suspects[j][1] if own else np.unique(sample, return_counts=True)[1]
+        many = len(counts) >= _FEWEST_GROUPS and 1 < counts.max() <= _LARGEST_GROUP * len(sample)
+        whole = room and many and not (sample > np.floor(sample)).any()
+        if whole and not _is_target(sample, table.y[table.ab], len(counts)):
+            room -= 1
+            yield (table.name(j), table.X[:, j]) if own else (quoted(names[j]), values[:, j])
 
 
 def _is_target(column: Floats, y: Floats, count: int) -> bool:
     """Whether a column is the target, or what the target was cut or computed from."""
-    if len(np.unique(column + 1j * y)) > count:
+    order = np.argsort(column)
+    steps = np.diff(y[order])
+    if steps[np.diff(column[order]) == 0].any():
         return False
-    steps = np.diff(y[np.argsort(column, kind="stable")])
     return bool(steps.min() >= 0 or steps.max() <= 0) and len(np.unique(y)) > count / 2
 
 
@@ -135,16 +138,13 @@ def near_copies(table: Table) -> Sign | None:
     if n < _FEWEST_TRAINED or answered or not table.numeric.any():
         return None
     places = some(len(table.test), int(np.clip(_DISTANCES // n, *_PROBES)))
+    if (
+        np.count_nonzero(_clumps(_neighbours(table, places[:: len(places) // _FIRST or 1])[0])[0])
+        < 2
+    ):
+        return None
     distances, rows = _neighbours(table, places)
-    # Exact copies are the overlap check's, which knows how often chance makes them.
-    inexact, distances = distances[:, 0] > 1e-5, distances + 1e-4
-    falloff = np.median(np.log(distances[:, -1] / distances[:, 24])) / math.log(_AROUND / 25)
-    jumps = np.log(distances[:, 1 : _CLUMP + 1] / distances[:, :_CLUMP])
-    last, jump = jumps.argmax(axis=1), jumps.max(axis=1)
-    # In d dimensions, the distance after the k-th jumps by a factor r with chance r ** -(k d).
-    unlikely = jump * (last + 1) / max(falloff, 0.02) > -math.log(_BY_CHANCE)
-    clumped = (jump > math.log(_JUMP)) & unlikely
-    near = clumped & inexact
+    near, clumped, last = _clumps(distances)
     if near.mean() < _SHARE_COPIED or near.sum() < _FEWEST_COPIED:
         return None
     targets = table.targets(rows[near].ravel()).reshape(int(near.sum()), _AROUND, -1)
@@ -169,12 +169,30 @@ def near_copies(table: Table) -> Sign | None:
     return replace(sign, fair=places[far]) if far.sum() >= _FEWEST_FAR else sign
 
 
+def _clumps(distances: Floats) -> tuple[Mask, Mask, Positions]:
+    """Return the rows with inexact copies, those with any, and the rank of each one's last."""
+    # Exact copies are the overlap check's, which knows how often chance makes them.
+    inexact, distances = distances[:, 0] > 1e-5, distances + 1e-4
+    falloff = np.median(np.log(distances[:, -1] / distances[:, 24])) / math.log(_AROUND / 25)
+    jumps = np.log(distances[:, 1 : _CLUMP + 1] / distances[:, :_CLUMP])
+    last, jump = jumps.argmax(axis=1), jumps.max(axis=1)
+    # In d dimensions, the distance after the k-th jumps by a factor r with chance r ** -(k d).
+    unlikely = jump * (last + 1) / max(falloff, 0.02) > -math.log(_BY_CHANCE)
+    clumped = (jump > math.log(_JUMP)) & unlikely
+    return clumped & inexact, clumped, last
+
+
 def _neighbours(table: Table, places: Positions) -> tuple[Floats, Positions]:
     """Return the distances to each of some scored rows' nearest training rows, and those rows."""
-    train, test = table.z(table.train), table.z(table.test[places])
-    distances, rows = [], []
-    for block in np.array_split(test, min(len(test), 1 + len(test) * len(train) // _DISTANCES)):
-        squares = squared_distances(block, train)
-        rows.append(nearest(squares, _AROUND))
-        distances.append(np.sqrt(np.take_along_axis(squares, rows[-1], axis=1).clip(0)))
-    return np.concatenate(distances), table.train[np.concatenate(rows)]
+    test, distances, rows = table.z(table.test[places]), [], []
+    for block in np.array_split(table.train, 1 + len(table.train) * max(test.shape) // _DISTANCES):
+        squares = squared_distances(test, table.z(block))
+        closest = nearest(squares, _AROUND)
+        distances.append(np.take_along_axis(squares, closest, axis=1))
+        rows.append(block[closest])
+    squares, among = np.hstack(distances), np.hstack(rows)
+    closest = nearest(squares, _AROUND)
+    return (
+        np.sqrt(np.take_along_axis(squares, closest, axis=1).clip(0)),
+        np.take_along_axis(among, closest, axis=1),
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -36,10 +37,12 @@ _FIX = "Split first and take them from the training rows, or put a TargetEncoder
 
 def target_means(table: Table) -> Sign | None:
     """Find a column in which the rows that share a value have it as their mean target."""
-    for j in _candidates(table):
-        codes, first = codes_of(table.X[:, j])
-        for y in _targets(table):
-            if kind := _identity(table, codes, table.X[first, j], y):
+    candidates = _candidates(table)
+    targets = list(_targets(table)) if candidates else []
+    for j in candidates:
+        values, codes = np.unique(table.X[:, j], return_inverse=True)
+        for y in targets:
+            if _may_be_means(codes, values, y) and (kind := _identity(table, codes, values, y)):
                 keyed = (g for g in _keys(table, j, y) if _decides(g, table.X[:, j]))
                 return _sign(table, j, kind, min(keyed, key=_count_groups, default=None))
     return None
@@ -91,6 +94,18 @@ def _targets(table: Table) -> Iterator[Floats]:
         yield from ((table.y == label) * 1.0 for label in table.classes[:_MOST_CLASSES])
     elif len(table.y) <= _MANY_ROWS or table.context.thorough:
         yield from (y for y in (np.expm1(table.y), np.log1p(table.y)) if y.std() < _LARGEST)
+
+
+def _may_be_means(codes: Positions, values: Floats, y: Floats) -> bool:
+    """Whether the values lie among the targets, or else rise and fall with their means."""
+    sizes, means = group_means(codes, y, len(values))
+    known = np.isfinite(values)
+    v, m, n = values[known], means[known], sizes[known]
+    spread = (y.max() - y.min()) * _COARSEST
+    inside = np.mean((y.min() - spread <= v) & (v <= y.max() + spread)) > _NEARLY_ALL
+    v, m = v - v @ n / n.sum(), m - m @ n / n.sum()
+    alike = n @ (v * m) / np.sqrt((n @ v**2) * (n @ m**2))
+    return bool(abs(alike) > _NEARLY_ALL or (inside and alike > 0))
 
 
 def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str | None:
@@ -186,8 +201,8 @@ def _keys(table: Table, j: int, y: Floats) -> Iterator[Grouping]:
     """Yield what the categories may have been."""
     yield from table.context.groupings
     names, values = table.beside
-    columns = [*zip(names, values.T, strict=True), *zip(table.given_names, table.X.T, strict=True)]
-    for name, column in columns[:_MOST_KEYS]:
+    own = ((name, table.X[:, i]) for i, name in enumerate(table.given_names))
+    for name, column in islice(chain(zip(names, values.T, strict=True), own), _MOST_KEYS):
         if isinstance(name, str) and abs(correlation(column[table.b], table.X[table.b, j])) < SAME:
             codes = codes_of(column[table.ab])[0]
             if _decides(Grouping("", codes, y, np.arange(len(codes))), table.X[table.ab, j]):

@@ -19,6 +19,8 @@ _FIX = "Pick them on the training rows, or put the selector in a Pipeline."
 
 def picked_on_all(table: Table) -> Sign | None:
     """Find columns that are their source's best on all rows, and not on the training rows."""
+    if not table.context.rankings and len(table.beside[0]) <= table.X.shape[1] + 1:
+        return None
     names = {*table.given_names} if isinstance(table.given_names[0], str) else set()
     names = names or {table.beside[0][i] for i in table.sources if i >= 0}
     seen = [ranking for ranking in table.context.rankings if _are_best(names, ranking)]
@@ -34,6 +36,8 @@ def _by_correlation(table: Table, cell: int | None) -> Sign | None:
     if values.shape[1] < 2 * _FEWEST_LET_IN:
         return None
     kept = np.isin(np.arange(values.shape[1]), table.sources)
+    if min(kept.sum(), (~kept).sum()) < _FEWEST_LET_IN:
+        return None
     pooled, trained = (
         np.abs(correlations(values[rows], table.y[rows, None]))[:, 0]
         for rows in (slice(None), table.train)

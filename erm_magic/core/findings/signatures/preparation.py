@@ -33,34 +33,39 @@ _FIX = "Take it from the training rows, or use a Pipeline."
 def scaled_on_all(table: Table) -> Sign | None:
     """Find columns that are standardised, or span 0 to 1, only thanks to the scored rows."""
     mean, spread = table.moments
-    if len(near := np.flatnonzero((np.abs(mean) < 0.5) & (np.abs(spread - 1) < 0.5))):
-        X, n = table.X[:, near], len(table.y)
-        squares = np.einsum("ij,ij->j", X, X)
-        unit = np.minimum(np.abs(squares / n - 1), np.abs(squares / (n - 1) - 1)) < _SUMMED
-        centred = np.abs(X.mean(axis=0)) < ROUNDING
-        moved = np.abs(X[table.train].mean(axis=0)) > 10 * ROUNDING
-        # A balanced design of a few levels is centred by construction.
-        levels = np.array(
-            [len(table.suspects[j][0]) if j in table.suspects else 0 for j in near.tolist()]
-        )
-        if (found := unit & centred & moved)[levels > 3].any():
-            return _unsupervised(table, near[found].tolist(), "standardised with the mean")
-    varied = np.array([j for j, (v, _) in table.suspects.items() if len(v) > _FEWEST_VALUES], int)
-    varied = varied[[0 <= table.suspects[j][0][0] <= table.suspects[j][0][-1] <= 1 for j in varied]]
-    if len(varied) >= _FEWEST_SPANNING:
-        spans = [
-            (X.min(axis=0) == 0) & (np.abs(X.max(axis=0) - 1) < 1e-7)
-            for X in (table.X[:, varied], table.X[table.train][:, varied])
-        ]
-        if spans[0].all() and not spans[1].all():
-            return _unsupervised(table, varied.tolist(), "scaled to the range")
+    near = np.flatnonzero((np.abs(mean) < 0.5) & (np.abs(spread - 1) < 0.5)).tolist()
+    # A balanced design of a few levels is centred by construction.
+    varied = [j for j in near if j in table.suspects and len(table.suspects[j][0]) > 3]
+    if any(_is_standardised(table, j) for j in varied):
+        found = [j for j in near if _is_standardised(table, j)]
+        return _unsupervised(table, found, "standardised with the mean")
+    varied = [
+        j
+        for j, (v, _) in table.suspects.items()
+        if len(v) > _FEWEST_VALUES and 0 <= v[0] < v[-1] <= 1
+    ]
+    spanning = len(varied) >= _FEWEST_SPANNING and all(_spans(table.X[:, j]) for j in varied)
+    if spanning and not all(_spans(table.X[table.train, j]) for j in varied):
+        return _unsupervised(table, varied, "scaled to the range")
     return None
+
+
+def _is_standardised(table: Table, j: int) -> bool:
+    x, n = table.X[:, j], len(table.y)
+    if not abs(x.sum()) < ROUNDING * n or abs(x[table.train].mean()) <= 10 * ROUNDING:
+        return False
+    return bool(min(abs(x @ x / n - 1), abs(x @ x / (n - 1) - 1)) < _SUMMED)
+
+
+def _spans(x: Floats) -> bool:
+    return bool(x.min() == 0 and abs(x.max() - 1) < 1e-7)
 
 
 def filled_on_all(table: Table) -> Sign | None:
     """Find a repeated value that is the mean of all rows, and not of the training rows."""
     for j, (values, counts) in table.suspects.items():
-        repeated = values[(counts >= _FEWEST_FILLED) & (values.round(2) != values)]
+        repeated = values[counts >= _FEWEST_FILLED]
+        repeated = repeated[repeated.round(2) != repeated]
         if table.numeric[j] and len(values) >= _FEWEST_VALUES and len(repeated):
             x, tolerance = table.X[:, j], 0.1 * ROUNDING * table.moments[1][j]
             moved = abs(x.mean() - x[table.train].mean()) > 10 * tolerance
@@ -147,7 +152,7 @@ def other_scale(table: Table) -> Sign | None:
 
 def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
     """Return which columns differ between the sides, if by more than the split explains."""
-    train, test = table.X[table.a][:, columns], table.X[table.b][:, columns]
+    train, test = np.split(table.sample[:, columns], [len(table.a)])
     mean, spread = (moment[columns] for moment in table.moments)
     moved, wider = np.abs(test.mean(axis=0) - mean) / spread, test.std(axis=0) / spread
     rescaled = (wider > _WIDER) | ((wider > 0) & (wider < 1 / _WIDER))

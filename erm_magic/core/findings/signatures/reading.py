@@ -3,6 +3,7 @@
 import numpy as np
 
 from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.findings.signatures.stacked import Stacked
 from erm_magic.core.findings.signatures.table import Table, codes_of
 from erm_magic.core.records.columns import Floats, is_coded
 from erm_magic.core.records.context import Context
@@ -32,14 +33,14 @@ def table_of(case: Inspection, context: Context) -> Table | str:
         return _UNREAD
     if len({(X.shape[1], y.shape[1]) for X, y, _ in read}) > 1:
         return "the columns, which differ between the two sides"
-    X = np.concatenate([side[0] for side in read]) if read[1:] else read[0][0]
+    X = Stacked([side[0] for side in read])
     labels = np.concatenate([side[1] for side in read])
     if first:
         train, test = (np.flatnonzero(np.isin(read[0][2], side)) for side in first)
     else:
         # Of folds that were not seen, the last fifth stands for the rows that some fold scored.
-        cut = len(X) * 4 // 5 if case.whole else len(read[0][0])
-        train, test = np.split(np.arange(len(X)), [cut])
+        cut = len(labels) * 4 // 5 if case.whole else len(read[0][0])
+        train, test = np.split(np.arange(len(labels)), [cut])
     if len(train) < _FEWEST_TRAINED or len(test) < _FEWEST_SCORED:
         return "the columns, since the rows are too few"
     if (target := _target(labels, case)) is None:
@@ -54,7 +55,7 @@ def table_of(case: Inspection, context: Context) -> Table | str:
         trained.columns.names,
         target[1],
         context,
-        whole=len(X) == sum(map(len, samples)),
+        whole=len(labels) == sum(map(len, samples)),
         folded=case.whole is not None,
         seen=case.whole is None or first is not None,
         random=scored.part is not None,

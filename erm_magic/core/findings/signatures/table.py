@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_magic.core.records.columns import SAME, Floats, correlations, is_coded, some
+from erm_magic.core.findings.signatures.stacked import Stacked
+from erm_magic.core.records.columns import SAME, Floats, centred, correlations, is_coded, some
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.rows import Positions
 from erm_magic.core.results.evaluation import Severity
@@ -87,7 +88,7 @@ class Table:
         What the steps that were seen to be fitted on the scored rows took from them.
     """
 
-    X: Floats
+    X: Stacked
     y: Floats
     train: Positions
     test: Positions
@@ -124,26 +125,31 @@ class Table:
         return np.concatenate([self.a, self.b])
 
     @cached_property
+    def sample(self) -> Floats:
+        """The values of both samples, laid out by columns."""
+        return np.asfortranarray(self.X[self.ab])
+
+    @cached_property
     def numeric(self) -> NDArray[np.bool_]:
         """Whether each column holds measurements that vary."""
-        return np.asarray(~is_coded(self.X[self.ab]) & (self.moments[1] > 0))
+        return np.asarray(~is_coded(self.sample) & (self.moments[1] > 0))
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the deviation of each column in the training rows."""
-        values = self.X[self.a]
-        known = np.isfinite(values)
-        count = np.maximum(known.sum(axis=0), 1)
-        mean = np.where(known, values, 0).sum(axis=0) / count
-        spread = np.sqrt((np.where(known, values - mean, 0) ** 2).sum(axis=0) / count)
+        count = np.maximum(np.isfinite(self.sample[: len(self.a)]).sum(axis=0), 1)
+        mean, values = centred(self.sample[: len(self.a)])
+        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / count)
         return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 0)
 
     def z(self, rows: Positions) -> Floats:
         """Return some rows in standard units, with zero for gaps, text and constants."""
         mean, spread = self.moments
-        scaled = (self.X[rows] - mean) / np.where(self.numeric, spread, np.inf)
+        scaled = self.X[rows]
+        scaled -= mean
+        scaled /= np.where(self.numeric, spread, np.inf)
         scaled[np.isnan(scaled)] = 0
-        return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST))
+        return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST, out=scaled))
 
     def targets(self, rows: Positions) -> Floats:
         """Return the labels as a learner takes them: a column for each class, or one of numbers."""
@@ -165,13 +171,13 @@ class Table:
     @cached_property
     def strength(self) -> Floats:
         """Each column's largest correlation with the labels."""
-        return np.asarray(np.abs(correlations(self.X[self.ab], self.targets(self.ab))).max(axis=1))
+        return np.asarray(np.abs(correlations(self.sample, self.targets(self.ab))).max(axis=1))
 
     @cached_property
     def suspects(self) -> dict[int, tuple[Floats, Positions]]:
         """The columns worth a look, strongest first, with their sampled values and counts."""
         strongest = np.argsort(-self.strength, kind="stable")[:_MOST_SUSPECTS].tolist()
-        return {j: np.unique(self.X[self.ab, j], return_counts=True) for j in strongest}
+        return {j: np.unique(self.sample[:, j], return_counts=True) for j in strongest}
 
     @cached_property
     def beside(self) -> tuple[tuple[Any, ...], Floats]:

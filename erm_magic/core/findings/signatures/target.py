@@ -12,7 +12,7 @@ from erm_magic.core.findings.signatures.table import (
     correlation,
     group_means,
 )
-from erm_magic.core.records.columns import SAME, Floats
+from erm_magic.core.records.columns import SAME, Floats, some
 
 # Chance gives no identity on this many rows, with this many outside the largest class.
 _FEWEST_ROWS, _FEWEST_OTHERS = 30, 5
@@ -25,6 +25,9 @@ _WIDEST_FORMULA, _NAMED_SHARE, _MOST_NAMED = 200, 1e-3, 4
 # One column dominates if it leaves this share of a constant's loss, and all others the second.
 # Strong honest causes, such as a petal's length, have others that do nearly as well.
 _LEFT_BY_ONE, _LEFT_BY_OTHERS, _OF_THE_OTHERS, _CLEAR = 0.1, 0.3, 0.2, 3.5
+# Only so many columns are tried: those that correlate this well with the target, or that leave
+# under this share of the disagreement between neighbours, among so many rows.
+_MOST_TRIED, _STRONG, _ROUGH, _SCREENED = 3, 0.8, 0.6, 300
 # A column predicts by the rows that share its value, or else by this many on either side.
 _FEWEST_TIED, _NEIGHBOURS = 5, 3
 # A column that is no better than a third of the previous row's error is a lag.
@@ -40,10 +43,15 @@ def recoded(table: Table) -> Sign | None:
     distinct, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     if len(y) < _FEWEST_ROWS or len(y) - counts.max() < _FEWEST_OTHERS or table.X.shape[1] < 2:
         return None
+    probe = np.argsort(y[:_FEWEST_ROWS])
     for j, (values, sizes) in table.suspects.items():
         if len(values) != len(distinct) or not np.array_equal(np.sort(sizes), np.sort(counts)):
             continue
-        x, name = table.X[table.ab, j], table.name(j)
+        x = table.sample[:, j]
+        steps = np.diff(x[probe])
+        if table.classes is None and steps.min() < 0 < steps.max():
+            continue
+        name = table.name(j)
         if np.allclose(x, y, rtol=ROUNDING, atol=0):
             cause = f"{name} is the target itself, so the model only has to copy it."
         elif table.classes is not None and len(np.unique(x + 1j * codes)) == len(values):
@@ -63,10 +71,10 @@ def recoded(table: Table) -> Sign | None:
 
 def formula(table: Table) -> Sign | None:
     """Find a sum or a product of columns that leaves next to nothing of the scored targets."""
-    columns = np.flatnonzero(table.numeric & np.isfinite(table.X[table.ab]).all(axis=0))
+    columns = np.flatnonzero(table.numeric & np.isfinite(table.sample).all(axis=0))
     if len(columns) > _WIDEST_FORMULA:
         columns = np.intersect1d(columns, list(table.suspects))
-    X, y, n = table.X[table.ab][:, columns], table.y[table.ab], len(table.a)
+    X, y, n = table.sample[:, columns], table.y[table.ab], len(table.a)
     if len(columns) < 2 or n < 2 * len(columns) + _FEWEST_OTHERS or not y[n:].std():
         return None
     forms = {"weighted sum": (columns, X, y)}
@@ -91,13 +99,15 @@ def dominant(table: Table) -> Sign | None:
     if table.X.shape[1] < 3 or len(table.b) < _FEWEST_ROWS:
         return None
     targets = table.targets(table.a)
-    alone = {j: table.reference(table.tested, _by(table, j, targets)) for j in table.suspects}
+    alone = {j: table.reference(table.tested, _by(table, j, targets)) for j in _telling(table)}
+    if not alone:
+        return None
     j = min(alone, key=lambda j: alone[j].losses.mean())
     constant = np.tile(targets.mean(axis=0), (len(table.b), 1))
     loss, base = alone[j].losses.mean(), table.reference(table.tested, constant).losses.mean()
     if not base or loss > _LEFT_BY_ONE * base:
         return None
-    rest = _rest(table, [j])
+    rest = _rest(table, [j], enough=_LEFT_BY_OTHERS * base)
     if rest is None or rest.losses.mean() < _LEFT_BY_OTHERS * base:
         return None
     if not beats(alone[j].losses, rest.losses, ratio=_OF_THE_OTHERS, errors=_CLEAR):
@@ -109,6 +119,27 @@ def dominant(table: Table) -> Sign | None:
         f"constant's loss, and all other columns {max(0, 1 - rest.losses.mean() / base):.0%}."
     )
     return _without(table, [j], cause, _ASK, sure=False)
+
+
+def _telling(table: Table) -> list[int]:
+    """Return the few columns that follow the target, or in whose order neighbours' targets agree.
+
+    A rare class counts as much as the commonest.
+    """
+    y, columns = table.y[table.ab], np.array(list(table.suspects))
+    rows = some(len(y), _SCREENED)
+    if table.classes is not None:
+        common = y == table.classes[table.targets(table.ab).sum(axis=0).argmax()]
+        sides = np.flatnonzero(common), np.flatnonzero(~common)
+        rows = np.concatenate([side[some(len(side), _SCREENED // 2)] for side in sides])
+    # Rows that tie in a column must come in no telling order.
+    rows = np.random.default_rng(0).permutation(rows)
+    y = y[rows] if table.classes is not None else np.searchsorted(np.sort(y[rows]), y[rows]) * 1.0
+    steps = np.diff(np.vstack([y[table.sample[rows][:, columns].T.argsort(axis=1)], y]))
+    rough = np.mean(steps**2 if table.classes is None else steps != 0, axis=1)
+    smooth = [i for i in np.argsort(rough[:-1])[:_MOST_TRIED] if rough[i] < _ROUGH * rough[-1]]
+    strong = [j for j in columns[:_MOST_TRIED].tolist() if table.strength[j] > _STRONG]
+    return list(dict.fromkeys([*strong, *columns[smooth].tolist()]))
 
 
 def _is_id(table: Table, j: int) -> bool:
@@ -138,8 +169,8 @@ def _by(table: Table, j: int, targets: Floats) -> Floats:
     return np.asarray((sums[high] - sums[low]) / (high - low)[:, None])
 
 
-def _rest(table: Table, columns: list[int]) -> Reference | None:
-    """Return the better of our learners on all other columns, if there are any."""
+def _rest(table: Table, columns: list[int], *, enough: float = 0.0) -> Reference | None:
+    """Return the better of our learners on all other columns, or the first that is good enough."""
     kept = np.setdiff1d(np.flatnonzero(table.numeric), columns)
     if not len(kept):
         return None
@@ -148,8 +179,11 @@ def _rest(table: Table, columns: list[int]) -> Reference | None:
         table.z(table.b)[:, kept],
         table.targets(table.a),
     )
+    linear = table.reference(table.tested, ridge(train, targets, test))
+    if linear.losses.mean() < enough:
+        return linear
     votes = targets[nearest(squared_distances(test, train), _FEWEST_TIED)].mean(axis=1)
-    return table.reference(table.tested, ridge(train, targets, test), votes)
+    return table.reference(table.tested, linear.outputs, votes)
 
 
 def _without(table: Table, columns: list[int], cause: str, fix: str, *, sure: bool) -> Sign:

@@ -24,6 +24,8 @@ _FEWEST_VALUES, _FEWEST_CHANGES = 6, 14
 _COUNTED, _NEARLY_ALL = 1e-3, 0.9
 # Series that take turns are looked for among this many rows and columns.
 _MOST_PANELS, _MOST_PANEL_ROWS, _MOST_KEYS = 2, 20_000, 30
+# A statistic is computed for all rows only if it holds on this many.
+_PROBED = 8
 _FIX = "Shift the target by one row before taking the window: .shift(1).rolling(…)."
 
 
@@ -44,8 +46,11 @@ def _interleaved(table: Table) -> Iterator[Positions]:
         return
     rows, strides = table.in_order[:_MOST_PANEL_ROWS], {1}
     for values in (table.beside[1], table.X):
-        for column in values[:, :_MOST_KEYS][rows].T:
-            own = np.flatnonzero(column == column[0])[: _RUNS[0]]
+        head = values[rows[: len(rows) // _RUNS[-1] + 1], :_MOST_KEYS]
+        for j in np.flatnonzero(
+            (head[2:] == head[:1]).any(axis=0) & (head[1:2] != head[:1]).all(0)
+        ):
+            own = np.flatnonzero(values[rows, j] == head[0, j])[: _RUNS[0]]
             steps = np.diff(own)
             if len(own) >= _RUNS[-1] and steps.min() == steps.max() and steps[0] not in strides:
                 strides.add(int(steps[0]))
@@ -63,6 +68,15 @@ def _in_run(table: Table, rows: Positions) -> Sign | None:
     around = sliding_window_view(table.y[rows], back + ahead + 1)
     if not len(columns) or np.count_nonzero(np.diff(around[:, back])) < _FEWEST_CHANGES:
         return None
+    return _filter(table, around, back, now, before, columns) or _other_statistic(
+        table, around[:, back::-1], now, columns
+    )
+
+
+def _filter(
+    table: Table, around: Floats, back: int, now: Floats, before: Floats, columns: Positions
+) -> Sign | None:
+    """Find a column that is linear in the targets ``around`` its row, whose own is at ``back``."""
     left, plain, kept = _unexplained(around, now, before)
     if (hits := left < _NOTHING).any():
         without = _unexplained(np.delete(around, back, axis=1), now, before)
@@ -81,7 +95,7 @@ def _in_run(table: Table, rows: Positions) -> Sign | None:
     for i in np.flatnonzero(np.mean(np.abs(counts - 1) < _COUNTED, axis=0) > _NEARLY_ALL):
         cause = f"{table.name(columns[i])} is the mean of all targets so far, the row's own too."
         return Sign("target-leak", "invalid", cause, _FIX)
-    return _other_statistic(table, around[:, back::-1], now, columns)
+    return None
 
 
 def _run(table: Table) -> Positions:
@@ -102,8 +116,7 @@ def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, 
     Return the share of its variance that is left, the same without its last value, and that
     value's weight.
     """
-    basis, sizes, _ = np.linalg.svd(targets - targets.mean(axis=0), full_matrices=False)
-    basis = basis[:, sizes > 1e-10 * sizes[0]]
+    basis = np.linalg.qr(targets - targets.mean(axis=0))[0]
     now, before = now - now.mean(axis=0), before - before.mean(axis=0)
     rest, own = now - basis @ (basis.T @ now), before - basis @ (basis.T @ before)
     total = (now**2).sum(axis=0)
@@ -113,19 +126,13 @@ def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, 
 
 def _other_statistic(table: Table, past: Floats, now: Floats, columns: Positions) -> Sign | None:
     """Find an extreme, a deviation or a growth. ``past`` holds each target, then earlier ones."""
-    sizes, centred = np.arange(1, past.shape[1] + 1), past - past[:, :1]
-    squares = (centred**2).cumsum(axis=1) - centred.cumsum(axis=1) ** 2 / sizes
-    statistics = {
-        "maximum": np.maximum.accumulate(past, axis=1),
-        "minimum": np.minimum.accumulate(past, axis=1),
-        "deviation": np.sqrt(squares.clip(0) / np.maximum(sizes - 1, 1)),
-        "growth": past[:, :1] / past - 1,
-        "logarithmic growth": np.log(past[:, :1] / past),
-    }
-    for kind, values in statistics.items():
-        likely = np.isclose(values[-1, 1:, None], now[-1], rtol=ROUNDING, atol=0)
-        for size, i in np.argwhere(likely):
-            made = values[:, size + 1]
+    varied = [len(table.suspects[j][0]) >= _FEWEST_VALUES for j in columns.tolist()]
+    now, columns = now[:, varied], columns[varied]
+    probe = now[:: len(now) // _PROBED, None]
+    for kind, few in _statistics(past[:: len(now) // _PROBED]).items():
+        likely = np.abs(few[:, 1:, None] - probe) <= ROUNDING * np.abs(probe) + 1e-9
+        for size, i in np.argwhere(likely.all(axis=0) & (probe != probe[0]).any(axis=0)):
+            made = _statistics(past)[kind][:, size + 1]
             telling = len(np.unique(made)) >= _FEWEST_VALUES and (made != past[:, 0]).any()
             # The minimum of rising targets is an old one.
             lagged = (made[:, None] == past).all(axis=0).any()
@@ -136,3 +143,16 @@ def _other_statistic(table: Table, past: Floats, now: Floats, columns: Positions
                 )
                 return Sign("target-leak", "invalid", cause, _FIX)
     return None
+
+
+def _statistics(past: Floats) -> dict[str, Floats]:
+    """Return each statistic of each row's latest one, two, three and more targets."""
+    sizes, centred = np.arange(1, past.shape[1] + 1), past - past[:, :1]
+    squares = (centred**2).cumsum(axis=1) - centred.cumsum(axis=1) ** 2 / sizes
+    return {
+        "maximum": np.maximum.accumulate(past, axis=1),
+        "minimum": np.minimum.accumulate(past, axis=1),
+        "deviation": np.sqrt(squares.clip(0) / np.maximum(sizes - 1, 1)),
+        "growth": past[:, :1] / past - 1,
+        "logarithmic growth": np.log(past[:, :1] / past),
+    }
