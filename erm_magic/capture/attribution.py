@@ -33,7 +33,8 @@ class Prediction:
 
     ``trained`` holds the same call's result on the training rows, or the reason for none.
     ``folds`` is set for out-of-fold predictions. ``clues`` stand for the call in the source.
-    ``called_on`` holds the model and its input, for as long as the user does.
+    ``called_on`` holds the model and its input, for as long as the user does. ``grouped`` says
+    that the source takes the input from a split by groups.
     """
 
     site: CallSite
@@ -51,6 +52,7 @@ class Prediction:
     called_on: "tuple[weakref.ref[Any] | None, ...]" = (None, None)
     clues: frozenset[str] = frozenset()
     again: PredictAgain | None = None
+    grouped: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ from typing import Any, Literal
 from erm_magic.capture.facts import Fact, Training
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# The fits of these libraries take all that they learn from the rows that they are given.
+FROM_SCRATCH = {"sklearn", "xgboost", "lightgbm", "catboost"}
 _OURS = ("erm_magic.", "erm_widgets")
 # A user's function that these call is a part of their work, such as a scorer in a search.
 _HOSTS = ("sklearn.", "erm_magic.core", "erm_widgets", "mlxtend.", "shap.")
@@ -189,6 +191,11 @@ def _packages(kind: Any) -> tuple[str, ...]:
 def packages_of(kind: type) -> tuple[str, ...]:
     """Return the packages that a class and its bases come from, nearest first."""
     return _packages(kind)
+
+
+def is_stock(model: Any) -> bool:
+    """Whether a model's class is a known library's own, so that its properties only read."""
+    return packages_of(type(model))[0] in {*FROM_SCRATCH, "imblearn", "skorch", "mlxtend"}
 
 
 def module_of(frame: FrameType) -> str:

@@ -16,7 +16,14 @@ SAME_VALUES = {"values", "iloc", "loc", "ravel", "flatten", "reshape", "squeeze"
 SAME_VALUES |= {"to_numpy", "numpy", "tolist", "array", "asarray", "detach", "cpu", "float", "long"}
 RANGES = {"arange", "linspace"}
 PURE = SAME_VALUES | RANGES | {"argmax", "astype", "clip", "exp", "expm1", "rint", "round", "where"}
-PREDICTS = {"predict", "predict_proba", "decision_function", "cross_val_predict"}
+PREDICTS = {
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "cross_val_predict",
+    "forecast",
+    "get_forecast",
+}
 FILLS = {"append", "extend", "insert", "update", "setdefault", "add"}
 
 # What these return is new, and owes nothing of interest to their arguments.
@@ -66,8 +73,22 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
                 known = name in _STARTS_AFRESH or (hasattr(builtins, name) and name != "zip")
                 yield mark_of(node)
                 yield from [MEETS] * (len(arguments) > 1 and not known)
+                yield from _selected(node)
                 yield from [DRAWS] * (name in _DRAWING)
                 yield from [OTHER_STATISTIC] * bool(_OTHER_STATISTICS.fullmatch(name))
+
+
+def _selected(call: ast.Call) -> Iterator[str]:
+    """Yield the lookup of each column that a frame's method is given as ``col("name")``."""
+    if isinstance(call.func, ast.Attribute) and isinstance(frame := call.func.value, ast.Name):
+        for node in (node for part in (*call.args, *call.keywords) for node in ast.walk(part)):
+            if (
+                isinstance(node, ast.Call)
+                and called(node) == "col"
+                and node.args
+                and _is_text(node.args[0])
+            ):
+                yield f"{frame.id}[{ast.unparse(node.args[0])}]"
 
 
 def shown_parts(node: ast.AST) -> Iterator[ast.AST]:

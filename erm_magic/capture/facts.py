@@ -7,6 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+Labelled = tuple[Any, Any]
+HELD_BACK: Labelled = (object(), None)
+
 
 @dataclass(frozen=True)
 class Split:
@@ -37,6 +40,15 @@ class Wrapped:
 
 
 @dataclass(frozen=True)
+class Sliced:
+    """A container was made of the rows of another at some ``positions``."""
+
+    container: Any
+    parent: Any
+    positions: Any
+
+
+@dataclass(frozen=True)
 class Transformed:
     """A step was fitted, applied, or both. ``step`` is a transformer, or a function's name."""
 
@@ -58,17 +70,19 @@ class Training:
         Whether it carried on from the model's own last fit, and other models that it built on.
     stopped_on
         The ``(X, y)`` whose scores ended it or chose its best round; ``y`` is None in a container.
-    held_back, stopped_on_held_back
-        The share of rows at the end that it did not train on, and whether those ended it.
+    held_back
+        The share of rows at the end that it did not train on. `HELD_BACK` stands for them.
+    checkpoints
+        The files that it wrote, as patterns, each with the rows whose scores chose what they hold.
     learns
         False if it took nothing from the rows.
     """
 
     resumes: bool = False
     bases: Sequence[Any] = ()
-    stopped_on: Sequence[tuple[Any, Any]] = ()
+    stopped_on: Sequence[Labelled] = ()
     held_back: float = 0.0
-    stopped_on_held_back: bool = False
+    checkpoints: Mapping[str, Sequence[Labelled]] = field(default_factory=dict)
     learns: bool = True
 
 
@@ -81,6 +95,14 @@ class Fitted:
     y: Any
     weights: Any = None
     training: Training = Training()
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A model's weights were read from a file."""
+
+    model: Any
+    path: Any
 
 
 @dataclass(frozen=True)
@@ -146,6 +168,7 @@ class Validated:
     scoring: Any = None
     results: Mapping[str, Any] | None = None
     predicted: Predicted | None = None
+    stopped_on: Sequence[Labelled] = ()
 
 
 @dataclass(frozen=True)
@@ -170,8 +193,10 @@ Fact = (
     Split
     | Folded
     | Wrapped
+    | Sliced
     | Transformed
     | Fitted
+    | Loaded
     | Predicted
     | Measured
     | Counted

@@ -19,7 +19,7 @@ from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operand, Operands
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
 from erm_magic.capture.shown import Shown, in_value
-from erm_magic.capture.source import FILLED, OUTER, Flow, Uses, names_test_labels
+from erm_magic.capture.source import FILLED, OUTER, Flow, Uses, is_forecast_of, names_test_labels
 from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally
@@ -58,7 +58,9 @@ class _Reading:
     def quantity(self) -> Hashable:
         """What is the same for a mean loss, its root, and one minus it."""
         metric = self.records[0].metric
-        return self.line, (metric.family == "mean" and metric.as_loss) or metric.name
+        return self.line, (metric.family == "mean" and metric.as_loss) or metric.name.removeprefix(
+            "root_"
+        )
 
     @property
     def rank(self) -> int:
@@ -216,7 +218,9 @@ class Reconciler:
             held_out = (
                 rows.part.held_out
                 if rows.part
-                else names_test_labels(name) or (truth.is_slice and name[0] == "y")
+                else names_test_labels(name)
+                or (truth.is_slice and name[0] == "y")
+                or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
             )
             if not made and (not held_out or self._pairer.are_labels(labels[guess])):
                 continue

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import sklearn.metrics
 
 from erm_magic.capture.broadcasting import crossed
 from erm_magic.capture.expressions import COMPARES, OTHER_STATISTIC
@@ -13,8 +14,8 @@ from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
-from erm_magic.core.metrics.arrays import fractions
-from erm_magic.core.records.scores import CrossValidation
+from erm_magic.core.metrics.arrays import Array, fractions
+from erm_magic.core.records.scores import CrossValidation, Record
 
 # A number that the source does not tie to both arrays may match by chance this seldom.
 _MOST_CHANCE = 0.01
@@ -175,10 +176,7 @@ def rooted(
     record: CrossValidation, numbers: Sequence[Shown]
 ) -> tuple[CrossValidation, Shown] | None:
     """Return a cross-validation of squared errors as the roots that the user took of it."""
-    roots = (
-        m for m in _TRIED if m.family == "mean" and m.degree and m.as_loss == record.metric.name
-    )
-    if (root := next(roots, None)) is None or record.pooled is not None or record.metric.options:
+    if (root := _root_of(record.metric)) is None or record.pooled is not None:
         return None
     record = replace(
         record,
@@ -195,3 +193,33 @@ def rooted(
             if number.unit_for(value) == 1:
                 return reading, number
     return None
+
+
+def _root_of(metric: Metric) -> Metric | None:
+    """Return the metric that is the root of this one, from the table or from scikit-learn."""
+    stock = None if metric.own else getattr(sklearn.metrics, f"root_{metric.name}", None)
+    roots = (m for m in _TRIED if m.family == "mean" and m.degree and m.as_loss == metric.name)
+    return None if metric.options else next(roots, stock and resolve_metric(stock))
+
+
+def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:
+    """Return the best turn of a loop over random splits, if the user singled that one out."""
+    turns = record.turns if isinstance(record, CrossValidation) else ()
+    if not isinstance(record, CrossValidation) or not turns or turns[0].sample.rows.part is None:
+        return record
+    scores, sure = record.scores, [n for n in numbers if n.resolution <= _COARSEST]
+    if any(number.unit_for(record.value) for number in sure) or not np.ptp(scores):
+        return record
+    best = int(np.argmax(scores if record.metric.higher_is_better else -scores))
+    values, turns_with = np.unique(scores, return_counts=True)
+    is_best, is_last = values == scores[best], values == scores[-1]
+
+    def count(some: Sequence[Shown]) -> Array:
+        return np.array([sum(bool(n.unit_for(value)) for n in some) for value in values.tolist()])
+
+    # A loop may print every score, and its variable holds the last one.
+    printed = count([n for n in sure if n.displayed]) / turns_with
+    kept = count([n for n in sure if not n.displayed and n.among == 1]) - is_last
+    if all(times[is_best][0] <= max(0, times[~is_best].max()) for times in (printed, kept)):
+        return record
+    return replace(turns[best], best_of=scores) if turns[best].scored else record

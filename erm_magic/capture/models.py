@@ -1,22 +1,27 @@
-"""The fits, preprocessing steps and predictions seen so far, remembered from cell to cell."""
+"""The fits and predictions seen so far, remembered from cell to cell."""
 
+import glob
 import math
+import os
+import re
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from erm_magic.capture import facts
 from erm_magic.capture.arrays import key_of, rows_in, snapshot
 from erm_magic.capture.attribution import Prediction
-from erm_magic.capture.calls import packages_of
-from erm_magic.capture.columns import Table
-from erm_magic.capture.lineage import Lineage, table_of
+from erm_magic.capture.calls import FROM_SCRATCH, is_stock, packages_of
+from erm_magic.capture.inputs import Input, Inputs
+from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.memory import PerFit, Recent
 from erm_magic.capture.purity import is_pure
-from erm_magic.capture.steps import step_of, step_on
+from erm_magic.capture.steps import Steps
 from erm_magic.capture.training_score import (
     Allowance,
     Copies,
@@ -28,31 +33,13 @@ from erm_magic.capture.training_score import (
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import describe_value
-from erm_magic.core.records.fingerprints import Hashes
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import last_step, learner_of, parameters
-from erm_magic.core.records.rows import Rows, Sample, Step
+from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import CallSite
 
 # A model that builds on more fits than this, or on more rows, is no longer known in full.
-_MOST_EARLIER_FITS, _MOST_EARLIER_ROWS = 1000, 2_000_000
-# The fits of these libraries take all that they learn from the rows that they are given.
-_FROM_SCRATCH = {"sklearn", "xgboost", "lightgbm", "catboost"}
-
-
-@dataclass(frozen=True, eq=False)
-class Input:
-    """A call's rows, read before the call could change them in place.
-
-    ``y`` holds a container's labels. ``prior`` is the model's last fit, or else whether it had one.
-    """
-
-    rows: Rows
-    data: Any = None
-    table: Table | None = None
-    y: Array | None = None
-    copy: Copy | None = None
-    prior: Fit | bool = False
+_MOST_EARLIER_FITS, _MOST_EARLIER_ROWS, _MOST_EARLIER_STOPS = 1000, 2_000_000, 4
 
 
 @dataclass(eq=False)
@@ -61,14 +48,14 @@ class _Memory:
 
     fit: Fit
     y: Array
-    weights: Array | None
-    copy: Copy | None
-    data: "weakref.ref[Any] | None"
+    weights: Array | None = None
+    copy: Copy | None = None
+    data: "weakref.ref[Any] | None" = None
     outputs: dict[tuple[str, int], TrainingOutputs | str] = field(default_factory=dict)
 
 
 class Models:
-    """Turns the facts about fits, steps and predictions into what later scores need."""
+    """Turns the facts about fits and predictions into what later scores need."""
 
     def __init__(self, lineage: Lineage) -> None:
         self.lineage = lineage
@@ -77,18 +64,18 @@ class Models:
         self.bagged_labels: Recent[int] = Recent(most=200, most_bytes=0)
         self.allowance = Allowance()
         self._fits: PerFit[_Memory] = PerFit()
-        self._steps: PerFit[tuple[Step, Hashes]] = PerFit()
-        self._containers: PerFit[Input] = PerFit()
+        self.inputs, self.steps = Inputs(lineage), Steps(lineage)
+        self._checkpoints: Recent[tuple[str, Fit, Array]] = Recent(most=8, most_bytes=30_000_000)
         self._copies = Copies()
 
     def read(self, data: Any, owner: Any = None, *, learns: bool = False) -> Input | None:
         """Return a call's rows. A model that ``learns`` from them is forgotten until it has."""
-        source, memory = self._containers.get(data), self._fits.get(owner)
-        compared = learns or memory is None or memory.fit.sample.rows.hashed
-        if source is None and rows_in(data):
-            is_step = hasattr(type(owner), "transform") or hasattr(type(owner), "fit_resample")
-            rows = self.lineage.read(data, compared=compared)
-            source = Input(rows, data, table_of(data) if is_step else None)
+        memory = self._fits.get(owner)
+        source = self.inputs.read(
+            data,
+            compared=learns or memory is None or memory.fit.sample.rows.hashed,
+            by_step=hasattr(type(owner), "transform") or hasattr(type(owner), "fit_resample"),
+        )
         if not learns:
             return source
         held = getattr(last_step(owner), "__dict__", {})
@@ -96,7 +83,7 @@ class Models:
             memory.fit if memory else any(name.endswith("_") and name[0] != "_" for name in held)
         )
         self._fits.drop(owner)
-        self._steps.drop(owner)
+        self.steps.drop(owner)
         if source is None or source.data is None or not hasattr(type(owner), "predict"):
             return source and replace(source, prior=prior)
         has_steps = any(name.endswith("steps") for name in parameters(owner))
@@ -113,13 +100,6 @@ class Models:
             )
             self._fits.put(model, memory, changing=True)
 
-    def wrapped(self, fact: facts.Wrapped) -> None:
-        """Remember the rows inside a library's container."""
-        if fact.source is not None:
-            self._containers.put(
-                fact.container, Input(fact.source.rows, y=snapshot(fact.y)), changing=True
-            )
-
     def fitted(self, fact: facts.Fitted, cell: int) -> None:
         """Remember a fit."""
         source, training, model = fact.source, fact.training, fact.model
@@ -135,16 +115,17 @@ class Models:
             if bases[0] is not None:
                 self._fits.put(model, replace(bases[0], outputs={}))
             return
-        sample, kept = Sample(source.rows, labels), source.copy
-        stopped_on = [self._sample(X, y) for X, y in training.stopped_on]
+        sample, kept, held = Sample(source.rows, labels), source.copy, None
         if training.held_back:
             cut = math.floor(len(y) * (1 - training.held_back))
-            stopped_on += [sample.take(np.arange(cut, len(y)))] * training.stopped_on_held_back
+            held = sample.take(np.arange(cut, len(y)))
             sample, y, kept = sample.take(np.arange(cut)), y[:cut], None
         priors = [base.fit if base else True for base in bases] + [source.prior] * training.resumes
-        fit = _built_on(Fit(sample, cell, stopped_on=tuple(filter(None, stopped_on))), priors)
-        from_scratch = not _FROM_SCRATCH.isdisjoint(packages_of(type(model)))
-        fit = replace(fit, complete=fit.complete and from_scratch)
+        from_scratch = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
+        fit = _built_on(Fit(sample, cell, complete=from_scratch), priors)
+        fit = self._stopped(fit, training.stopped_on, held)
+        for path, rows in training.checkpoints.items():
+            self._checkpoints.add((_pattern(path), self._stopped(fit, rows, held), y), 32 * len(y))
         self.training_labels.add(sample.labels.in_order, 0)
         if "oob_score_" in getattr(last_step(model), "__dict__", ()):
             self.bagged_labels.add(sample.labels.in_order, 0)
@@ -153,27 +134,14 @@ class Models:
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):
             self._fits.put(owner, memory)
 
-    def transformed(self, fact: facts.Transformed, cell: int) -> None:
-        """Remember the rows that a step was fitted on, and what it made of rows."""
-        source, owner, output = fact.source, fact.step, fact.output
-        if source is None or len(source.rows) < 2:
-            return
-        rows, step = source.rows, self._steps.get(owner)
-        if fact.resamples:
-            made = Step(type(owner).__name__, "rows", rows_in(output), cell)
-            self.lineage.add_resampled(rows, source.table, output, made)
-            return
-        if isinstance(owner, str):
-            step = step_on(rows, owner, "inputs", cell), rows.values
-        elif fact.fitted and (
-            new := step_of(owner, rows, given_labels=fact.given_labels, cell=cell)
-        ):
-            self._steps.put(owner, step := (new, rows.values))
-            # People often pick a selector's columns themselves, and never call its transform.
-            if output is None and source.table is not None and _is_stock_selector(owner):
-                output = _safe_indexing(source.table, np.flatnonzero(owner.get_support()), axis=1)
-        if rows_in(output):
-            self.lineage.add_output(rows, source.table, output, step)
+    def loaded(self, fact: facts.Loaded) -> None:
+        """Give a model the fit that wrote a checkpoint. Other weights are of no known fit."""
+        path = Path(fact.path).resolve() if isinstance(fact.path, str | os.PathLike) else ""
+        saved = (_Memory(fit, y) for pattern, fit, y in self._checkpoints if fnmatch(path, pattern))
+        if memory := next(saved, None):
+            self._fits.put(fact.model, memory)
+        else:
+            self.learns_unseen(fact.model)
 
     def predicted(
         self, fact: facts.Predicted, site: CallSite, *, again: bool = True
@@ -197,7 +165,7 @@ class Models:
             trained = memory.outputs[key]
         classes = (
             getattr(model, "classes_", None)
-            if _is_stock(model)
+            if is_stock(model)
             else getattr(model, "__dict__", {}).get("classes_")
         )
         return Prediction(
@@ -253,14 +221,11 @@ class Models:
         unchanged = rows_in(own) and key_of(own) == memory.fit.sample.rows.key
         return (own, memory.y) if unchanged else None
 
-    def _sample(self, X: Any, y: Any) -> Sample | None:
-        source = self.read(X)
-        y = source.y if source and y is None else y
-        return (
-            Sample(source.rows, self.lineage.labels(y))
-            if source and rows_in(y) == len(source.rows)
-            else None
-        )
+    def _stopped(self, fit: Fit, given: Sequence[facts.Labelled], held: Sample | None) -> Fit:
+        """Return the fit with the rows that stopped it. Those that cannot be read may be any."""
+        samples = [held if rows is facts.HELD_BACK else self.inputs.sample(*rows) for rows in given]
+        stopped_on = (*fit.stopped_on[-_MOST_EARLIER_STOPS:], *filter(None, samples))
+        return replace(fit, stopped_on=stopped_on, complete=fit.complete and all(samples))
 
     def _on_training_rows(self, model: Any, method: str, memory: _Memory) -> TrainingOutputs | str:
         if memory.copy is None or not is_pure(model):
@@ -287,17 +252,11 @@ def _built_on(fit: Fit, priors: list[Fit | bool]) -> Fit:
         if sample.rows.key != fit.sample.rows.key or not sample.rows.key
     ]
     most = min(_MOST_EARLIER_FITS, max(1, _MOST_EARLIER_ROWS // len(fit.sample)))
-    complete = True not in priors and len(samples) <= most and all(p.complete for p in seen)
-    stopped_on = (*(rows for prior in seen for rows in prior.stopped_on), *fit.stopped_on)
-    return replace(
-        fit, earlier=tuple(samples[-most:]), complete=complete, stopped_on=stopped_on[-4:]
-    )
+    complete = True not in priors and len(samples) <= most and all(p.complete for p in (fit, *seen))
+    stopped_on = tuple(rows for prior in seen for rows in prior.stopped_on)
+    return replace(fit, earlier=tuple(samples[-most:]), complete=complete, stopped_on=stopped_on)
 
 
-def _is_stock(model: Any) -> bool:
-    """Whether a model's class is a known library's own, so that its properties only read."""
-    return packages_of(type(model))[0] in {*_FROM_SCRATCH, "imblearn", "skorch", "mlxtend"}
-
-
-def _is_stock_selector(step: Any) -> bool:
-    return _is_stock(step) and hasattr(step, "get_support")
+def _pattern(path: str) -> str:
+    """Return what matches the files of a path with fields, such as ``{epoch}``."""
+    return re.sub(r"\{.*?\}", "*", glob.escape(str(Path(path).resolve())))

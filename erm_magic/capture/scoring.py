@@ -104,6 +104,7 @@ class LabelsAndPredictions:
             for_validation=self.for_validation or bool(part and part.nested),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
             predict_again=made.again if made else None,
+            groups_lost=bool(made and made.grouped),
         )
 
     @property

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import LONG_LOOP, gather
+from erm_magic.capture.matching import as_reported
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.memory import PerFit
 from erm_magic.capture.models import Models
@@ -103,11 +105,15 @@ class Session:
             case facts.Split(arrays, parts) if all(map(rows_in, arrays)):
                 self.models.lineage.add_split(arrays, parts)
             case facts.Folded():
-                self._folded(fact, call)
+                self._folded(fact, call, around)
             case facts.Wrapped():
-                self.models.wrapped(fact)
+                self.models.inputs.wrapped(fact)
+            case facts.Sliced():
+                self.models.inputs.sliced(fact)
+            case facts.Loaded():
+                self.models.loaded(fact)
             case facts.Transformed():
-                self.models.transformed(fact, cell.number)
+                self.models.steps.transformed(fact, cell.number)
             case facts.Fitted():
                 self.models.fitted(fact, cell.number)
                 self._now.subjects.fitted(fact)
@@ -161,9 +167,10 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
+        records = gather(with_own_training_scores(records))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         return Recording(
-            tuple(contexts.on_all(gather(with_own_training_scores(records)))),
+            tuple(contexts.on_all([as_reported(record, numbers) for record in records])),
             subject=subject and contexts.on_subject(subject),
         )
 
@@ -177,7 +184,7 @@ class Session:
         places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)
         return CallSite(self._now.cell.number, places, self._now.scores.splitting, steered)
 
-    def _folded(self, fact: facts.Folded, call: Call) -> None:
+    def _folded(self, fact: facts.Folded, call: Call, around: Surroundings) -> None:
         log, n = call.folds, rows_in(fact.X)
         if log is None:
             number = self._now.cell.passes.get(id(fact.splitter), -1)
@@ -188,25 +195,23 @@ class Session:
         if fact.groups is not None and n and not log.sizes:
             own = call.source and len(call.source.rows) == n
             rows = call.source.rows if own else self.models.lineage.read(fact.X)
-            log.groups = self.groups.add(rows, fact.groups, log)
+            log.groups = self.groups.add(rows, fact.groups, log, around.marks)
         log.add(fact.train, fact.test, fact.splitter)
 
     def _predicted(
         self, fact: facts.Predicted, site: CallSite, around: Surroundings
     ) -> Prediction | None:
         with self._now.cell.printout.muted():
-            if (
-                fact.output is None
-                and fact.source
-                and fact.source.data is not None
-                and is_pure(fact.model)
-            ):
+            if fact.output is None and fact.source and is_pure(fact.model):
                 fact = replace(
-                    fact, output=predict_unnoticed(fact.model, fact.method, fact.source.data)
+                    fact, output=predict_unnoticed(fact.model, fact.method, fact.source.given)
                 )
             made = self.models.predicted(fact, site)
         if made is not None:
-            made = replace(made, label=around.label_of(fact.model), clues=around.clues)
+            grouped = self.groups.lead_to(made.rows, lambda: around.given)
+            made = replace(
+                made, label=around.label_of(fact.model), clues=around.clues, grouped=grouped
+            )
             self.models.keep(made)
             self._now.subjects.predicted(fact, made)
         return made
@@ -266,6 +271,7 @@ class Session:
         )
         sample = self.groups.on(sample)[0].declare(groups=groups, weights=snapshot(fact.weights))
         label = around.label_of(fact.model)
+        log.stopped_on = tuple(filter(None, starmap(self.models.inputs.sample, fact.stopped_on)))
         if fact.predicted:
             if made := validations.out_of_fold_predictions(fact, sample, log, site):
                 self.models.keep(replace(made, label=label, clues=around.clues))

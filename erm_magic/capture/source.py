@@ -29,13 +29,14 @@ from erm_magic.capture.expressions import (
 
 Uses = frozenset[str]
 
-# Prefixes: a variable from outside the source, and a variable that a function fills.
-OUTER, FILLED = "^", "+"
+# Prefixes: a variable from outside the source, one that a function fills, and a prediction.
+OUTER, FILLED, PREDICTED = "^", "+", "_predicted_"
 
 _TEST_LABELS = re.compile(
     r"(?i)(?<![a-z])(y|labels?|targets?)(_?(te|test|val\w*|dev|new|true|hold\w*)\b|\[.*:)"
     r"|(?<![a-z])(test|val|valid)\w*[._\[]'?(y|labels?|targets?)\b|truth|actual"
 )
+_TEST_PART = re.compile(r"(?i)(?<![a-z])(test|val|valid|validation|holdout)(?![a-z])")
 _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 # In a long notebook everything comes from everything. The nearest sources are enough.
 _MOST_USES = 400
@@ -74,11 +75,12 @@ class Statement:
 
 @dataclass
 class Source:
-    """A cell's or a file's statements, what each variable uses, and what stands for each call."""
+    """A cell's or a file's statements, what each variable uses, and each call's token."""
 
     statements: list[Statement] = field(default_factory=list)
     variables: dict[str, Uses] = field(default_factory=dict)
     tokens: dict[tuple[int | None, int | None], str] = field(default_factory=dict)
+    arguments: dict[str | None, str] = field(default_factory=dict)
 
     @property
     def uses(self) -> Uses:
@@ -120,6 +122,11 @@ class Flow:
 def names_test_labels(text: str) -> bool:
     """Whether an expression is named as people name held-out labels."""
     return bool(_TEST_LABELS.search(text))
+
+
+def is_forecast_of(name: str, guess: Uses) -> bool:
+    """Whether a name such as ``test`` meets what a call predicted, though that was not observed."""
+    return bool(_TEST_PART.search(name)) and any(text.startswith(PREDICTED) for text in guess)
 
 
 @functools.lru_cache(maxsize=64)
@@ -190,12 +197,16 @@ class _Reader(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         end = node.end_lineno, node.end_col_offset
-        if called(node) not in PREDICTS:
+        given, predicts = (*node.args, *node.keywords), called(node) in PREDICTS
+        names = (n.id for part in given for n in ast.walk(part) if isinstance(n, ast.Name))
+        arguments = " ".join(names)
+        if predicts:
+            token = f"{PREDICTED}{hash(ast.unparse(node)) % 2**48}"
+        else:
             self.generic_visit(node)
-            self.source.tokens[end] = mark_of(node)
-            return node
-        self.source.tokens[end] = token = f"_predicted_{hash(ast.unparse(node)) % 2**48}"
-        return ast.Name(token, ast.Load())
+            token = mark_of(node)
+        self.source.tokens[end], self.source.arguments[token] = token, arguments
+        return ast.Name(token, ast.Load()) if predicts else node
 
     def read(self, body: Sequence[ast.stmt], scope: _Scope) -> None:
         """Add the statements of a block."""

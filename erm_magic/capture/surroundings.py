@@ -50,6 +50,19 @@ class Surroundings:
         return Uses(token for *_, token in self.places if token)
 
     @property
+    def marks(self) -> Uses:
+        """What stands for the calls of the innermost statement among the uses of its results."""
+        return Uses(text for _, _, at, _ in self.places[:1] for text in at.reads if text[0] == "@")
+
+    @property
+    def given(self) -> Uses:
+        """All that the arguments of the running calls may be made from."""
+        given = (
+            source.behind(source.arguments.get(token, "")) for _, source, _, token in self.places
+        )
+        return self._flow.expand(Uses().union(*given))
+
+    @property
     def origin(self) -> Origin:
         """What an array that the statements pass on was made from."""
         return Origin(

@@ -8,7 +8,7 @@ from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.attribution import Derivation, Origin, unchanged
 from erm_magic.capture.facts import Predicted
 from erm_magic.capture.hindsight import reviewed
-from erm_magic.capture.models import Input
+from erm_magic.capture.inputs import Input
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.session import Session
 from erm_magic.core.records.rows import Sample

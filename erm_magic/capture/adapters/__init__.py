@@ -6,6 +6,7 @@ Importing an adapter imports nothing heavy, since its library may be halfway thr
 import pkgutil
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from types import FrameType
 from typing import Any
@@ -24,7 +25,19 @@ def adapter_of(library: str) -> Adapter:
 
 
 def training_of(model: Any, arguments: Mapping[str, Any]) -> Training:
-    """Return how a fit went, by the rules of the nearest library among the model's classes."""
+    """Return how a fit goes. A wrapper passes its arguments on to the models inside it."""
+    from erm_magic.core.records.learners import last_step, parameters
+
+    arguments = {name.rpartition("__")[2]: value for name, value in arguments.items()}
+    training = _by_its_library(model := last_step(model), arguments)
+    if training.stopped_on or arguments.get("eval_set") is None:
+        return training
+    parts = (part for part in parameters(model).values() if hasattr(type(part), "fit"))
+    inside = [rows for part in parts for rows in _by_its_library(part, arguments).stopped_on]
+    return replace(training, stopped_on=inside)
+
+
+def _by_its_library(model: Any, arguments: Mapping[str, Any]) -> Training:
     rules = (adapter_of(name).training for name in packages_of(type(model)) if name in LIBRARIES)
     # What an unknown model keeps from one fit to the next is not known, and so is not claimed.
     return next((rule(model, arguments) for rule in rules if rule), Training())

@@ -4,8 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from erm_magic.capture.calls import Adapter, Call, packages_of
-from erm_magic.capture.facts import Counted, Fact, Measured, Predicted, Training
+from erm_magic.capture.adapters.torch import labelled
+from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
+from erm_magic.capture.facts import HELD_BACK, Counted, Fact, Loaded, Measured, Predicted, Training
 
 _ERRORS = ("mse", "rmse", "mae")
 # Layers that hold other code, or remember each call.
@@ -15,23 +16,32 @@ _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 
 
 def _training(_: Any, arguments: Mapping[str, Any]) -> Training:
-    callbacks = sys.modules["keras"].callbacks
-    reacting = (callbacks.EarlyStopping, callbacks.ReduceLROnPlateau)
-    given = arguments.get("callbacks") or []
-    reacts = any(
-        str(callback.monitor).startswith("val_")
-        for callback in (
-            given if isinstance(given, list | tuple) else getattr(given, "callbacks", [given])
-        )
-        if isinstance(callback, reacting)
+    library, given = sys.modules["keras"].callbacks, arguments.get("callbacks") or []
+    callbacks = given if isinstance(given, list | tuple) else getattr(given, "callbacks", [given])
+    data, share = arguments.get("validation_data"), arguments.get("validation_split") or 0.0
+    rows = [labelled(data)] if data is not None else [HELD_BACK] if share else []
+
+    def validates(callback: Any) -> bool:
+        return str(callback.monitor).startswith("val_")
+
+    reacting = (
+        c for c in callbacks if isinstance(c, library.EarlyStopping | library.ReduceLROnPlateau)
     )
-    data = arguments.get("validation_data")
+    saving = (c for c in callbacks if isinstance(c, library.ModelCheckpoint))
     return Training(
         resumes=True,
-        stopped_on=[(data[0], data[1])] if reacts and isinstance(data, list | tuple) else [],
-        held_back=(arguments.get("validation_split") or 0.0) if data is None else 0.0,
-        stopped_on_held_back=reacts,
+        stopped_on=rows if any(map(validates, reacting)) else [],
+        held_back=share if data is None else 0.0,
+        # Of one file per epoch, people load the one whose validation score was best.
+        checkpoints={
+            str(c.filepath): rows * (validates(c) if c.save_best_only else "{" in str(c.filepath))
+            for c in saving
+        },
     )
+
+
+def _loaded(call: Call, model: Any) -> Iterator[Fact]:
+    yield Loaded(model if call.owner is None else call.owner, call.positional(0))
 
 
 def evaluate(call: Call, _: Any) -> Iterator[Fact]:
@@ -69,4 +79,7 @@ def _outputs(model: Any, X: Any) -> Any:
     return sys.modules["keras"].ops.convert_to_numpy(outputs)
 
 
-ADAPTER = Adapter(training=_training)
+ADAPTER = Adapter(
+    (Watched("Model.load_weights", "keras", _loaded), Watched("load_model", "keras", _loaded)),
+    _training,
+)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters import training_of
-from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
-from erm_magic.capture.facts import Fact, Fitted, Measured, Predicted
+from erm_magic.capture.calls import Adapter, Call, Watched
+from erm_magic.capture.facts import Fact, Fitted, Measured, Predicted, Sliced
 
 # These arguments of a prediction change how it is made, and not what comes out.
 _NO_EFFECT = {"verbose", "batch_size", "callbacks", "thread_count", "check_input", "num_threads"}
@@ -21,35 +21,23 @@ def is_model(kind: type) -> bool:
 
 def fit(call: Call, _: Any) -> Iterator[Fitted]:
     """Read a model's ``fit``. The rules are those of the step that predicts."""
-    from erm_magic.core.records.learners import last_step
-
-    arguments = {name.rpartition("__")[2]: value for name, value in call.arguments.items()}
-    training = training_of(last_step(call.owner), arguments)
-    if not training.stopped_on:
-        training = replace(training, stopped_on=_stopped_inside(last_step(call.owner), arguments))
+    training = training_of(call.owner, call.arguments)
     if call.name == "partial_fit":
         training = replace(training, resumes=True)
     if call.source is not None:
-        y, weights = call.positional(1), arguments.get("sample_weight")
-        yield Fitted(call.owner, call.source, y, weights, training)
+        yield Fitted(
+            call.owner, call.source, call.positional(1), weights_in(call.arguments), training
+        )
 
 
-def _stopped_inside(model: Any, arguments: Mapping[str, Any]) -> list[Any]:
-    """Return the evaluation set that a wrapper passed on to a booster which stops early."""
-    from erm_magic.core.records.learners import parameters
+def weights_in(arguments: Mapping[str, Any]) -> Any:
+    """Return the rows' weights, also where they are addressed to a pipeline's step."""
+    return next((v for name, v in arguments.items() if name.endswith("sample_weight")), None)
 
-    given = arguments.get("eval_set")
-    if not isinstance(given, list | tuple) or packages_of(type(model))[0] != "sklearn":
-        return []
-    settings = parameters(model) | dict(arguments)
-    callbacks = (c for k, v in settings.items() if k.endswith("callbacks") for c in v or ())
-    stops = (
-        any(value for name, value in settings.items() if "early_stopping_round" in name)
-        or any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
-        or any("catboost" in packages_of(type(part)) for part in settings.values())
-    )
-    last = given[-1] if isinstance(given, list) and given else given
-    return [last] if stops and isinstance(last, tuple) else []
+
+def sliced(call: Call, container: Any) -> Iterator[Fact]:
+    """Read a method that returns some of a container's rows."""
+    yield Sliced(container, call.owner, call.positional(0))
 
 
 def _predict(call: Call, result: Any) -> Iterator[Fact]:
@@ -85,7 +73,8 @@ def _score(call: Call, value: Any) -> Iterator[Fact]:
     weights = inner.weights if inner else call.arguments.get("sample_weight")
     metrics = [*known, *METRICS.values()]
     guess = inner.guess if inner else predicted.output
-    yield Measured(call.positional(1), guess, metrics, [value], weights, predicted=predicted)
+    truth = call.source.y if call.source and call.positional(1) is None else call.positional(1)
+    yield Measured(truth, guess, metrics, [value], weights, predicted=predicted)
 
 
 def _evaluate(call: Call, result: Any) -> Iterator[Fact]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from erm_magic.capture.adapters.models import fit, is_model
+from erm_magic.capture.adapters import training_of
+from erm_magic.capture.adapters.models import fit, is_model, weights_in
 from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
 from erm_magic.capture.facts import (
     Fact,
@@ -89,8 +90,11 @@ def _rank(call: Call, result: Any) -> Iterator[Fact]:
 
 def _validation(call: Call, model: Any, y: Any, **results: Any) -> Validated:
     given = {**call.arguments, **(call.arguments.get("params") or {})}
-    weights = next((v for name, v in given.items() if name.endswith("sample_weight")), None)
-    return Validated(model, call.source, y, given.get("groups"), weights, **results)
+    learner = model.estimator if model is call.owner else model
+    # Only the rows that the caller passed can be common to all folds.
+    passed = any(name.endswith("eval_set") for name in given)
+    results["stopped_on"] = training_of(learner, given).stopped_on if passed else ()
+    return Validated(model, call.source, y, given.get("groups"), weights_in(given), **results)
 
 
 def _cross_validate(call: Call, result: Any) -> Iterator[Fact]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from erm_magic.capture.adapters.models import sliced
 from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import Fact, Fitted, Training, Wrapped
 
@@ -39,6 +40,7 @@ ADAPTER = Adapter(
     (
         Watched("DMatrix.__init__", "xgboost", _container, rows=0),
         Watched("QuantileDMatrix.__init__", "xgboost", _container, rows=0),
+        Watched("DMatrix.slice", "xgboost", sliced),
         Watched("train", "xgboost.training", _train, rows=1),
     ),
     _training,

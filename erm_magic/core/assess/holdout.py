@@ -29,6 +29,10 @@ from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
 
 _NO_FIT = "fit not seen, so overlap and leaks were not checked"
+_GROUPS_LOST = (
+    "these rows come from a split by groups, and it is not known which is in which. "
+    "Name their column: %erm_watch on --groups COLUMN."
+)
 # The coverage of the approximate intervals was measured from this many rows up.
 _FEWEST_AUDITED = 30
 
@@ -72,6 +76,12 @@ def _limits(record: Holdout, method: str | None) -> Limits:
     outcome, units = record.outcome, record.sample.units
     if record.hindsight.unbroadcast is not None:
         return no_limits("this number does not score the rows one by one.")
+    if (
+        record.groups_lost
+        and record.sample.rows.groups is None
+        and "groups" not in record.context.settled
+    ):
+        return no_limits(_GROUPS_LOST)
     if isinstance(outcome, Scored):
         return score_limits(outcome, units, method)
     if isinstance(outcome, Counts) and units.codes is None:

@@ -7,6 +7,7 @@ import numpy as np
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.records.fingerprints import locate, looks_shuffled, pair, share_among
 from erm_magic.core.records.rows import Rows, Sample, Step
+from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
 
 # A leak takes in all of the scored rows. Duplicates in real data account for far fewer.
@@ -79,15 +80,32 @@ def _leak(step: Step, count: int, fix: str) -> Finding:
 
 def selection(case: Inspection) -> Iterator[Finding]:
     """Yield ``selection-leak`` if the scored rows chose settings, a last round or a threshold."""
-    holdout, fit = case.holdout, case.fit
+    holdout, fit, record = case.holdout, case.fit, case.record
     yield from _tuned(case)
-    if holdout and fit and any(_holds(rows, holdout.sample) for rows in fit.stopped_on):
-        n = len(holdout.sample)
+    scored = case.whole or case.test
+    stopped_on = (
+        fit.stopped_on if fit else () if isinstance(record, Holdout) else record.folds.stopped_on
+    )
+    if scored and any(_holds(rows, scored) for rows in stopped_on):
+        n = len(scored)
         message = (
             f"The {n:,} scored rows decided when training stopped, so the score is likely too "
             "good. Stop early on separate validation rows."
         )
-        yield Finding("selection-leak", "warning", case.of_fold(message), n, fit.cell)
+        yield Finding(
+            "selection-leak",
+            "warning",
+            case.of_fold(message) if fit else message,
+            n,
+            case.fitted_in,
+        )
+    if holdout and holdout.best_of is not None:
+        count, usual = len(holdout.best_of), float(holdout.best_of.mean())
+        message = (
+            f"This is the best of {count:,} random splits, so it is partly luck. They average "
+            f"{usual:.3g}. Report that, or fix the split before you see its score."
+        )
+        yield Finding("selection-leak", "warning", message, count, honest_value=usual)
     if holdout and holdout.tuned_threshold:
         message = (
             f"The threshold is one of these {len(holdout.sample):,} rows' own scores, so it was "

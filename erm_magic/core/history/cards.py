@@ -129,6 +129,8 @@ def _reuse(usage: TestSetUsage | None, results: dict[Entry, Evaluation]) -> Find
     own = [entry for entry in results if entry.usage is usage]
     if usage is None or results[own[0]].kind != "holdout" or not results[own[0]].interval:
         return None
+    if any(isinstance(e.record, Holdout) and e.record.best_of is not None for e in own):
+        return None  # Its own finding names the cause.
     later = list(results.values())[list(results).index(own[-1]) + 1 :]
     fresh = any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
     fresh = fresh or any(isinstance(e.record, Holdout) and e.record.for_validation for e in own)

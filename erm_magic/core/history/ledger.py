@@ -74,6 +74,8 @@ class Ledger:
     def count(self, record: Record) -> TestSetUsage:
         """Count a record's models as looks at its rows, and return the usage of those."""
         if isinstance(record, Holdout):
+            for turn in range(1, 0 if record.best_of is None else len(record.best_of)):
+                self._look(record.sample, ModelIdentity(hash((record.identity, turn))), record.site)
             return self._look(record.sample, record.identity, record.site)
         if isinstance(record, CrossValidation):
             return self._count_folds(record)

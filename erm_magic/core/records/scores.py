@@ -88,6 +88,10 @@ class Holdout:
         The right value, when truth and prediction were swapped.
     against_itself, tuned_threshold
         Whether the labels are the model's own predictions; whether its threshold was read off them.
+    best_of
+        The scores of all the random splits, when the user kept this one for being their best.
+    groups_lost
+        Whether the rows come from a split by groups, and it is not known which is in which.
     known
         Findings that the caller knows from elsewhere.
     out_of_fold
@@ -114,6 +118,8 @@ class Holdout:
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
     predict_again: PredictAgain | None = None
+    best_of: Array | None = None
+    groups_lost: bool = False
     known: tuple[Finding, ...] = ()
 
     @property
@@ -143,6 +149,8 @@ class Folds:
         The labels, for a baseline.
     blind
         Whether the splitter is known to ignore the labels.
+    stopped_on
+        The rows that decided, in every fold, when training stopped.
     """
 
     n: int
@@ -153,6 +161,7 @@ class Folds:
     first: tuple[Positions, Positions] | None = None
     y: Array | None = None
     blind: bool = False
+    stopped_on: tuple[Sample, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ class FoldLog:
         self._room = _MOST_KEPT_ROWS
         self._blind = False
         self.groups: Hashes | None = None
+        self.stopped_on: tuple[Sample, ...] = ()
 
     def add(self, train: Any, test: Any, splitter: Any) -> None:
         """Note a fold's rows, given as positions or as masks."""
@@ -58,7 +59,8 @@ class FoldLog:
         known = n and (self.sizes or count > 1)  # One unseen split can be of any size.
         tests = self.tests[-count:] if count <= len(self.tests) == len(self.sizes) else []
         test_sizes = tuple(np.resize(sizes[:, 1], count).tolist()) if known else ()
-        return Folds(n, test_sizes, float(ratio), sample, tests, self.first, y, self._blind)
+        folds = Folds(n, test_sizes, float(ratio), sample, tests, self.first, y, self._blind)
+        return replace(folds, stopped_on=self.stopped_on)
 
 
 def positions_of(rows: Any) -> Positions:
