@@ -21,6 +21,8 @@ class Fit:
         Whether ``sample`` and ``earlier`` are all that the model has learned from.
     stopped_on
         The rows that decided when training stopped, or which round was kept.
+    run, epoch
+        The same number for fits that carry on from one another, and the passes made so far.
     """
 
     sample: Sample
@@ -28,6 +30,8 @@ class Fit:
     earlier: tuple[Sample, ...] = ()
     complete: bool = True
     stopped_on: tuple[Sample, ...] = ()
+    run: int | None = None
+    epoch: float = 0
 
     @cached_property
     def before(self) -> Sample | None:
