@@ -19,6 +19,8 @@ from erm_magic.core.records.fingerprints import detached, digest, hash_rows
 _EAGER = {"numpy", "pandas", "polars", "torch", "tensorflow", "jax", "jaxlib"}
 # Hashing a cell that holds a Python object takes as long as this many numbers do.
 _OBJECT_COST, _LIST_COST, _SPARSE_COST = 40, 10, 6
+# Sparse labels are scored as an array, at about ten bytes a cell.
+_MOST_SPARSE_LABELS = 5_000_000
 _KEY_CELLS, _FEWEST_KEY_ROWS = 2**14, 8
 
 
@@ -39,6 +41,8 @@ def rows_in(data: Any) -> int:
 
 def snapshot(values: Any) -> Array | None:
     """Return a clean copy of labels or predictions, or None for what is not such an array."""
+    if sparse.issparse(values) and math.prod(values.shape) > _MOST_SPARSE_LABELS:
+        return None
     with suppress(InputError):
         return np.array(as_targets(detached(values), "values")) if rows_in(values) else None
     return None

@@ -48,6 +48,7 @@ class Subject:
     metric: Any = None
     times: Any = None
     settled: frozenset[str] = frozenset()
+    groups_test: Any = None
 
 
 @dataclass(frozen=True)

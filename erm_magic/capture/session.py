@@ -33,7 +33,7 @@ from erm_magic.capture.readings import Readings
 from erm_magic.capture.scoring import LabelsAndPredictions, unless_slow
 from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
-from erm_magic.capture.subjects import Subjects
+from erm_magic.capture.subjects import Subjects, with_test_groups
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
 from erm_magic.core.metrics import METRICS
@@ -169,10 +169,9 @@ class Session:
         )
         records = gather(with_own_training_scores(records))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
-        return Recording(
-            tuple(contexts.on_all([as_reported(record, numbers) for record in records])),
-            subject=subject and contexts.on_subject(subject),
-        )
+        found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
+        subject = subject and with_test_groups(contexts.on_subject(subject), found)
+        return Recording(found, subject=subject)
 
     def contexts(self, namespace: Mapping[str, Any], *, thorough: bool = False) -> Contexts:
         """Return what finds the frames, among these variables, that records' rows came from."""

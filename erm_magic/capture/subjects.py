@@ -1,6 +1,9 @@
 """The model and the data that a cell's refits are about, held only if refits were asked for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from erm_magic.capture import facts
 from erm_magic.capture.attribution import Prediction, unchanged
@@ -9,8 +12,9 @@ from erm_magic.capture.groups import Groups
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.core.metrics import UNNAMED, Scored
+from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.rows import Sample
-from erm_magic.core.records.scores import CrossValidation
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record
 
 
 class Subjects:
@@ -59,3 +63,13 @@ class Subjects:
             return self._last
         rows = self._models.lineage.read(self._last.X_train)
         return replace(self._last, groups=groups.of_training_rows(rows))
+
+
+def with_test_groups(subject: Subject, records: Sequence[Record]) -> Subject:
+    """Return the subject with the groups that the record of its test rows has."""
+    if subject.y_test is None:
+        return subject
+    labels = hash_rows(subject.y_test)
+    tests = (r for r in reversed(records) if isinstance(r, Holdout) and not r.on_training_rows)
+    own = (r.sample for r in tests if np.array_equal(r.sample.labels.values, labels))
+    return replace(subject, groups_test=next((sample.rows.groups for sample in own), None))

@@ -54,10 +54,13 @@ def add_refits(
         if subject.X_test is None:
             raise InputError("--random-labels needs test rows. Score the model in this cell.")
         test = subject.X_test, subject.y_test
+        limits |= {"groups_train": subject.groups, "groups_test": subject.groups_test}
         both = erm.random_labels(*fit, *test, metric=metric, delta=delta, **limits)
         # Stopped before the shuffled labels were fitted, it has no row to add.
         added = _new_rows(both.evaluations, report) if len(both.evaluations) == 2 else ()
-        yield _merge(report, replace(both, evaluations=added))
+        said = {(f.code, f.severity) for f in report.findings if f.severity == "invalid"}
+        news = tuple(f for f in both.findings if (f.code, f.severity) not in said)
+        yield _merge(report, replace(both, evaluations=added, findings=news))
 
 
 def _forward(subject: Subject) -> list[tuple[Any, Any]] | None:

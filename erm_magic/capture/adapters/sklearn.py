@@ -138,6 +138,11 @@ def _metric(call: Call, value: Any) -> Iterator[Fact]:
     elif options.get("normalize") is False:  # A count of rows, which the user may then divide.
         plain = _with(call.name, {**options, "normalize": True})
         yield _measured(call, [plain], table="count")
+    elif type(value).__name__ == "ndarray" and "multioutput" in options:
+        from erm_magic.core.metrics import per_output, resolve_metric
+
+        metrics = per_output(resolve_metric(_with(call.name, options)), value[None])
+        yield _measured(call, metrics, value.tolist())
     else:
         yield _measured(call, [_with(call.name, options)], [value])
 

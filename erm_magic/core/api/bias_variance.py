@@ -12,6 +12,7 @@ from erm_magic.core.diagnosis.curves import copies_note, nothing_fitted, run_fin
 from erm_magic.core.diagnosis.data import Data, read_data, stack_rows, stack_targets
 from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_for, outputs
 from erm_magic.core.diagnosis.splits import as_splits, folds, generators
+from erm_magic.core.diagnosis.straddling import shared_groups
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, as_numbers, factorize
@@ -32,6 +33,8 @@ def bias_variance(
     X_test: Any,
     y_test: Any,
     *,
+    groups_train: Any = None,
+    groups_test: Any = None,
     metric: Any = None,
     rounds: int = 100,
     scheme: Literal["halves", "bootstrap"] = "halves",
@@ -47,6 +50,9 @@ def bias_variance(
 
     Parameters
     ----------
+    groups_train, groups_test : array-like, optional
+        Each row's group. Resamples take whole groups, the standard errors count groups, and a
+        group on both sides is a finding.
     metric : {"mse", "brier", "log_loss", "error_rate"}, optional
         By default the error rate for a classifier, and the MSE otherwise.
     rounds : int
@@ -70,8 +76,10 @@ def bias_variance(
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
     rng = generators(random_state)[1]
-    train = read_data(model, X_train, y_train, part="_train").with_copies().at_most(max_rows, rng)
-    test = read_data(model, X_test, y_test, part="_test").at_most(max_rows, rng)
+    train = read_data(model, X_train, y_train, groups_train, part="_train")
+    train = train.with_copies().at_most(max_rows, rng)
+    test = read_data(model, X_test, y_test, groups_test, part="_test").at_most(max_rows, rng)
+    shared = shared_groups(groups_train, groups_test)
     loss = loss_metric(model, metric)
     if loss.name not in FORMS:
         raise InputError(f"metric must be one of {', '.join(FORMS)}; got {loss.name}.")
@@ -97,10 +105,7 @@ def bias_variance(
         float(risk.mean()),
         float(variance.mean()),
         float(risk.mean() - variance.mean()),
-        errors={
-            name: float(rows.std() / math.sqrt(len(rows) - 1 or math.nan))
-            for name, rows in terms.items()
-        },
+        errors={name: _standard_error(rows, test.groups) for name, rows in terms.items()},
         scheme=scheme,
         rounds=fits.shape[0] * fits.shape[1],
         size=round(float(np.mean([len(rows) for rows in samples]))),
@@ -108,7 +113,15 @@ def bias_variance(
     )
     findings = run_findings(test if train.kept is None else train, runner, outcomes)
     copies = copies_note(train, "The halves keep them together.") if scheme == "halves" else ()
-    return Report(bias_variance=found, findings=copies + findings)
+    return Report(bias_variance=found, findings=shared + copies + findings)
+
+
+def _standard_error(values: NDArray[Any], groups: Any) -> float:
+    """Return the standard error of the rows' mean, in which a group is one observation."""
+    sums = values - values.mean()
+    if groups is not None:
+        sums = np.bincount(factorize(groups)[1], sums)
+    return math.sqrt(sums @ sums * len(sums) / (len(sums) - 1 or math.nan)) / len(values)
 
 
 def _truth(y: NDArray[Any], train: Data, loss: Metric) -> tuple[Any, Any]:
@@ -138,6 +151,16 @@ def _check_rounds(rounds: int, scheme: str, n: int, predictions: int) -> None:
 
 def _resamples(train: Data, rounds: int, scheme: str, rng: np.random.Generator) -> list[Any]:
     n = train.size
+    if train.groups is not None and train.units is not None:
+        codes = factorize(train.units)[1]
+        if not (last := int(codes.max())):
+            raise InputError("Resampling needs at least 2 training groups. Pass more.")
+        if scheme == "bootstrap":
+            draws = (
+                np.bincount(rng.integers(last + 1, size=last + 1), None, last + 1)
+                for _ in range(rounds)
+            )
+            return [rng.permutation(np.repeat(np.arange(n), times[codes])) for times in draws]
     if scheme == "bootstrap":
         return list(rng.integers(n, size=(rounds, n), dtype=np.int32))
     if train.units is not None:

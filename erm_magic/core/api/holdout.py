@@ -12,7 +12,7 @@ from erm_magic.core.api.search import bound_search
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.selection import max_t_bound, standings
 from erm_magic.core.errors import InputError
-from erm_magic.core.findings import is_invalid
+from erm_magic.core.findings import is_about_model, is_invalid
 from erm_magic.core.metrics import METRICS, as_targets, is_search, resolve_metric, score_losses
 from erm_magic.core.metrics.metric import POSITIVE
 from erm_magic.core.metrics.table import LOSS
@@ -108,9 +108,26 @@ def bound(
     if X is None or y is None:
         raise InputError("Pass held-out rows X and y, or train=(X_train, y_train) alone.")
     models = _candidates(model)
-    records = request.of_models(list(models.values()), X, y)
-    labelled = [replace(one, label=label) for one, label in zip(records, models, strict=True)]
-    return _report(labelled, request, delta, method)
+    reports = []
+    for part in request.per_output(y):
+        records = part.of_models(list(models.values()), X, y)
+        labelled = [replace(one, label=label) for one, label in zip(records, models, strict=True)]
+        reports.append(_report(labelled, part, delta, method))
+    return _joined(reports)
+
+
+def _joined(reports: Sequence[Report]) -> Report:
+    """Return the reports on several outputs as one, with each kind of finding once."""
+    if len(reports) == 1:
+        return reports[0]
+    findings: dict[tuple[str, str], Finding] = {}
+    for report in reports:
+        for found in report.findings:
+            place = f"{report.evaluations[0].options}: " * is_about_model(found)
+            own = replace(found, message=place + found.message)
+            findings.setdefault((found.code, found.severity), own)
+    evaluations = tuple(e for report in reports for e in report.evaluations)
+    return Report(evaluations=evaluations, findings=tuple(findings.values()))
 
 
 def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
@@ -196,8 +213,8 @@ def bound_predictions(
     >>> round(interval.low, 4), round(interval.high, 4), interval.guarantee
     (0.788, 0.9289, 'proved')
     """
-    request = Request.among(locals())
-    return _report(request.of_predictions(y_true, [y_pred]), request, delta, method)
+    parts = Request.among(locals()).per_output(y_true)
+    return _joined([_report(p.of_predictions(y_true, [y_pred]), p, delta, method) for p in parts])
 
 
 def bound_losses(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from erm_magic.core.bounds.limits import check_count
 from erm_magic.core.errors import InputError
@@ -18,6 +19,7 @@ from erm_magic.core.metrics import (
     as_targets,
     default_metric,
     guess_metric,
+    per_output,
     predict_for,
     resolve_metric,
     score_rows,
@@ -102,7 +104,8 @@ class Request:
         scores = [
             score_rows(metric, y_true, y_pred, weights=self.weights) for y_pred in predictions
         ]
-        sample = sample_of(None, y_true if hasattr(y_true, "iloc") else scores[0].y_true)
+        as_given = hasattr(y_true, "iloc") or sparse.issparse(y_true)
+        sample = sample_of(None, y_true if as_given else scores[0].y_true)
         return [
             self._finished(Holdout(UNKNOWN, sample, scored), y_pred, None, y_true)
             for scored, y_pred in zip(scores, predictions, strict=True)
@@ -120,6 +123,12 @@ class Request:
         most = max(usage.candidates for usage in seen)
         adaptive = self.adaptive or (most > max(count, len(records)) and seen[-1].adaptive)
         return [replace(usage, candidates=max(count, most), adaptive=adaptive) for usage in seen]
+
+    def per_output(self, y: Any) -> list["Request"]:
+        """Return a request for each output that the metric gives a number for."""
+        if not callable(self.metric):
+            return [self]
+        return [replace(self, metric=one) for one in per_output(resolve_metric(self.metric), y)]
 
     def _resolved(self, metric: Any) -> Metric:
         return resolve_metric(metric, **{name: getattr(self, name) for name in _METRIC_OPTIONS})

@@ -113,7 +113,9 @@ def read_data(model: Any, X: Any, y: Any, groups: Any = None, *, part: str = "")
             "Pass one such as Ridge()."
         )
     n = count_rows(X, f"X{part}")
-    y, groups = _column(y, f"y{part}", n), _column(groups, "groups", n)
+    y, groups = _column(y, f"y{part}", n), _column(groups, f"groups{part}", n)
+    if groups is not None and groups.ndim > 1:
+        raise InputError(f"groups{part} has shape {groups.shape}. Pass one group per row.")
     codes = None if groups is None else factorize(groups)[1]
     data = Data(X, y, n, groups=codes, units=codes)
     if y is None or y.ndim > 1 or not classifies(model):

@@ -1,10 +1,12 @@
 """Splits of the user's that put a group, or copies of a row, on both sides."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from erm_magic.core.diagnosis.data import Data
+from erm_magic.core.metrics.arrays import as_targets, encode
 from erm_magic.core.refit import Positions, SeededSplit
 from erm_magic.core.results.evaluation import Finding
 
@@ -29,6 +31,21 @@ def check_splits(data: Data, splits: Sequence[SeededSplit]) -> tuple[Finding, ..
         )
         return (Finding("overlap", "invalid", text),)
     return ()
+
+
+def shared_groups(train: Any, test: Any) -> tuple[Finding, ...]:
+    """Return a finding if the user's test rows have their groups among the training rows."""
+    if train is None or test is None:
+        return ()
+    named = {"groups_train": train, "groups_test": test}
+    seen, tested = encode({name: as_targets(g, name) for name, g in named.items()})[1].values()
+    if (share := np.isin(tested, seen).mean()) < _SMALLEST_SHARE:
+        return ()
+    text = (
+        f"{share:.0%} of the test rows have their group among the training rows, so the scores say "
+        "little about a new group. Split with GroupShuffleSplit."
+    )
+    return (Finding("non-iid-groups", "invalid", text),)
 
 
 def _shared(units: Positions | None, splits: Sequence[SeededSplit]) -> float:

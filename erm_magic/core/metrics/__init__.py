@@ -4,7 +4,7 @@ from erm_magic.core.metrics.arrays import as_numbers, as_targets, factorize
 from erm_magic.core.metrics.metric import Coded, Linearization, Metric, Scored
 from erm_magic.core.metrics.model_scores import default_metric, scorer_sign, scoring_metric
 from erm_magic.core.metrics.models import is_search, predict_for
-from erm_magic.core.metrics.names import resolve_metric
+from erm_magic.core.metrics.names import per_output, resolve_metric
 from erm_magic.core.metrics.scoring import (
     baseline_predictions,
     guess_metric,
@@ -29,6 +29,7 @@ __all__ = [
     "factorize",
     "guess_metric",
     "is_search",
+    "per_output",
     "predict_for",
     "resolve_metric",
     "score_constant",

@@ -1,5 +1,6 @@
 """Labels, predictions and weights as people hold them, turned into clean arrays."""
 
+import math
 from datetime import date, timedelta
 from numbers import Integral, Number
 from typing import Any
@@ -17,6 +18,8 @@ _MOST_FRACTIONAL_LABELS = 20
 # Beyond this, a float stands for several integers.
 EXACT_INTEGERS = 2**53
 DURATIONS = "holds durations, which have no unit. Divide by one, such as np.timedelta64(1, 'h')."
+# Scoring holds about six arrays of a sparse matrix's dense size.
+_MOST_DENSE_BYTES = 100_000_000
 _KINDS = {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}
 
 
@@ -26,8 +29,10 @@ def as_targets(values: Any, name: str) -> Array:
         raise InputError(f"{name} has no rows. Pass at least one.")
     if isinstance(values, np.ma.MaskedArray) and (masked := np.ma.count_masked(values)):
         raise InputError(f"{name} holds {masked:,} masked values. Fill them, or drop those rows.")
+    if sparse.issparse(values):
+        values = _dense(values, name)
     try:
-        array = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        array = np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} is not an array ({cause}). Pass a NumPy array.") from error
@@ -43,6 +48,21 @@ def as_targets(values: Any, name: str) -> Array:
             f"{name} holds {bad:,} NaN, missing or infinite values. Fill them, or drop those rows."
         )
     return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def _dense(matrix: Any, name: str) -> Array:
+    """Return a sparse matrix as an array, in which a label's mark takes one byte."""
+    matrix = matrix.tocsr(copy=True)
+    matrix.sum_duplicates()
+    if matrix.dtype != bool and np.isin(matrix.data, (0, 1)).all():
+        matrix = matrix.astype(np.int8)
+    if (size := math.prod(matrix.shape) * matrix.dtype.itemsize) > _MOST_DENSE_BYTES:
+        rows = matrix.shape[0] * _MOST_DENSE_BYTES // size
+        raise InputError(
+            f"{name} would take {size / 1e6:,.0f} MB as an array. Pass a random sample of at most "
+            f"{rows:,} rows, or give each row's loss to bound_losses."
+        )
+    return np.asarray(matrix.toarray())
 
 
 def _beyond_floats(array: Array) -> bool:

@@ -28,7 +28,7 @@ def median(rows: Scored) -> Constant:
 def _support(rows: Scored) -> Array:
     coded = rows.codes
     if coded.multilabel:
-        return np.asarray(rows.mass @ coded.truth)
+        return np.asarray(np.einsum("i,ij->j", rows.mass, coded.truth))
     return np.bincount(coded.truth, rows.mass, len(coded.classes))
 
 
@@ -48,8 +48,9 @@ def majority(rows: Scored) -> Constant:
     if truth.ndim == 1:
         return "majority class", _support(rows).argmax()
     if rows.metric.zero_one:
-        sets, which = np.unique(truth, axis=0, return_inverse=True)
-        return "commonest labels", sets[np.bincount(which.ravel(), rows.mass).argmax()]
+        whole = np.ascontiguousarray(truth).view(f"V{truth[0].nbytes}").ravel()
+        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
+        return "commonest labels", truth[first[np.bincount(which, rows.mass).argmax()]]
     return "commonest labels", [np.bincount(column, rows.mass).argmax() for column in truth.T]
 
 

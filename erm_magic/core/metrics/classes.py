@@ -61,6 +61,9 @@ def _code_several(metric: Metric, y_true: Array, y_pred: Array) -> Coded:
     check_labels(y_true, y_pred if metric.needs == "labels" else None, metric.name)
     check_shapes(metric, y_true, y_pred)
     if metric.family == "mean" and metric.average is None:
+        if _are_marks(y_true) and _are_marks(y_pred):  # Codes would take eight bytes each.
+            marks = y_true.astype(np.int8, copy=False), y_pred.astype(np.int8, copy=False)
+            return Coded(np.arange(2), *marks, np.arange(2), True)
         classes, codes = encode({"y_true": y_true, "y_pred": y_pred})
         return Coded(classes, codes["y_true"], codes["y_pred"], np.arange(len(classes)), True)
     truth, columns = _marks(metric, y_true, "y_true"), np.arange(y_true.shape[1])
@@ -77,8 +80,13 @@ def _code_several(metric: Metric, y_true: Array, y_pred: Array) -> Coded:
     return Coded(columns, truth, _marks(metric, y_pred, "y_pred"), focus, True)
 
 
+def _are_marks(values: Array) -> bool:
+    numeric = values.dtype.kind in "biuf"
+    return numeric and np.count_nonzero(values) == np.count_nonzero(values == 1)
+
+
 def _marks(metric: Metric, values: Array, name: str) -> Array:
-    if values.dtype.kind not in "biuf" or not ((values == 0) | (values == 1)).all():
+    if not _are_marks(values):
         raise InputError(
             f"{metric.name} needs one label per row, or a column of 0 and 1 per label, and "
             f"{name} holds other values in {values.shape[1]} columns. Score one column at a time."

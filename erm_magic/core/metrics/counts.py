@@ -17,7 +17,9 @@ def tally(coded: Coded, weights: Array) -> Array:
     size = len(coded.classes)
     if coded.multilabel:
         marks = coded.truth & coded.guess, coded.truth, coded.guess
-        return np.array([*(weights @ mark for mark in marks), np.full(size, weights.sum())])
+        # Unlike @, einsum makes no copy of the marks as floats.
+        sums = (np.einsum("i,ij->j", weights, mark) for mark in marks)
+        return np.array([*sums, np.full(size, weights.sum())])
     hits = np.bincount(coded.truth, weights * (coded.truth == coded.guess), size)
     true, predicted = (np.bincount(codes, weights, size) for codes in (coded.truth, coded.guess))
     return np.array([hits, true, predicted, np.full(size, true.sum())])
@@ -27,7 +29,8 @@ def _influence(slopes: Array, coded: Coded, weights: Array) -> Array:
     """Return each row's influence, given a statistic's slopes along the tally."""
     hits, true, predicted, total = slopes
     if coded.multilabel:
-        moves = (coded.truth & coded.guess) @ hits + coded.truth @ true + coded.guess @ predicted
+        marks = coded.truth & coded.guess, coded.truth, coded.guess
+        moves = sum(np.einsum("ij,j->i", *pair) for pair in zip(marks, slopes[:3], strict=True))
         return np.asarray(weights * (moves + total.sum()))
     hit = hits[coded.truth] * (coded.truth == coded.guess)
     return np.asarray(weights * (hit + true[coded.truth] + predicted[coded.guess] + total.sum()))
@@ -88,8 +91,10 @@ def labels_together(coded: Coded) -> float:
 def row_shortfall(rows: Scored) -> Array:
     """Return 1 minus the ratio among each row's own labels."""
     assert rows.metric.ratio is not None
-    truth, guess = (marks[:, rows.codes.focus] for marks in (rows.codes.truth, rows.codes.guess))
-    counts = [marks.sum(axis=1) for marks in (truth & guess, truth, guess, np.ones_like(truth))]
+    focus = rows.codes.focus if rows.metric.labels else slice(None)
+    truth, guess = (marks[:, focus] for marks in (rows.codes.truth, rows.codes.guess))
+    counts = [marks.sum(axis=1) for marks in (truth & guess, truth, guess)]
+    counts.append(np.full(rows.n, truth.shape[1]))
     above, below = rows.metric.ratio.terms @ np.array(counts)
     ratios = np.where(below > 0, above / np.maximum(below, 1), rows.metric.zero_division)
     return np.asarray(1 - ratios)

@@ -107,6 +107,8 @@ class Metric:
         Whether swapping the true and the predicted values leaves it unchanged.
     loss_range
         The range of the per-row loss, where that is known before the rows are seen.
+    output
+        The one column that is scored, of several outputs.
     costs, table
         Costs as the user gave them, and as a matrix over the sorted classes.
     function, keywords, own
@@ -152,6 +154,7 @@ class Metric:
     labels: tuple[Any, ...] | None = None
     zero_division: int = 0
     clip: float | None = None
+    output: int | None = None
     keywords: str = ""
     function: Callable[..., Any] | None = None
     own: bool = False
@@ -209,7 +212,8 @@ class Metric:
                 given["zero_division"] = self.zero_division
             if self.costs is not None:
                 given["costs"] = self.costs
-        return self.keywords or spell_options(given)
+        column = "" if self.output is None else f"output {self.output}"
+        return ", ".join(filter(None, [self.keywords or spell_options(given), column]))
 
     def from_loss(self, loss: float) -> float:
         """Return the metric's value for a mean per-row loss."""

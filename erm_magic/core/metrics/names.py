@@ -42,6 +42,23 @@ def resolve_metric(
     return found if clip is None and loss_range is None else _bounded(found, clip, loss_range)
 
 
+def per_output(metric: Metric, y_true: Any) -> list[Metric]:
+    """Return a metric for each column if ``multioutput="raw_values"``, and else the one given.
+
+    >>> from functools import partial
+    >>> raw = partial(metrics.r2_score, multioutput="raw_values")
+    >>> per_output(resolve_metric(raw), np.eye(2))
+    [Metric(r2, output 0), Metric(r2, output 1)]
+    """
+    function, keywords = unwrapped(metric.function)
+    raw = keywords.get("multioutput")
+    if metric.own or not (isinstance(raw, str) and raw == "raw_values"):
+        return [metric]
+    plain = stock_metric(function, {k: v for k, v in keywords.items() if k != "multioutput"})
+    columns = math.prod(np.shape(y_true)[1:])
+    return [replace(plain, output=j) for j in range(columns)] if columns > 1 else [plain]
+
+
 def _lookup(metric: Any) -> Metric:
     if isinstance(metric, Metric):
         return metric

@@ -42,7 +42,11 @@ def score_rows(
     >>> score_rows(METRICS["f1"], [1, 1, 0, 0], [1, 0, 1, 0]).value
     0.5
     """
-    rows = _rows(metric, as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred"), weights)
+    y_true, y_pred = as_targets(y_true, "y_true"), as_targets(y_pred, "y_pred")
+    if metric.output is not None and y_true.ndim > 1:
+        check_shapes(metric, y_true, y_pred)
+        y_true, y_pred = y_true[:, metric.output], y_pred[:, metric.output]
+    rows = _rows(metric, y_true, y_pred, weights)
     if metric.family != "function":
         return _measured(_prepared(rows, classes))
     rows, losses = apply_function(rows, classes)
