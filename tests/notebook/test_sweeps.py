@@ -326,3 +326,15 @@ def test_any_scores_can_be_summed_up_saved_and_shown(rows):
         kept = [score for score in point.test_scores if not np.isnan(score)]
         if point.test.low is not None:
             assert np.mean([point.test.low <= score <= point.test.high for score in kept]) >= 0.8
+
+
+def test_the_same_rows_are_checked_once_and_other_rows_anew(run, data, monkeypatch):
+    from erm_magic.core.findings import signatures
+
+    tables, look = [], signatures._look
+    monkeypatch.setattr(signatures, "_look", lambda table: tables.append(table) or look(table))
+    ran = run("""%%erm_experiment --sweep leak=0,1 --repeat 3
+A, B = np.c_[X_train, leak * y_train], np.c_[X_test, leak * y_test]
+DecisionTreeClassifier(random_state=seed).fit(A, y_train).score(B, y_test)""")
+    assert len(tables) == 2
+    assert "target-leak" in [finding["code"] for finding in ran.reports[0]["findings"]]

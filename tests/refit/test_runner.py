@@ -22,6 +22,7 @@ from sklearn.random_projection import GaussianRandomProjection
 import erm_magic as erm
 from erm_magic.core.refit import Reader, RefitJob, Runner, SeededSplit, refit, runner
 from erm_magic.core.refit.quiet import QuietThread, caught_warnings
+from erm_magic.core.refit.scratch import Scratch
 
 X, y = make_friedman1(100, 5, noise=1, random_state=0)
 SPLITS = [SeededSplit(np.arange(50), np.arange(50, 100), seed) for seed in range(8)]
@@ -240,3 +241,17 @@ def test_a_quiet_thread_hides_its_own_warnings_and_no_others():
         assert warnings.filters == before
     assert [str(warning.message) for warning in shown] == ["mine"]
     assert categories == [FutureWarning]
+
+
+def test_lent_rows_are_reused_only_when_nothing_refers_to_them():
+    table, scratch = np.arange(200_000.0).reshape(-1, 10), Scratch()
+    first, second = np.arange(5000), np.arange(5000, 10_000)
+    kept = scratch.take(table, first)[::2].T
+    other = scratch.take(table, second)
+    place = other.ctypes.data
+    del other
+    again = scratch.take(table, first)
+    assert again.ctypes.data == place
+    assert np.array_equal(again, table[first])
+    again[:] = 0
+    assert np.array_equal(kept, table[first][::2].T)

@@ -10,6 +10,7 @@ from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
 from erm_magic.core.history.cards import Entry, card, distinct, name_of, tables
 from erm_magic.core.history.ledger import Ledger
+from erm_magic.core.history.reruns import CheckedRows
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
@@ -24,7 +25,7 @@ class History:
     """Owns the ledger of one loaded extension, and the results that a summary needs."""
 
     def __init__(self) -> None:
-        self._ledger = Ledger()
+        self._ledger, self._checked = Ledger(), CheckedRows()
         self._kept: dict[Hashable, Entry] = {}
         self._last: Sequence[Entry] = ()
 
@@ -38,7 +39,7 @@ class History:
         findings = [
             replace(finding, cell=finding.cell or entry.record.site.cell)
             for entry in entries
-            for finding in (*_on_rows(entry), *entry.findings)
+            for finding in (*self._on_rows(entry), *entry.findings)
         ]
         return Report(evaluations=tuple(e.score for e in entries), findings=distinct(findings))
 
@@ -71,6 +72,13 @@ class History:
             Usage(usage.candidates, usage.adaptive, tuple(self._ledger.tunings(record)))
             for record, usage in zip(records, looks, strict=True)
         ]
+
+    def _on_rows(self, entry: Entry) -> Sequence[Finding]:
+        if not entry.usage:
+            return ()
+        record = entry.record.winner if isinstance(entry.record, Search) else entry.record
+        self._checked.share(case := Inspection(record, Usage(tunings=entry.tunings)))
+        return run_checks(case)
 
     def _enter(self, records: Sequence[Record]) -> list[Entry]:
         """Count the records' models, and return the distinct results in order."""
@@ -120,11 +128,6 @@ def _without_doubtful_winners(report: Report) -> tuple[Evaluation, ...]:
         else replace(e, standing=None)
         for e in report.evaluations
     )
-
-
-def _on_rows(entry: Entry) -> Sequence[Finding]:
-    record = entry.record.winner if isinstance(entry.record, Search) else entry.record
-    return run_checks(Inspection(record, Usage(tunings=entry.tunings))) if entry.usage else ()
 
 
 def _identity(entry: Entry) -> Hashable:

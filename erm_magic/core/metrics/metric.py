@@ -191,7 +191,7 @@ class Metric:
         return self.name, self.options, self.needs, self.loss_range, classes, self.function
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Metric) and self._key() == other._key()
+        return self is other or (isinstance(other, Metric) and self._key() == other._key())
 
     def __hash__(self) -> int:
         return hash((self.name, self.options))

@@ -129,7 +129,7 @@ def _outcome(
 
 def _inputs(job: RefitJob, rows: Positions, train: Positions) -> Any:
     """Return rows of X; of a precomputed kernel, only their columns for the training rows."""
-    taken = job.X.take(rows, axis=0) if type(job.X) is np.ndarray else take_rows(job.X, rows)
+    taken = job.scratch.take(job.X, rows) if type(job.X) is np.ndarray else take_rows(job.X, rows)
     shape = getattr(job.X, "shape", ())
     square = shape[:1] == shape[1:] != () and hasattr(job.model, "__sklearn_tags__")
     return taken[:, train] if square and get_tags(job.model).input_tags.pairwise else taken

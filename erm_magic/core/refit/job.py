@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import take_rows
+from erm_magic.core.refit.scratch import Scratch
 
 MOST_VALUES = 2000
 
@@ -82,6 +83,7 @@ class RefitJob:
     settings: Sequence[Overrides] = ({},)
     on_train: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)
+    scratch: Scratch = field(default_factory=Scratch, repr=False)
     # Settings that have been fitted once, so that their parameters need no second check.
     vetted: set[int] = field(default_factory=set, init=False, repr=False)
 

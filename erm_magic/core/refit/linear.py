@@ -52,8 +52,11 @@ def many_samples(
         places = [(i, 0, j) for i, j in np.argwhere(exact).tolist()]
         yield places, system.answer(coefficients, exact, [Z.take(splits[0].test, axis=0)])
         return
+    rows = np.empty((max(len(split.train) + len(split.test) for split in splits), Z.shape[1]))
     for i, split in enumerate(splits):
-        train, test = Z.take(split.train, axis=0), Z.take(split.test, axis=0)
+        # The indexes have been checked, and in its default mode take fills a new array first.
+        train = Z.take(split.train, 0, rows[: len(split.train)], "wrap")
+        test = Z.take(split.test, 0, rows[len(train) :][: len(split.test)], "wrap")
         ends = [len(train[:size]) for size in job.sizes]
         blocks = [train[start:end] for start, end in pairwise([0, *ends])]
         coefficients, exact = system.solve(np.cumsum([b.T @ b for b in blocks], axis=0), alphas)
@@ -61,7 +64,7 @@ def many_samples(
         starts = np.append(0, exact.sum(axis=1).cumsum()).tolist()
         for k, end in enumerate(ends):
             kept, own = exact[k].nonzero()[0].tolist(), slice(starts[k], starts[k + 1])
-            stacks = [stack[own, :rows] for stack, rows in zip(outputs, (None, end), strict=False)]
+            stacks = [stack[own, :last] for stack, last in zip(outputs, (None, end), strict=False)]
             yield [(i, k, j) for j in kept], (kept, stacks)
 
 
