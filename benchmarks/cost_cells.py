@@ -94,6 +94,19 @@ CELLS = {
         "X = rng.normal(size=(300, 5)); y = X[:, 0] > 0",
         "for i, j in LeaveOneOut().split(X): GaussianNB().fit(X[i], y[i]).score(X[j], y[j])",
     ),
+    "300 tiny fits on new splits": (
+        "X = rng.normal(size=(200, 4)); y = X[:, 0] + rng.normal(size=200) > 0",
+        "for seed in range(300):\n"
+        "    A, B, a, b = train_test_split(X, y, random_state=seed)\n"
+        "    GaussianNB().fit(A, a).score(B, b)",
+    ),
+    "home-made predict, row by row": (
+        "class Tree:\n"
+        "    def predict(self, row, depth=0):\n"
+        "        return row[0] > 0 if depth == 5 else self.predict(row, depth + 1)\n"
+        "rows = rng.normal(size=(30_000, 3)).tolist()",
+        "p = [Tree().predict(row) for row in rows]",
+    ),
     "cross-validation, 100 small folds": (
         SMALL,
         "cross_val_score(GaussianNB(), X, y, cv=100)",

@@ -11,7 +11,7 @@ from scipy import sparse
 from erm_magic.capture.calls import packages_of
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
-from erm_magic.core.metrics import as_targets
+from erm_magic.core.metrics import as_targets, factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import detached, digest, hash_rows
 
@@ -46,6 +46,11 @@ def snapshot(values: Any) -> Array | None:
     with suppress(InputError):
         return np.array(as_targets(detached(values), "values")) if rows_in(values) else None
     return None
+
+
+def distinct(values: Array) -> set[Any]:
+    """Return the values that occur."""
+    return set((values if values.dtype.kind in "OU" else factorize(values)[0]).ravel().tolist())
 
 
 def cost_of(data: Any) -> int:

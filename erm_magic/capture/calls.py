@@ -78,6 +78,9 @@ class Watched:
     wrappable, yields
         Whether a package's thin wrapper around it counts as the user's own call, and whether it
         gives a generator.
+    waits
+        When a long loop may put off reading it: see `Backlog`. One that waits as a ``score`` is
+        counted or read as soon as it ends.
     """
 
     name: str
@@ -89,6 +92,7 @@ class Watched:
     inside: Literal["nothing", "calls", "folds"] = "nothing"
     wrappable: bool = False
     yields: bool = False
+    waits: Literal["never", "always", "if scored", "score"] = "never"
 
     def matches(self, frame: FrameType) -> bool:
         """Whether the frame, which has this name, runs this call."""

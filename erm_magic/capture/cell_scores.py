@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.facts import Measured
 from erm_magic.capture.handwritten import Observed
-from erm_magic.capture.loops import LONG_LOOP
 from erm_magic.capture.shown import Shown
+from erm_magic.capture.turns import Turns
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally
 
@@ -44,6 +45,7 @@ class CellScores:
         self._thinned: set[Frames] = set()
         self._best: dict[tuple[Frames, Metric], float] = {}
         self._rows = 0
+        self._turns = Turns()
 
     @property
     def observed(self) -> list[Observed]:
@@ -75,6 +77,7 @@ class CellScores:
             self._observed.append(seen)
         if fact is None or not isinstance(record, Holdout) or len(fact.values or ()) != 1:
             return
+        self._turns.add(record)
         line = _Line(record, fact.truth, _asked(fact))
         if (last := self._lines.get(record.site.frames)) and last.asked == line.asked:
             same = last.record.sample.labels.in_order == record.sample.labels.in_order
@@ -89,11 +92,13 @@ class CellScores:
         """Whether a line has long been scoring batches or resamples, which get no card."""
         return frames in self._lines and self._lines[frames].batches >= LONG_LOOP
 
-    def counts(self, fact: Measured, site: CallSite) -> bool:
+    def counts(self, fact: Measured, site: CallSite, backlog: Backlog) -> bool:
         """Count a score and say so, if it is one more of a long loop and not its best."""
         line = self._lines.get(site.frames)
-        if line is None or line.same_rows < LONG_LOOP or fact.truth is not line.truth:
-            return self.goes_through_batches(site.frames)
+        if line is None or line.same_rows < LONG_LOOP - 1 or fact.truth is not line.truth:
+            if self.goes_through_batches(site.frames):
+                return True
+            return self._turns.counts(fact, site, _asked(fact), backlog)
         value, metric = (fact.values or [None])[0], line.record.metric
         if not isinstance(value, numbers.Real) or _asked(fact) != line.asked:
             return False
@@ -139,7 +144,7 @@ def _asked(fact: Measured) -> Any:
     """Return what is the same when a line asks for the same metric again."""
     first = fact.metrics[0]
     options = (
-        [(name, id(value)) for name, value in getattr(first, "keywords", {}).items()]
+        tuple((name, id(value)) for name, value in getattr(first, "keywords", {}).items())
         if callable(first)
         else ()
     )

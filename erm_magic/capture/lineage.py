@@ -138,12 +138,16 @@ class Lineage:
 
     def add_split(self, arrays: Sequence[Any], outputs: Sequence[Any]) -> None:
         """Remember the parts that a split made of each array."""
-        sources = [self.read(array, most=_MOST_COST_OF_SPLIT) for array in arrays]
+        huge = rows_in(arrays[0]) > _MOST_ROWS and not self.thorough
+        sources = [_outline(a) if huge else self.read(a, most=_MOST_COST_OF_SPLIT) for a in arrays]
         dated = [sorted_time_column(array) for array in arrays]
         whole = frozenset(source.key for source in sources)
         earlier = next((source.part for source in sources if source.part), None)
         cuts = [
-            [self._fingerprint(output, math.inf if source.hashed else 0) for output in both]
+            [
+                _outline(a) if huge else self._fingerprint(a, math.inf if source.hashed else 0)
+                for a in both
+            ]
             for source, *both in zip(sources, outputs[::2], outputs[1::2], strict=True)
         ]
         places = _places(sources, cuts)
@@ -170,8 +174,8 @@ class Lineage:
             rows = fingerprint(data) if data is given else named(fingerprint(data), given)
             return replace(rows, key=key_of(data, rows.values))
         key = key_of(data)
-        # Row numbers from a start of their own equal no other rows, and take no memory to speak of.
-        numbers = np.arange(n, dtype=np.uint64) + np.uint64(key % 2**63)
+        # Row numbers from a start of their own equal no other rows.
+        numbers = np.arange(key % 2**63, key % 2**63 + n, dtype=np.uint64)
         rows = Rows(numbers, numbers, key=key, hashed=False)
         return named(rows, given) if n <= _MOST_ROWS else rows
 
@@ -215,6 +219,13 @@ def table_of(data: Any) -> Table | None:
     """Return dense data as numbers, if it is small enough to be followed column by column."""
     small = cost_of(data) <= _MOST_COST_OF_COLUMNS and as_sparse(data) is None
     return as_table(data) if small else None
+
+
+def _outline(data: Any) -> Rows:
+    """Return rows that are known only as a whole, and so take no memory."""
+    key = key_of(data)
+    same = np.broadcast_to(np.uint64(key % 2**63), rows_in(data))
+    return Rows(same, same, key=key, hashed=False)
 
 
 def _places(sources: Sequence[Rows], cuts: Sequence[Sequence[Rows]]) -> Sequence[Positions | None]:

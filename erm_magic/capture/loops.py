@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from erm_magic.capture.attribution import Prediction
+from erm_magic.capture.backlog import LONG_LOOP
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import (
     digest,
@@ -26,9 +27,6 @@ from erm_magic.core.records.searches import FoldLog
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS, _MOST_SETS_OF_UNKNOWN_MODELS = 12, 3
 FEWEST_ROWS = 5
-# After this many turns, a line that has done the same on each is taken to go on doing so. Reading
-# them in full has by then cost about a tenth of a second.
-LONG_LOOP = 100
 # Two versions of a test set are a comparison, and more are a study of the inputs.
 _FEWEST_COPIES = 3
 # Another split of the same rows trains on half or more of these; other data has hardly any of them.
@@ -61,6 +59,8 @@ def gather(records: Sequence[Record]) -> list[Record]:
             return False
         return record not in dropped and len(record.sample) >= FEWEST_ROWS
 
+    # Scores that were only counted as folds cannot stand as anything else.
+    dropped.update(s for scores in series if any(s.unread for s in scores) for s in scores)
     return [loops.get(r, r) for r in records if r in loops or is_kept(r)]
 
 
@@ -123,27 +123,32 @@ def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) ->
 
 def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:
     first, last, sizes = turns[0], turns[-1], [len(turn.sample) for turn in turns]
+    folds = (fold for t in turns for fold in ((t.outcome.value, len(t.sample)), *t.unread))
+    scores, test_sizes = zip(*folds, strict=True)
     trained = [len(turn.fit.sample) for turn in turns if turn.fit]
-    n = max((a + b for a, b in zip(sizes, trained, strict=False)), default=sum(sizes))
+    n = max((a + b for a, b in zip(sizes, trained, strict=False)), default=sum(test_sizes))
     if last.fit and last.fit.earlier:
         learned = [sample.rows.values for sample in (*last.fit.earlier, last.fit.sample)]
         n = max(n, len(np.unique(np.concatenate([*learned, last.sample.rows.values]))))
     if first.site.splitting and first.site.splitting == last.site.splitting:
         n = first.site.splitting[1] or n
-    test = float(np.mean(sizes))
+    test = float(np.mean(test_sizes))
     # Resampling can make the training rows more than there are.
-    train = min(float(np.mean(trained or [n])), n - test) or test * (len(turns) - 1)
+    stood_for = [1 + len(turn.unread) for turn in turns if turn.fit]
+    train = min(float(np.average(trained or [n], weights=stood_for or None)), n - test) or test * (
+        len(turns) - 1
+    )
     truths = [t.scored.y_true for t in turns if t.scored and t.sample.rows.weights is None]
-    y = np.concatenate(truths) if len(truths) == len(turns) else None
+    y = np.concatenate(truths) if len(truths) == len(scores) else None
     tests = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     train_scores = [turn.train.value for turn in turns if turn.train]
     varies = len({turn.learner.key for turn in turns}) > 1  # As when each has its own search.
     return CrossValidation(
         Learner(first.learner.family, first.learner.family) if varies else first.learner,
-        Folds(n, tuple(sizes), test / train, None, tests, None, y),
+        Folds(n, test_sizes, test / train, None, tests, None, y),
         first.metric,
-        np.array([turn.outcome.value for turn in turns]),
-        np.array(train_scores) if len(train_scores) == len(turns) else None,
+        np.array(scores),
+        np.array(train_scores) if len(train_scores) == len(scores) else None,
         turns=turns,
         evidence=last.evidence,
         label=first.label,
@@ -189,7 +194,7 @@ def _runs(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:
         telling = score.sample.inputs is not None and len(score.sample) >= FEWEST_ROWS
         repeats = rows in seen and (telling or not (same_pass and score.site.splitting))
         repeats = repeats or bool(run and _same_rows(run[-1], score))
-        if repeats or (run and not same_pass and not _share_rows(run[-1], score)):
+        if repeats or (run and not same_pass and not share_rows(run[-1], score)):
             yield run
             run, seen = [], set()
         run.append(score)
@@ -215,14 +220,14 @@ def _are_folds(run: Sequence[Holdout]) -> bool:
     if len(run) >= LONG_LOOP and fits and fits[-1].earlier:
         return False  # Only the start of this stream of batches was read.
     sizes, splitting = [len(score.sample) for score in run], run[0].site.splitting
-    shared = all(_share_rows(*pair) for pair in pairwise(run[:_MOST_SETS]))
+    shared = all(share_rows(*pair) for pair in pairwise(run[:_MOST_SETS]))
     if splitting is None:
         return shared and max(sizes) <= _UNEVEN * min(sizes) + 1
     divided = sizes[-1] + len(fits[-1].sample) if fits else 0
     return shared or splitting[1] in (divided, sum(sizes)) or not fits
 
 
-def _share_rows(first: Holdout, second: Holdout) -> bool:
+def share_rows(first: Holdout, second: Holdout) -> bool:
     """Whether two fits divide the same rows differently."""
     one, other = first.sample.rows, second.sample.rows
     if one.part and other.part:

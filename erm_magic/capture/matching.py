@@ -219,7 +219,8 @@ def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:
 
     # A loop may print every score, and its variable holds the last one.
     printed = count([n for n in sure if n.displayed]) / turns_with
-    kept = count([n for n in sure if not n.displayed and n.among == 1]) - is_last
-    if all(times[is_best][0] <= max(0, times[~is_best].max()) for times in (printed, kept)):
+    held = count([n for n in sure if not n.displayed and n.among == 1]) - is_last
+    if all(times[is_best][0] <= max(0, times[~is_best].max()) for times in (printed, held)):
         return record
-    return replace(turns[best], best_of=scores) if turns[best].scored else record
+    kept = next((t for t in turns if t.scored and t.outcome.value == scores[best]), None)
+    return replace(kept, best_of=scores) if kept else record

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.arrays import snapshot
+from erm_magic.capture.arrays import distinct, snapshot
 from erm_magic.capture.attribution import (
     Derivation,
     Origin,
@@ -20,7 +20,7 @@ from erm_magic.capture.facts import Measured
 from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
-from erm_magic.core.metrics import Scored, factorize
+from erm_magic.core.metrics import Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import UNKNOWN, CallSite
@@ -154,4 +154,4 @@ class Pairer:
             or not self.are_labels(pair.labels)
         ):
             return False
-        return {*factorize(pair.guess)[0].tolist()} <= {*factorize(pair.truth)[0].tolist()}
+        return distinct(pair.guess) <= distinct(pair.truth)

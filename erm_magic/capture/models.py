@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture import facts
-from erm_magic.capture.arrays import key_of, rows_in, snapshot
+from erm_magic.capture.arrays import distinct, key_of, rows_in, snapshot
 from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.calls import FROM_SCRATCH, is_stock, packages_of
 from erm_magic.capture.inputs import Input, Inputs
@@ -30,7 +30,6 @@ from erm_magic.capture.training_score import (
     left_out,
     predicting_again,
 )
-from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import describe_value
 from erm_magic.core.records.fits import Fit
@@ -236,7 +235,7 @@ class Models:
         if (
             isinstance(classes, np.ndarray)
             and memory.y.ndim == 1
-            and len(factorize(memory.y)[0]) > len(classes)
+            and len(distinct(memory.y)) > len(classes)
         ):
             return left_out("some training rows have no label")
         return self.allowance.predict(model, method, memory.copy, memory.y, memory.weights)

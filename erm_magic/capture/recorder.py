@@ -11,6 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from erm_magic.capture.adapters import CallTable
+from erm_magic.capture.backlog import Backlog, Waiting
 from erm_magic.capture.calls import Call, Watched, is_home_made, read_call, users_call, users_frames
 from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.hooks.monitoring import Monitor
@@ -36,6 +37,7 @@ class _Open:
     frame: FrameType
     watched: Watched
     call: Call | None
+    put_off: bool = False
 
 
 class Recorder:
@@ -55,6 +57,7 @@ class Recorder:
         self._idle: dict[Hashable, tuple[int, Watched]] = {}
         self._hook: Monitor | Profiler | None = None
         self._cell: CellState | None = None
+        self._backlog = Backlog()
         self._session: Session | None = None
         self._troubles: dict[str, None] = {}
         self._prints, self._passes = 0, itertools.count()
@@ -96,18 +99,20 @@ class Recorder:
         recording, cell = Recording(), self._cell
         try:
             with self._guard():
+                self._catch_up()
                 if cell is not None and self._is_wanted(cell):
                     recording = self.session.end(last_value)
                 if cell is not None:
                     self._flow.remember(cell.parsed)
         finally:
+            self._backlog = Backlog()
             troubles, self._troubles, self._cell, self.thread = self._troubles, {}, None, None
         return Recording(recording.records, tuple(troubles), recording.subject)
 
     def close(self) -> None:
         """Stop, and forget everything."""
         self._halt()
-        self._session = self._cell = None
+        self._session, self._cell, self._backlog = None, None, Backlog()
 
     def enter(self, frame: FrameType) -> None:
         """Take note that a function with a watched name has started."""
@@ -140,11 +145,31 @@ class Recorder:
         if failed or opened.call is None or opened.watched.read is None:
             return
         with self._guard():
-            for fact in opened.watched.read(opened.call, value):
-                if self._open and (outer := self._open[0].call):
-                    outer.inner.append(fact)
-                else:
-                    self.session.add(fact, opened.call)
+            if opened.put_off:
+                self._put_off(opened.watched, opened.call, value)
+            elif self._open and (outer := self._open[0].call):
+                outer.inner += opened.watched.read(opened.call, value)
+            else:
+                self._read(opened.watched, opened.call, value)
+
+    def _read(self, watched: Watched, call: Call, value: object) -> None:
+        for fact in watched.read(call, value) if watched.read else ():
+            self.session.add(fact, call)
+
+    def _put_off(self, watched: Watched, call: Call, value: object) -> None:
+        scores = watched.read(call, value) if watched.read and watched.waits == "score" else None
+        if scores is None:
+            self._backlog.add(watched, call, value)
+        elif len(found := list(scores)) == 1 and self.session.counts(found[0], call, self._backlog):
+            self._backlog.counted()
+        else:
+            self._catch_up(Waiting(watched, call, value))
+
+    def _catch_up(self, *more: Waiting) -> None:
+        for waiting in (*self._backlog.take(), *more):
+            if waiting.watched.rows is not None:
+                self.session.prepare(waiting.call, waiting.watched)
+            self._read(waiting.watched, waiting.call, waiting.result)
 
     def _enter(self, frame: FrameType, watched: Watched) -> None:
         outer = self._open[0] if self._open else None
@@ -158,7 +183,10 @@ class Recorder:
             call = None
         else:
             call = read_call(frame) if outer else users_call(frame, watched)
-        if call is not None and outer is None and watched.rows is not None:
+        put_off = bool(call and outer is None and self._backlog.puts_off(call, watched))
+        if call is not None and outer is None and not put_off:
+            self._catch_up()
+        if call is not None and outer is None and watched.rows is not None and not put_off:
             self.session.prepare(call, watched)
             if watched.learns:
                 self._idle.clear()
@@ -167,7 +195,7 @@ class Recorder:
             # A home-made fit that takes no rows may be the user's whole analysis.
             if call.source is None and watched.learns and is_home_made(call.owner):
                 return
-        self._open.append(_Open(frame, watched, call))
+        self._open.append(_Open(frame, watched, call, put_off))
         self._refresh()
 
     def _printed(self, text: str, frame: FrameType) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_magic.capture.arrays import distinct
 from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.training_score import TrainingOutputs, left_out
@@ -204,7 +205,7 @@ def unless_slow(scored: Scored) -> Scored:
 
 
 def _within(labels: Array, among: Array) -> bool:
-    return {*factorize(labels)[0].tolist()} <= {*factorize(among)[0].tolist()}
+    return distinct(labels) <= distinct(among)
 
 
 def _kind(outputs: Array) -> str:
@@ -213,8 +214,8 @@ def _kind(outputs: Array) -> str:
 
 
 def _outputs_key(outputs: Array) -> int:
-    if _kind(outputs) == "predict" and (distinct := factorize(outputs))[0].size > 1:
-        return digest(distinct[1])  # Renamed labels are the same predictions.
+    if _kind(outputs) == "predict" and (coded := factorize(outputs))[0].size > 1:
+        return digest(coded[1])  # Renamed labels are the same predictions.
     # Threads sum in any order, so the last digits differ from run to run.
     with np.errstate(over="ignore"):
         return digest(hash_rows(outputs.astype("f4") if outputs.dtype.kind == "f" else outputs))

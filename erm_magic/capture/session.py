@@ -12,6 +12,7 @@ import numpy as np
 from erm_magic.capture import facts, validations
 from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.attribution import Derivation, Prediction
+from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.cell_scores import CellScores, with_own_training_scores
@@ -22,7 +23,7 @@ from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, wi
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.lookups import look_up, scope_of
-from erm_magic.capture.loops import LONG_LOOP, gather
+from erm_magic.capture.loops import gather
 from erm_magic.capture.matching import as_reported
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.memory import PerFit
@@ -96,6 +97,11 @@ class Session:
         elif not repeats and not scores.goes_through_batches(frames):
             data = call.positional(watched.rows or 0)
             call.source = self.models.read(data, call.owner, learns=watched.learns)
+
+    def counts(self, fact: facts.Fact, call: Call, backlog: Backlog) -> bool:
+        """Count a score and say so, if a long loop needs no more of it than that."""
+        site = self._site(call.callers, steered=call.steered)
+        return isinstance(fact, facts.Measured) and self._now.scores.counts(fact, site, backlog)
 
     def add(self, fact: facts.Fact, call: Call) -> None:
         """Take in one fact about a call that the user made."""
@@ -219,8 +225,6 @@ class Session:
         self, fact: facts.Measured, site: CallSite, around: Surroundings, *, wrapped: bool
     ) -> None:
         scores = self._now.scores
-        if scores.counts(fact, site):
-            return
         own = self._predicted(fact.predicted, site, around) if fact.predicted else None
         if fact.predicted and not own:
             return

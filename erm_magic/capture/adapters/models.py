@@ -85,15 +85,13 @@ def _evaluate(call: Call, result: Any) -> Iterator[Fact]:
 
 ADAPTER = Adapter(
     (
+        Watched("fit", read=fit, applies=is_model, rows=0, learns=True, waits="always"),
+        Watched("partial_fit", read=fit, applies=is_model, rows=0, learns=True),
         *(
-            Watched(name, read=fit, applies=is_model, rows=0, learns=True)
-            for name in ("fit", "partial_fit")
-        ),
-        *(
-            Watched(name, read=_predict, applies=is_model, rows=0)
+            Watched(name, read=_predict, applies=is_model, rows=0, waits="if scored")
             for name in ("predict", "predict_proba", "decision_function")
         ),
-        Watched("score", read=_score, applies=is_model, rows=0, inside="calls"),
+        Watched("score", read=_score, applies=is_model, rows=0, inside="calls", waits="score"),
         Watched(
             "evaluate", read=_evaluate, applies=lambda k: hasattr(k, "get_metrics_result"), rows=0
         ),

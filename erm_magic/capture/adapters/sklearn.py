@@ -217,7 +217,7 @@ def _training(model: Any, arguments: Mapping[str, Any]) -> Training:
 _SELECTION, _SCORES = "sklearn.model_selection", "sklearn.metrics"
 ADAPTER = Adapter(
     (
-        Watched("train_test_split", _SELECTION, _split),
+        Watched("train_test_split", _SELECTION, _split, waits="always"),
         Watched(
             "split", read=_fold, applies=lambda kind: hasattr(kind, "get_n_splits"), yields=True
         ),
@@ -226,17 +226,21 @@ ADAPTER = Adapter(
         Watched("PredefinedSplit._split", _SELECTION, _fold, yields=True),
         Watched("fit", read=_search, applies=_is_search, rows=0, learns=True, inside="folds"),
         *(
-            Watched(name, read=_fit, applies=_is_estimator, rows=0, learns=True)
-            for name in ("fit", "partial_fit", "fit_transform", "fit_resample")
+            Watched(name, read=_fit, applies=_is_estimator, rows=0, learns=True, waits="always")
+            for name in ("fit", "fit_transform", "fit_resample")
         ),
-        Watched("transform", read=_transform, applies=_is_estimator, rows=0),
+        Watched("partial_fit", read=_fit, applies=_is_estimator, rows=0, learns=True),
+        Watched("transform", read=_transform, applies=_is_estimator, rows=0, waits="always"),
         *(Watched(name, "sklearn.preprocessing", _scale, rows=0) for name in _SCALERS),
         *(
             Watched(name, _SELECTION, _cross_validate, rows=1, inside="folds")
             for name in ("cross_val_score", "cross_validate", "cross_val_predict")
         ),
         *(Watched(name, "sklearn.feature_selection", _rank) for name in _RANKERS.split()),
-        *(Watched(name, _SCORES, _metric, wrappable=True) for name in _METRICS.split()),
+        *(
+            Watched(name, _SCORES, _metric, wrappable=True, waits="score")
+            for name in _METRICS.split()
+        ),
         *(Watched(name, _SCORES, _summary, wrappable=True) for name in _SUMMARIES),
         *(
             Watched(name, _SCORES, _report, wrappable=True)

@@ -55,7 +55,8 @@ def reported(
             return
         slips = [slip, *(find(pair) for pair in pairs[:-1][:_MOST_FOLDS])]
         values = [one.honest for one in slips if one and one.honest is not None]
-        honest = float(np.mean(values)) if len(values) == len(pairs) else None
+        whole = not any(turn.unread for turn in getattr(case.record, "turns", ()))
+        honest = float(np.mean(values)) if whole and len(values) == len(pairs) else None
         value = np.mean([pair.scored.value for pair in pairs])
         name, count = metric_name(case.record.metric.name), pairs[-1].scored.n
         cause, effect = "In one fold: " * (len(pairs) > 1) + slip.cause, ""

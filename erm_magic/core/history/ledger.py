@@ -143,10 +143,13 @@ class Ledger:
                 merits[learner.key] = sign * record.value
             _put(self._trials, key, series, _MOST_TUNINGS)
         # Charge the luckiest of many random splits with them all, in case it is used again.
-        if len(turns) >= _MANY_SPLITS and turns[0].sample.rows.part is not None:
+        if turns and len(record.scores) >= _MANY_SPLITS and turns[0].sample.rows.part is not None:
             luckiest = max(turns, key=lambda turn: sign * turn.outcome.value)
-            for turn in turns:
-                self._look(luckiest.sample, turn.identity, replace(turn.site, steered=True))
+            unread = (
+                ModelIdentity(hash((t.identity, i))) for t in turns for i in range(len(t.unread))
+            )
+            for model in (*(turn.identity for turn in turns), *unread):
+                self._look(luckiest.sample, model, replace(luckiest.site, steered=True))
         return usage
 
 

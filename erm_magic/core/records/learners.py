@@ -77,11 +77,14 @@ def learner_of(model: Any) -> Learner:
     """Return the learner that a model is. A fitted search is its winner."""
     if isinstance(model, BaseEstimator):
         model = vars(model).get("best_estimator_", model)
-    settings = [
-        (k, setting_hash(v)) for k, v in parameters(model).items() if not k.endswith(_NO_EFFECT)
-    ]
     family = type(last_step(model)).__name__
-    return Learner(describe(model), family, tuple(sorted(settings)), _stopped_at(model))
+    return Learner(describe(model), family, settings_of(model), _stopped_at(model))
+
+
+def settings_of(model: Any) -> tuple[tuple[str, int], ...]:
+    """Return a hash of each parameter that has an effect on what the model learns."""
+    given = parameters(model).items()
+    return tuple(sorted((k, setting_hash(v)) for k, v in given if not k.endswith(_NO_EFFECT)))
 
 
 def setting_hash(value: Any) -> int:

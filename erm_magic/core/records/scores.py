@@ -88,6 +88,8 @@ class Holdout:
         The right value, when truth and prediction were swapped.
     against_itself, tuned_threshold
         Whether the labels are the model's own predictions; whether its threshold was read off them.
+    unread
+        The score and the size of each later fold of a long loop that was only counted.
     best_of
         The scores of all the random splits, when the user kept this one for being their best.
     groups_lost
@@ -118,6 +120,7 @@ class Holdout:
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
     predict_again: PredictAgain | None = None
+    unread: list[tuple[float, int]] = field(default_factory=list)
     best_of: Array | None = None
     groups_lost: bool = False
     known: tuple[Finding, ...] = ()

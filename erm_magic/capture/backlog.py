@@ -1,0 +1,86 @@
+"""The calls of a long loop, put off until they turn out to matter. Most never do.
+
+Once a line has run many times, its fits and splits wait here, each until its next turn replaces it.
+A score that only needs counting leaves them waiting. Any other call has them read first.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from types import FrameType, SimpleNamespace
+from typing import Any, cast
+
+from erm_magic.capture.calls import FROM_SCRATCH, Call, Watched, packages_of
+
+# After this many turns, a line that has done the same on each is taken to go on doing so. Reading
+# them in full has by then cost about a tenth of a second.
+LONG_LOOP = 50
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A call that has ended, and its result."""
+
+    watched: Watched
+    call: Call
+    result: Any
+
+
+class Backlog:
+    """One cell's waiting calls, in the order in which they ran."""
+
+    def __init__(self) -> None:
+        self._turns: Counter[Hashable] = Counter()
+        self._waiting: dict[Hashable, Waiting] = {}
+        self._models: dict[Hashable, int] = {}
+        self._counted = 0
+        self._counted_before: dict[Hashable, int] = {}
+
+    def __iter__(self) -> Iterator[Waiting]:
+        return iter(self._waiting.values())
+
+    def puts_off(self, call: Call, watched: Watched) -> bool:
+        """Whether a call that begins is one more turn of a long loop, and can be read later."""
+        line = _line(call)
+        self._turns[line] += 1
+        if self._turns[line] <= LONG_LOOP or watched.waits == "never":
+            return False
+        if watched.learns and self._carries_on(line, call.owner):
+            return False
+        if watched.waits == "if scored":
+            # A prediction that no call scores may be scored by hand, from variables that change.
+            before, self._counted_before[line] = self._counted_before.get(line), self._counted
+            if before in (None, self._counted):
+                return False
+        self._waiting.pop(line, None)
+        return True
+
+    def _carries_on(self, line: Hashable, model: Any) -> bool:
+        """Whether a fit may build on this line's last one, which must then have been read."""
+        same, self._models[line] = self._models.get(line) == id(model), id(model)
+        afresh = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
+        return same and (not afresh or getattr(model, "__dict__", {}).get("warm_start") is True)
+
+    def add(self, watched: Watched, call: Call, result: Any) -> None:
+        """Keep a call. Its callers' frames move on, and hold the user's variables."""
+        call.callers = [_still(frame) for frame in call.callers]
+        self._waiting[_line(call)] = Waiting(watched, call, result)
+
+    def counted(self) -> None:
+        """Take note that a score was only counted."""
+        self._counted += 1
+
+    def take(self) -> list[Waiting]:
+        """Return the waiting calls, which are now to be read."""
+        waiting, self._waiting = list(self), {}
+        return waiting
+
+
+def _line(call: Call) -> Hashable:
+    return call.name, *((id(frame.f_code), frame.f_lasti) for frame in call.callers)
+
+
+def _still(frame: FrameType) -> FrameType:
+    """Return where a frame is now, without its local variables."""
+    place = {name: getattr(frame, name) for name in ("f_code", "f_lineno", "f_lasti", "f_globals")}
+    return cast("FrameType", SimpleNamespace(**place, f_locals=frame.f_globals))
