@@ -76,6 +76,8 @@ class Training:
         The files that it wrote, as patterns, each with the rows whose scores chose what they hold.
     learns
         False if it took nothing from the rows.
+    passes, unit
+        How far it took the model, and in what: epochs, rounds, or steps of no known size.
     """
 
     resumes: bool = False
@@ -84,6 +86,8 @@ class Training:
     held_back: float = 0.0
     checkpoints: Mapping[str, Sequence[Labelled]] = field(default_factory=dict)
     learns: bool = True
+    passes: float = 1
+    unit: str = "step"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from erm_magic.capture.inputs import Input, Inputs
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.memory import PerFit, Recent
 from erm_magic.capture.purity import is_pure
+from erm_magic.capture.runs import in_run
 from erm_magic.capture.steps import Steps
 from erm_magic.capture.training_score import (
     Allowance,
@@ -89,15 +90,11 @@ class Models:
         kept = self._copies.of(data, source.rows, has_steps=has_steps) if is_pure(owner) else None
         return replace(source, copy=kept, prior=prior)
 
-    def learns_unseen(self, model: Any) -> None:
+    def learns_unseen(self, model: Any, passes: int = 0) -> None:
         """Take note that a model goes on learning from rows that are not read."""
         if (memory := self._fits.get(model)) is not None:
-            memory = replace(
-                memory,
-                fit=replace(memory.fit, complete=False) if memory.fit.complete else memory.fit,
-                outputs={},
-            )
-            self._fits.put(model, memory, changing=True)
+            fit = replace(memory.fit, complete=False, epoch=memory.fit.epoch + passes)
+            self._fits.put(model, replace(memory, fit=fit, outputs={}), changing=True)
 
     def fitted(self, fact: facts.Fitted, cell: int) -> None:
         """Remember a fit."""
@@ -122,7 +119,7 @@ class Models:
         priors = [base.fit if base else True for base in bases] + [source.prior] * training.resumes
         from_scratch = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
         fit = _built_on(Fit(sample, cell, complete=from_scratch), priors)
-        fit = self._stopped(fit, training.stopped_on, held)
+        fit = in_run(self._stopped(fit, training.stopped_on, held), training, source.prior)
         for path, rows in training.checkpoints.items():
             self._checkpoints.add((_pattern(path), self._stopped(fit, rows, held), y), 32 * len(y))
         self.training_labels.add(sample.labels.in_order, 0)

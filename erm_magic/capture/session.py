@@ -31,6 +31,7 @@ from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
+from erm_magic.capture.runs import gather_runs
 from erm_magic.capture.scoring import LabelsAndPredictions, unless_slow
 from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
@@ -93,7 +94,7 @@ class Session:
         call.folds = FoldLog() if watched.inside == "folds" else None
         repeats = watched.inside == "nothing" and scores.calls_since_fit[frames] > LONG_LOOP
         if repeats and watched.learns:
-            self.models.learns_unseen(call.owner)
+            self.models.learns_unseen(call.owner, 1)
         elif not repeats and not scores.goes_through_batches(frames):
             data = call.positional(watched.rows or 0)
             call.source = self.models.read(data, call.owner, learns=watched.learns)
@@ -173,7 +174,7 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
-        records = gather(with_own_training_scores(records))
+        records = gather(with_own_training_scores(gather_runs(records)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
         subject = subject and with_test_groups(contexts.on_subject(subject), found)

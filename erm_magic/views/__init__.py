@@ -21,6 +21,7 @@ _PLOTTED = (
     "theory",
     "comparison",
     "selection",
+    "run",
     "evaluations",
 )
 

@@ -85,11 +85,12 @@ class Notice:
 
 @dataclass(frozen=True)
 class Picture:
-    """A plot. ``png`` is called only for HTML, so printing a report never draws."""
+    """A plot. ``image`` is called only for HTML, so printing a report never draws."""
 
-    png: Callable[[], bytes]
+    image: Callable[[], bytes]
     alt: str
     width: int
+    mime: str = "image/png"
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def guarantee_of(evaluation: Evaluation) -> str:
 
 def allowing_for(evaluation: Evaluation) -> str:
     """Return the clause that names the number of candidates, if there are several."""
-    noun = "setting" if evaluation.kind == "search" else "model"
+    noun = "setting" if evaluation.kind == "search" else evaluation.counted or "model"
     return f", allowing for {count(evaluation.candidates, noun)}" * (evaluation.candidates > 1)
 
 

@@ -23,7 +23,7 @@ def fit(call: Call, _: Any) -> Iterator[Fitted]:
     """Read a model's ``fit``. The rules are those of the step that predicts."""
     training = training_of(call.owner, call.arguments)
     if call.name == "partial_fit":
-        training = replace(training, resumes=True)
+        training = replace(training, resumes=True, unit="epoch")
     if call.source is not None:
         yield Fitted(
             call.owner, call.source, call.positional(1), weights_in(call.arguments), training

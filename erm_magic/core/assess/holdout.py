@@ -18,13 +18,14 @@ from erm_magic.core.assess.evaluation import (
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, no_limits, share
+from erm_magic.core.bounds.looks import borrowed_limits
 from erm_magic.core.bounds.tails import adaptive_log_delta
 from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_baseline
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.overfit import measure_gap
 from erm_magic.core.metrics import Scored
-from erm_magic.core.records.scores import Counts, Holdout, Usage
+from erm_magic.core.records.scores import Counts, Holdout, Tally, Usage
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
 
@@ -42,7 +43,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
     if record.on_training_rows:
         return Report(evaluations=(bare(record),))
     findings, scored = run_checks(Inspection(record, usage)), record.scored
-    limits = discounted(_limits(record, method), findings, doubted=is_doubted(record, usage))
+    limits = discounted(holdout_limits(record, method), findings, doubted=is_doubted(record, usage))
     valid, seen = not is_invalid(findings), record.fit is not None and record.fit.complete
     result = replace(
         bare(record),
@@ -69,10 +70,13 @@ def is_doubted(record: Holdout, usage: Usage) -> bool:
     """Whether something other than a finding keeps a theorem from applying."""
     picked_range = record.scored is not None and _range_from_rows(record.scored)
     in_turn = usage.adaptive and usage.candidates > 1
+    # A loop of the user's may have stopped, or changed its step size, on what it saw.
+    in_turn = in_turn or (record.run is not None and not record.run.logged)
     return in_turn or picked_range or record.sample.rows.in_time
 
 
-def _limits(record: Holdout, method: str | None) -> Limits:
+def holdout_limits(record: Holdout, method: str | None = None) -> Limits:
+    """Return the limits on the record's score, before any finding is allowed for."""
     outcome, units = record.outcome, record.sample.units
     if record.hindsight.unbroadcast is not None:
         return no_limits("this number does not score the rows one by one.")
@@ -86,6 +90,12 @@ def _limits(record: Holdout, method: str | None) -> Limits:
         return score_limits(outcome, units, method)
     if isinstance(outcome, Counts) and units.codes is None:
         return count_limits(outcome.n - outcome.correct, outcome.n, outcome.metric)
+    if record.run and record.run.whole:
+        other = min(record.run.whole.values(), key=lambda look: abs(look.value - outcome.value))
+        limits = score_limits(other, units)
+        return borrowed_limits(outcome.value, other.value, limits, outcome.metric)
+    if isinstance(outcome, Tally):
+        return no_limits("only the score is known, and not how its rows vary. Score predictions.")
     return no_limits("the rows are not independent, and it is not known which were wrong.")
 
 

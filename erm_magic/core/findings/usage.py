@@ -57,7 +57,8 @@ def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -
     count, interval, alone = evaluation.candidates, evaluation.interval, evaluation.alone
     if count < 2:
         return None
-    scored = f"{count:,} models have been scored on these {evaluation.n:,} rows"
+    noun = "model" if evaluation.counted in (None, "look") else evaluation.counted
+    scored = f"{count:,} {noun}s have been scored on these {evaluation.n:,} rows"
     wider = (
         interval is not None
         and alone is not None

@@ -41,7 +41,8 @@ class History:
             for entry in entries
             for finding in (*self._on_rows(entry), *entry.findings)
         ]
-        return Report(evaluations=tuple(e.score for e in entries), findings=distinct(findings))
+        scores = tuple(entry.score for entry in entries if not entry.aside)
+        return Report(evaluations=scores, findings=distinct(findings))
 
     def last(self, *, delta: float = 0.05) -> Report | None:
         """Return the card of the last cell that scored anything, as the ledger stands now."""
@@ -61,7 +62,8 @@ class History:
         ]
         if (report := card(named, delta)) is None:
             return None
-        return replace(report, evaluations=_without_doubtful_winners(report), selection=None)
+        evaluations = _without_doubtful_winners(report)
+        return replace(report, evaluations=evaluations, selection=None, run=None)
 
     def usages(self, records: Sequence[Record]) -> list[Usage]:
         """Enter records that were asked about by name, and return what their rows were used for."""
@@ -88,7 +90,7 @@ class History:
             # The user's own number goes before our summary of a table.
             if key not in entries or not entry.score.summary_of:
                 entries[key] = entry
-            if entry.usage is not None:
+            if entry.usage is not None and not entry.aside:
                 self._kept.pop(key, None)
                 self._kept[key] = entries[key]
         self._kept = {_identity(e): e for e in _leading(list(self._kept.values()), _MOST_KEPT)}
@@ -105,7 +107,7 @@ class History:
                     yield Entry(record, bare(record), None, findings=note)
                 continue
             usage = self._ledger.count(record)
-            if not (isinstance(record, Holdout) and isinstance(record.outcome, Tally)):
+            if not isinstance(record, Holdout) or record.run or type(record.outcome) is not Tally:
                 yield Entry(record, bare(record), usage, tuple(self._ledger.tunings(record)))
 
 
@@ -156,4 +158,5 @@ def _leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry
 def _rows_held(record: Record) -> int:
     if not isinstance(record, Holdout):
         return 0
-    return len(record.sample) + (record.train.n if record.train else 0)
+    looks = max(1, len(record.run.whole)) if record.run else 1
+    return looks * len(record.sample) + (record.train.n if record.train else 0)

@@ -10,9 +10,11 @@ from erm_magic.core.findings import is_about_model, voids_proof
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
 from erm_magic.core.records.fits import Tuning
+from erm_magic.core.records.runs import Run
 from erm_magic.core.records.scores import Holdout, Record, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.run import TrainingRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +40,24 @@ class Entry:
     findings: tuple[Finding, ...] = ()
     closed: bool = False
 
+    @property
+    def run(self) -> Run | None:
+        """The training run of which it is the best look."""
+        return self.record.run if isinstance(self.record, Holdout) else None
+
+    @property
+    def aside(self) -> bool:
+        """Whether it gives the card only a curve, and findings on its rows."""
+        return self.run is not None and self.run.aside
+
     def assess(self, delta: float) -> Report:
         """Return the entry's report, as the count of looks at its rows stands now."""
         looks = self.usage or TestSetUsage(candidates=1)
         usage = Usage(looks.candidates, looks.adaptive, self.tunings)
         report = assess(self.record, usage, delta=delta)
         found = (*report.findings, *self.findings)
+        result = replace(report.evaluations[0], counted=looks.counted)
+        report = replace(report, evaluations=(result,))
         cell = self.record.site.cell
         return replace(report, findings=tuple(replace(f, cell=f.cell or cell) for f in found))
 
@@ -58,15 +72,16 @@ def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
 
 def card(entries: Sequence[Entry], delta: float) -> Report | None:
     """Return the one report on the entries, or None if there are none."""
-    if not entries:
+    reports = {entry: entry.assess(delta) for entry in entries}
+    if not (entries := [entry for entry in entries if not entry.aside]):
         return None
     usages = list(dict.fromkeys(entry.usage for entry in entries))
-    reports = {entry: entry.assess(delta) for entry in entries}
     results = {
         entry: replace(
             report.evaluations[0], label=entry.score.label, test_set=usages.index(entry.usage)
         )
         for entry, report in reports.items()
+        if not entry.aside
     }
     # A leaky run whose finding is no longer shown must not be crowned.
     hidden = {
@@ -87,13 +102,28 @@ def card(entries: Sequence[Entry], delta: float) -> Report | None:
         for finding in reports[entry].findings
         if not entry.closed
     ]
+    findings += (
+        f for e, r in reports.items() if e.aside for f in r.findings if not is_about_model(f)
+    )
     findings += filter(None, (_reuse(usage, results) for usage in usages))
     searches = [report.selection for report in reports.values() if report.selection]
     return Report(
         evaluations=tuple(results.values()),
         selection=searches[0] if len(searches) == 1 else None,
+        run=_leading_run(reports),
         findings=distinct(findings),
     )
+
+
+def _leading_run(reports: dict[Entry, Report]) -> TrainingRun | None:
+    """Return the run that did best in the first run's metric, with one more of its metrics."""
+    runs = {entry: report.run for entry, report in reports.items() if report.run}
+    if not runs:
+        return None
+    first = max(tables(runs)[0], key=lambda entry: entry.score.merit)
+    same = (e for e in runs if e.run and first.run and e.run.key == first.run.key)
+    others = (runs[e] for e in same if e is not first and e.usage is first.usage)
+    return replace(runs[first], beside=next(others, None))
 
 
 def name_of(evaluation: Evaluation) -> str:
@@ -135,6 +165,8 @@ def _reuse(usage: TestSetUsage | None, results: dict[Entry, Evaluation]) -> Find
     fresh = any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
     fresh = fresh or any(isinstance(e.record, Holdout) and e.record.for_validation for e in own)
     best = next((entry for entry in own if results[entry].standing == "best"), own[0])
+    if usage.longest_run[0] >= usage.candidates and not (best.run and not best.run.logged):
+        return None  # The looks are one run's. If they chose its model, another finding says so.
     return check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)
 
 

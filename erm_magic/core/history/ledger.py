@@ -12,6 +12,7 @@ from erm_magic.core.records.fingerprints import looks_shuffled, pair, set_digest
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Sample
+from erm_magic.core.records.runs import Run
 from erm_magic.core.records.scores import (
     CallSite,
     CrossValidation,
@@ -36,13 +37,20 @@ _MANY_SPLITS = 10
 
 @dataclass(eq=False)
 class TestSetUsage:
-    """The looks that one set of rows has had."""
+    """The looks that one set of rows has had. ``longest_run`` is a count and its unit."""
 
     first_cell: int | None = None
     adaptive: bool = False
     candidates: int = 0
+    longest_run: tuple[int, str] = (0, "")
     _seen: set[int] = field(default_factory=set)
     _variants: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def counted(self) -> str | None:
+        """What the candidates are, if some were the epochs or rounds of a run."""
+        count, unit = self.longest_run
+        return None if not count else unit if count >= self.candidates else "look"
 
     def add(self, model: ModelIdentity, site: CallSite) -> None:
         """Count the model, unless it is an earlier one again."""
@@ -73,6 +81,8 @@ class Ledger:
 
     def count(self, record: Record) -> TestSetUsage:
         """Count a record's models as looks at its rows, and return the usage of those."""
+        if isinstance(record, Holdout) and record.run:
+            return self._count_run(record, record.run)
         if isinstance(record, Holdout):
             for turn in range(1, 0 if record.best_of is None else len(record.best_of)):
                 self._look(record.sample, ModelIdentity(hash((record.identity, turn))), record.site)
@@ -111,6 +121,15 @@ class Ledger:
         usage = self._usage(sample, folded=False)
         usage.add(model, site)
         _put(self._tested, model.fit, None, _MOST_NAMES)
+        return usage
+
+    def _count_run(self, record: Holdout, run: Run) -> TestSetUsage:
+        """Count the looks as one kind of prediction of one fit, so that none counts twice."""
+        usage, kind = self._usage(record.sample, folded=False), f"run of {record.metric}"
+        for look in zip(run.steps.tolist(), np.nan_to_num(run.values).tolist(), strict=True):
+            usage.add(ModelIdentity(run.model, kind, hash(look)), record.site)
+        usage.longest_run = max(usage.longest_run, (len(run), run.unit))
+        _put(self._tested, run.model, None, _MOST_NAMES)
         return usage
 
     def _usage(self, sample: Sample | None, *, folded: bool) -> TestSetUsage:

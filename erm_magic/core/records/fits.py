@@ -23,6 +23,8 @@ class Fit:
         The rows that decided when training stopped, or which round was kept.
     run, epoch
         The same number for fits that carry on from one another, and the passes made so far.
+    unit
+        What ``epoch`` counts, where that is not passes over the rows.
     """
 
     sample: Sample
@@ -32,6 +34,7 @@ class Fit:
     stopped_on: tuple[Sample, ...] = ()
     run: int | None = None
     epoch: float = 0
+    unit: str = "epoch"
 
     @cached_property
     def before(self) -> Sample | None:

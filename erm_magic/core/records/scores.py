@@ -11,6 +11,7 @@ from erm_magic.core.records.fits import Fit, Tuning
 from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Positions, Sample
+from erm_magic.core.records.runs import Run
 from erm_magic.core.results.evaluation import Evidence, Finding
 
 UNKNOWN = Learner("Predictions")
@@ -98,6 +99,8 @@ class Holdout:
         Findings that the caller knows from elsewhere.
     out_of_fold
         The same score as a cross-validation, if the predictions turn out to come from one.
+    run
+        The training run of which this is the best look.
     """
 
     learner: Learner
@@ -123,6 +126,7 @@ class Holdout:
     unread: list[tuple[float, int]] = field(default_factory=list)
     best_of: Array | None = None
     groups_lost: bool = False
+    run: Run | None = None
     known: tuple[Finding, ...] = ()
 
     @property

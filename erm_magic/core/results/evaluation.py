@@ -106,6 +106,9 @@ class Evaluation:
     folds, unstable
         The number of folds, and whether they differ more than their test rows explain. One fold
         is a held-out set, and ``n`` then counts its test rows.
+    step, counted
+        The epoch or round, when this is the best of a run; and what the ``candidates`` are, when
+        they are not all models of their own.
     """
 
     model: str
@@ -137,6 +140,8 @@ class Evaluation:
     skipped: tuple[str, ...] = ()
     leak_free: bool = False
     unstable: bool = False
+    step: str | None = None
+    counted: str | None = None
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

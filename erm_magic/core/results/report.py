@@ -12,6 +12,7 @@ from erm_magic.core.results.bounds import Comparison, Plan, Selection, Theory
 from erm_magic.core.results.diagnosis import BiasVariance, Curve, Decomposition
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.lesson import Lesson
+from erm_magic.core.results.run import TrainingRun
 from erm_magic.core.results.sweep import Sweep
 
 FORMAT = 1
@@ -34,6 +35,7 @@ class Report:
     curve: Curve | None = None
     bias_variance: BiasVariance | None = None
     lesson: Lesson | None = None
+    run: TrainingRun | None = None
     findings: tuple[Finding, ...] = ()
 
     def __post_init__(self) -> None:

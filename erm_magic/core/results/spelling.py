@@ -33,3 +33,12 @@ def _spelled(name: str) -> str:
         return f"{average} {_spelled(base)}"
     name = name.removesuffix("_score")
     return _NAMES.get(name, name.replace("_", " "))
+
+
+def step_name(unit: str, step: float) -> str:
+    """Return the name of a look of a training run.
+
+    >>> step_name("round", 1200.0), step_name("epoch", 2.5)
+    ('round 1,200', 'epoch 2.5')
+    """
+    return f"{unit} {round(step, 2):,.10g}"

@@ -76,7 +76,7 @@ def _group(group: Group) -> Iterator[Block]:
 
 def _single(e: Evaluation) -> Iterator[Block]:
     name = f"{e.label}: {e.model}" if e.label and e.model not in e.label else say.name_of(e)
-    yield Title(name, f"{say.metric_of(e)} {say.rows_of(e)}")
+    yield Title(name, f"{say.metric_of(e)} {say.rows_of(e)}" + f", best at {e.step}" * bool(e.step))
     places, claim = say.places_of(e), say.claim_of(e)
     if e.interval is not None:
         label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
@@ -108,7 +108,7 @@ def _single(e: Evaluation) -> Iterator[Block]:
 def _other_metrics(others: Group, *, named: bool) -> Table:
     rows = (
         (
-            say.metric_of(e),
+            say.metric_of(e) + f", best at {e.step}" * bool(e.step),
             say.name_of(e) * named,
             nearest(e.value, say.places_of(e)),
             _interval(e),

@@ -1,0 +1,98 @@
+"""A training run: its picture, what it shows, and which model the user is left with."""
+
+from collections.abc import Iterator
+
+from erm_magic.core.results.report import Report
+from erm_magic.core.results.run import Look, TrainingRun
+from erm_magic.core.results.spelling import metric_name, step_name
+from erm_magic.views.card import Block, Line, Picture, Wording
+from erm_magic.views.numbers import count, decimals, nearest, span
+from erm_magic.views.plots.run import PANEL_WIDTH, sketch
+
+# Two points are no curve.
+_FEWEST_DRAWN = 3
+_PAIRED = "Looks are compared with the best one row by row where their rows are known, allowing for"
+_UNPAIRED = (
+    "Only each look's score is known, so looks are compared as if on other rows, which tells fewer "
+    "apart. That allows for"
+)
+
+
+def word(report: Report) -> Wording:
+    """Word the run. Its best look is the card's headline, unless the user's own score is."""
+    run = report.run
+    assert run is not None
+    runs = [run, run.beside] if run.beside else [run]
+    blocks: list[Block] = []
+    if run.count >= _FEWEST_DRAWN:
+        names = " and ".join(metric_name(one.metric) for one in runs)
+        alt = f"{names} by {run.unit}"
+        width = PANEL_WIDTH * len(runs)
+        blocks.append(Picture(lambda: sketch(runs).encode(), alt, width, "image/svg+xml"))
+    telling = next((one for one in runs if one.trend != "unclear"), None)
+    if telling is not None:
+        blocks.append(Line(_verdict(telling)))
+    leads = len({e.model for e in report.evaluations}) == 1 and report.evaluations[0].step
+    facts = [*([] if leads else [_best(run, report)]), *_facts(run)]
+    blocks += [Line(" · ".join(facts), quiet=True)] * bool(facts)
+    method = (
+        f"The band is the interval of each {run.unit} alone. "
+        f"{_PAIRED if run.paired else _UNPAIRED} all {run.count:,}."
+    )
+    return Wording(blocks, [Line(method)] * (run.tied is not None))
+
+
+def _score(run: TrainingRun, value: float) -> str:
+    low, high = run.best.low, run.best.high
+    return nearest(value, None if low is None or high is None else decimals(high - low))
+
+
+def _at(run: TrainingRun, look: Look) -> str:
+    return step_name(run.unit, look.step)
+
+
+def _verdict(run: TrainingRun) -> str:
+    name, last = metric_name(run.metric), run.looks[-1]
+    if run.trend == "improving":
+        return (
+            f"Still improving at {_at(run, last)} (optimization error): held-out {name} has not "
+            "levelled off. Train longer."
+        )
+    change = f"held-out {name} went from {_score(run, run.best.value)} to {_score(run, last.value)}"
+    if run.trend == "overfitting":
+        return (
+            f"Overfitting since {_at(run, run.best)} (estimation error): {change} while the "
+            "training score improved. Stop there, regularize, or add rows."
+        )
+    if last.train is None:
+        return f"Worse since {_at(run, run.best)}: {change}. Stop there."
+    return (
+        f"Worse since {_at(run, run.best)}: {change}, and the training score did not improve "
+        "either. Try a lower learning rate."
+    )
+
+
+def _best(run: TrainingRun, report: Report) -> str:
+    several = len({e.label or e.model for e in report.evaluations}) > 1
+    ends = f" ({span(run.interval.low, run.interval.high)})" if run.interval else ""
+    return f"{run.model}: " * several + (
+        f"best {metric_name(run.metric)} {_score(run, run.best.value)}{ends} on "
+        f"{count(run.n, 'row')}, at {_at(run, run.best)} of {run.looks[-1].step:,.10g}"
+    )
+
+
+def _facts(run: TrainingRun) -> Iterator[str]:
+    last = run.looks[-1]
+    if run.tied and run.tied_span:
+        first, final = (step_name("", step).strip() for step in run.tied_span)
+        others = count(run.tied, f"other {run.unit}")
+        yield f"{others} cannot be told from the best (within {first} to {final})"
+    elif run.tied == 0:
+        yield f"every other {run.unit} is worse"
+    if run.gap_from is not None:
+        yield f"the gap to training opens at {step_name(run.unit, run.gap_from)}"
+    if run.held is None and last.value != run.best.value:
+        yield f"unless you kept the best, you hold the last {run.unit}: {_score(run, last.value)}"
+    elif run.held is not None and run.held.value != run.best.value:
+        which = f"the last {run.unit}" if run.held.step == last.step else _at(run, run.held)
+        yield f"the model that you hold is {which}, not the best: {_score(run, run.held.value)}"
