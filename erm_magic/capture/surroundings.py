@@ -12,11 +12,10 @@ from erm_magic.capture.attribution import Origin
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
+from erm_magic.core.naming import ADDRESS
 from erm_magic.core.records.learners import last_step
 
 _VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_)")
-# A key that is a URL, an account or a path is no name, and may hold a secret.
-_ADDRESS = re.compile(r"://|\w@\w+\.|^~?/|\\|(?i:password|token|secret)")
 _MOST_ITEMS = 200
 
 
@@ -79,7 +78,7 @@ class Surroundings:
                 for item in islice(items, _MOST_ITEMS):
                     if type(item) is tuple and any(id(part) in ours for part in item[:2]):
                         key = next((part for part in item[:2] if isinstance(part, str)), None)
-                        if key not in (None, "model", "estimator", "clf") and not _ADDRESS.search(
+                        if key not in (None, "model", "estimator", "clf") and not ADDRESS.search(
                             key
                         ):
                             return " ".join(str(key).split())[:60]

@@ -57,6 +57,8 @@ def unobserved(cells: Sequence[Ran]) -> Iterator[tuple[Ran, str]]:
                 if load not in (None, said["load"]):
                     reasons.append("the extension was loaded anew, and forgot the earlier cells")
                 load = said["load"]
+        # A nested cell ends first, and takes what was started in it.
+        reasons += (text for payload in ran.payloads for text in payload.get("launches", ()))
         reasons += said["troubles"] if said else ()
         if reasons:
             yield ran, "; ".join(reason.rstrip(".") for reason in dict.fromkeys(reasons))

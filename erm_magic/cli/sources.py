@@ -57,7 +57,7 @@ def is_code(statement: ast.stmt) -> bool:
         case ["run_cell_magic", name, _, _]:
             return name not in _TEXTS
         case ["system", command]:
-            return not _is_chore(command)
+            return not is_chore(command)
     return True
 
 
@@ -79,19 +79,19 @@ def _call_escapes(call: ast.Call, imports: dict[str, str]) -> Iterator[str]:
         case ["run_cell_magic" | "run_line_magic", name, *_, code] if name in _WRAPPERS:
             yield from escapes(statements(code), imports)
         case ["run_cell_magic" | "run_line_magic" as kind, name, *_, code] if name in _SHELLS:
-            if not _is_chore(code):
+            if not is_chore(code):
                 yield f"{'%' * (1 + ('cell' in kind))}{name} runs a program outside the kernel"
         case ["run_cell_magic", name, _, _] if name not in _TEXTS:
             yield f"%%{name} cannot be followed"
         case ["run_line_magic", "px" | "autopx" as name, _]:
             yield f"%{name} cannot be followed"
-        case ["system" | "getoutput", command] if not _is_chore(command):
+        case ["system" | "getoutput", command] if not is_chore(command):
             yield "a shell command runs a program outside the kernel"
     first, dot, rest = ast.unparse(call.func).partition(".")
     name = imports.get(first, first) + dot + rest
     if _WORKERS.fullmatch(name):
         yield f"{name} runs code in another thread or process"
-    elif _LAUNCHERS.fullmatch(name) and not (call.args and _is_chore(_command(call.args[0]))):
+    elif _LAUNCHERS.fullmatch(name) and not (call.args and is_chore(_command(call.args[0]))):
         yield f"{name} runs a program outside the kernel"
 
 
@@ -117,7 +117,8 @@ def _command(node: ast.expr) -> str:
     return f"{{{ast.unparse(node)}}}"
 
 
-def _is_chore(script: str) -> bool:
+def is_chore(script: str) -> bool:
+    """Whether shell commands only install, fetch or list things."""
     script = re.sub(r"\\\n|(?<!\S)#.*|\d?>&\d|&>", " ", script)
     # Quoted text holds no further command, unless the shell substitutes one into it.
     script = re.sub(r"""(?s)'[^']*'|"(?:(?!\$\(|`)[^"])*\"""", "_", script)

@@ -3,7 +3,10 @@
 This travels as payloads of the cell's reply, which ``%%capture`` and ``clear_output`` leave alone.
 """
 
+import sys
 from typing import TYPE_CHECKING, Any
+
+from erm_magic.cli.launches import Launches
 
 if TYPE_CHECKING:
     from erm_magic.core.results.report import Report
@@ -18,10 +21,12 @@ class Testifier:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._loads = 0
+        self._launches = Launches(shell.user_global_ns)
 
     def attach(self) -> None:
         """Testify to every later cell."""
         self._shell.events.register("pre_run_cell", self._listen)
+        sys.addaudithook(self._launches.note)
         # The cards of the Python API pass through no magic.
         self._shell.display_formatter.mimebundle_formatter.for_type_by_name(
             "erm_magic.core.results.report", "Report", self._displayed
@@ -39,6 +44,7 @@ class Testifier:
             code=cell.source,
             watched=[True] if cell.experiment else cell.watched,
             troubles=cell.troubles,
+            launches=self._launches.taken(),
             load=self._loads,
         )
 

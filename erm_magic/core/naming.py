@@ -8,7 +8,9 @@ import contextlib
 import functools
 import inspect
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ _QUIET_PARAMETERS = {"random_state", "n_jobs", "verbose", "verbosity", "missing"
 _DECLARING_LIBRARIES = {"sklearn", "imblearn"}
 _DOCUMENTING_LIBRARIES = {"xgboost", "lightgbm", "catboost"}
 _EMPTY_STEPS = ("passthrough", "drop")
+# A key that is a URL, an account or a path is no name, and may hold a secret.
+ADDRESS = re.compile(r"://|\w@\w+\.|^~?/|\\|(?i:password|token|secret)")
 _WORD = r"[A-Za-z]\w*(?:[:-]\w+)*"
 
 
@@ -79,6 +83,27 @@ def describe_value(
     elif _has_name(value) or hasattr(type(value), "fit"):
         return describe(value)
     return f"<{type(value).__name__}>"
+
+
+def describe_key(key: Any) -> str:
+    """Return the text for a model's key in the user's dict, which names it unless it is an address.
+
+    >>> [describe_key(key) for key in ("my forest", 3, "postgresql://me:pw@host", b"raw")]
+    ['my forest', '3', '<str>', '<bytes>']
+    """
+    if isinstance(key, Enum):
+        return key.name
+    if type(key) is tuple and len(key) <= _LONGEST_TUPLE:
+        return f"({', '.join(map(describe_key, key))})"
+    if isinstance(key, str):
+        return "<str>" if ADDRESS.search(key) else " ".join(key.split())[:_LONGEST_NAME]
+    return describe_value(key)
+
+
+def numbered(labels: Sequence[str]) -> list[str]:
+    """Tell apart the labels that read alike, by their places."""
+    counts = Counter(labels)
+    return [f"{text} (#{i})" if counts[text] > 1 else text for i, text in enumerate(labels, 1)]
 
 
 def _has_name(value: Any) -> bool:

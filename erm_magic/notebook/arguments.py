@@ -11,7 +11,7 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 
 _PIECE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.""", re.DOTALL)
 _OPTION = re.compile(r"--([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
@@ -170,12 +170,14 @@ def usage_errors(options: Iterable[Option]) -> Iterator[None]:
 
 
 def quote(text: object) -> str:
-    """Return text as it is shown inside a one-line message."""
-    return f"`{one_line(str(text))}`"
+    """Return the user's words, or a refused value, as shown inside a one-line message."""
+    return f"`{one_line(text) if isinstance(text, str) else got(text)}`"
 
 
 def summarize(error: object) -> str:
-    """Return an exception's type and message on one line."""
+    """Return an exception's type, and its message if that is about names and not about data."""
+    if not (isinstance(error, AttributeError) and error.name):
+        return type(error).__name__
     return one_line(f"{type(error).__name__}: {error}").rstrip(".: ")
 
 

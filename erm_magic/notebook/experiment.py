@@ -8,6 +8,7 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
+from erm_magic.core.errors import got
 from erm_magic.notebook.arguments import DELTA, METRIC, Option, keywords, never, parse, quote
 
 OPTIONS = (
@@ -89,7 +90,7 @@ def check_delta(delta: object, name: str = "--delta") -> None:
     """Refuse a delta that is no probability."""
     if not (isinstance(delta, Real) and 0 < float(delta) < 1):
         raise UsageError(
-            f"{name} must lie strictly between 0 and 1; got {quote(delta)}. "
+            f"{name} must lie strictly between 0 and 1; got `{got(delta)}`. "
             f"For 95% confidence, use {name} 0.05."
         )
 
@@ -134,7 +135,7 @@ def _check(experiment: Experiment) -> None:
     repeat = experiment.repeat
     if repeat is not None and not (isinstance(repeat, Integral) and repeat > 0):
         raise UsageError(
-            f"--repeat must be a positive whole number; got {quote(repeat)}. Try --repeat 20."
+            f"--repeat must be a positive whole number; got `{got(repeat)}`. Try --repeat 20."
         )
     if experiment.train and len(experiment.train) != len(experiment.test):
         raise UsageError("--train and --test must name equally many variables, in the same order.")

@@ -193,3 +193,48 @@ def test_code_with_watching_off_is_named_whatever_follows_it(source):
     said = {"source": gate.FINISHED, "watched": [False], "troubles": [], "load": 1}
     cell = v4.new_code_cell(f"y = 1\n{source}")
     assert list(gate.unobserved([gate.Ran(cell, [said | {"code": cell.source}])]))
+
+
+HELPERS = """\
+import concurrent.futures, multiprocessing, os, subprocess, sys, threading
+import joblib
+from sklearn.ensemble import RandomForestClassifier
+
+def threaded():
+    worker = threading.Thread(target=int)
+    worker.start()
+    worker.join()
+
+def pooled():
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(int)
+
+def spawned():
+    worker = multiprocessing.get_context("spawn").Process(target=int)
+    worker.start()
+    worker.join()
+
+def parallel():
+    joblib.Parallel(2, prefer="threads")(joblib.delayed(int)() for _ in range(4))
+
+def program():
+    subprocess.run([sys.executable, "-c", "pass"])
+
+def chores():
+    subprocess.run("echo a | sort", shell=True), subprocess.run(["ls", "a b"]), os.system("pwd")
+
+def library():
+    RandomForestClassifier(4, n_jobs=2).fit([[0], [1]], [0, 1])
+"""
+
+
+def test_what_an_imported_module_starts_is_unobserved(judge, tmp_path):
+    (tmp_path / "helpers.py").write_text(HELPERS)
+    calls = ["threaded", "pooled", "spawned", "parallel", "program", "chores", "library"]
+    cells = [f"helpers.{name}()" for name in calls]
+    status, lines = judge("import helpers", *cells, "%%capture\nhelpers.threaded()")
+    worker = "unobserved: helpers.py runs code in another thread or process."
+    program = "unobserved: helpers.py runs a program outside the kernel."
+    assert status == 1
+    assert list(lines.values()) == [*[worker] * 4, program, worker]
+    assert list(lines)[:5] == [2, 3, 4, 5, 6]

@@ -55,3 +55,9 @@ DecisionTreeClassifier(min_samples_leaf=5).fit(X[a], y[a]).score(X[b], y[b])""")
     assert shuffled["label"] == "shuffled labels"
     assert shuffled["train_value"] > 0.95
     assert "Each of 40 groups counts as one observation." in shuffled["notes"]
+
+
+def test_a_variance_on_training_rows_is_a_finding():
+    found = erm.bias_variance(DummyRegressor(), X, LEVEL, X[TEST], LEVEL[TEST], rounds=4)
+    assert [(f.code, f.severity) for f in found.findings] == [("overlap", "invalid")]
+    assert not erm.bias_variance(DummyRegressor(), *rows(LEVEL), rounds=4).findings

@@ -116,3 +116,42 @@ def test_factorize_agrees_with_numpy(values, dtype):
     array = np.array(values).astype(dtype)
     for ours, numpys in zip(factorize(array), np.unique(array, return_inverse=True), strict=True):
         np.testing.assert_array_equal(ours, numpys, strict=True)
+
+
+def test_a_function_of_unsigned_integers_does_not_wrap_around():
+    y = np.arange(10, 110, dtype=np.uint8)
+    found = erm.bound_predictions(y, y + 2, metric="median_absolute_error")
+    assert found.evaluations[0].value == 2
+
+
+def test_groups_beyond_64_bits_stay_apart():
+    right = np.arange(200) % 3 > 0
+    huge, small = ([start + i // 2 for i in range(200)] for start in (2**70, 0))
+    found = [erm.bound_losses(right, groups=g).evaluations[0].interval for g in (huge, small)]
+    assert (found[0].low, found[0].high) == pytest.approx((found[1].low, found[1].high))
+
+
+DAY, MOMENT = datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("y", "guess", "options", "cause"),
+    [
+        ([DAY] * 2, [MOMENT] * 2, {}, "date objects and y_pred holds times"),
+        ([MOMENT, MOMENT.replace(tzinfo=datetime.UTC)], [MOMENT] * 2, {}, "mixes times"),
+        ([2**60, 2**60 + 1], [2.0**60] * 2, {"metric": "cohen_kappa"}, "too large to tell"),
+        ([0, 1], [0, 1], {"groups": range(10**10)}, "range of 10,000,000,000"),
+        ([1j, 2], [1, 2], {"metric": "mse"}, "complex numbers"),
+    ],
+)
+def test_values_that_cannot_be_compared_are_refused(y, guess, options, cause):
+    with pytest.raises(erm.InputError, match=cause):
+        erm.bound_predictions(y, guess, **options)
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_the_key_of_a_scoring_names_no_metric_unless_it_is_declared(form):
+    results = form({"fit_time": [1, 1, 1], "test_r2": [-0.8, -0.9, -0.7]})
+    assert erm.bound_cv(results).evaluations[0].metric == "score"
+    assert erm.bound_cv(results, metric="r2").evaluations[0].metric == "r2"
+    assert erm.bound_cv(results, metric="mae").evaluations[0].value == pytest.approx(0.8)

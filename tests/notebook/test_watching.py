@@ -228,3 +228,16 @@ def test_a_mistaken_header_is_refused_before_the_cell_runs(refusal, data, line, 
 
 def test_watch_refuses_other_words(refusal):
     assert "takes on, off or report; got `yes`" in refusal("%erm_watch yes")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "erm.diagnose(LogisticRegression(), X * np.nan, y)",
+        "erm.bound(model, X_test[:, :2], y_test)",
+    ],
+)
+def test_a_refused_call_is_not_reported_as_unobserved(run, data, call):
+    run("%erm_watch on\nmodel = LogisticRegression().fit(X_train, y_train)")
+    for _ in range(2):
+        assert "observed" not in run(call, fails=True).text

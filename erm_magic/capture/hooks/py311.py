@@ -59,8 +59,8 @@ class Profiler:
             sys.setprofile(None)
             return _DISPLACED if self._displaced else None
         if pause is not None:
-            failure = traceback.walk_tb(getattr(sys, "last_traceback", None))
-            ended_cell = any(frame.f_trace is weakref.ref.__call__(pause) for frame, _ in failure)
+            failure = _frames_of(getattr(sys, "last_value", None))
+            ended_cell = any(frame.f_trace is weakref.ref.__call__(pause) for frame in failure)
             return None if ended_cell else "Part of this cell could not be observed."
         return None if self._listener.interrupted else _DISPLACED
 
@@ -115,6 +115,15 @@ class Profiler:
             self._listener.leave(None, failed=True)
         sys.setprofile(self._on_event)
         self._on_event(frame, event, value)
+
+
+def _frames_of(error: BaseException | None) -> Iterator[FrameType]:
+    """Yield the frames that an error keeps alive: its own, and those of the errors it replaced."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield from (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        error = error.__cause__ or error.__context__
 
 
 class _Marker:

@@ -12,9 +12,9 @@ from erm_magic.core.diagnosis.curves import copies_note, nothing_fitted, run_fin
 from erm_magic.core.diagnosis.data import Data, read_data, stack_rows, stack_targets
 from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_for, outputs
 from erm_magic.core.diagnosis.splits import as_splits, folds, generators
-from erm_magic.core.diagnosis.straddling import shared_groups
+from erm_magic.core.diagnosis.straddling import shared_groups, shared_rows
 from erm_magic.core.diagnosis.variance import FORMS
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Metric, as_numbers, factorize
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
@@ -93,6 +93,7 @@ def bias_variance(
     )
     read = partial(class_columns, classes) if loss.needs == "probabilities" else outputs
     job = RefitJob(model, stack_rows(train.X, test.X), y, Reader(method_for(model, loss), read))
+    shared = shared or shared_rows(job.X, y, train.size, classes=train.strata is not None)
     samples, tested = _resamples(train, rounds, scheme, rng), np.arange(train.size, len(y))
     with runner:
         outcomes = refit(job, as_splits([(rows, tested) for rows in samples], rng), runner).ravel()
@@ -138,14 +139,14 @@ def _truth(y: NDArray[Any], train: Data, loss: Metric) -> tuple[Any, Any]:
 
 def _check_rounds(rounds: int, scheme: str, n: int, predictions: int) -> None:
     if scheme not in ("halves", "bootstrap"):
-        raise InputError(f"scheme must be 'halves' or 'bootstrap'; got {scheme!r:.40}.")
+        raise InputError(f"scheme must be 'halves' or 'bootstrap'; got {got(scheme)}.")
     if n < 2:
         raise InputError("Resampling needs at least 2 training rows. Pass more.")
     most = min(_MOST_ROUNDS, _MOST_CELLS // (n + predictions))
     if not isinstance(rounds, Integral) or not 2 <= rounds <= most:
         raise InputError(
-            f"rounds must be a whole number from 2 to {most:,} for this much data; got {rounds!r}. "
-            "Use fewer rounds, or fewer rows."
+            f"rounds must be a whole number from 2 to {most:,} for this much data; "
+            f"got {got(rounds)}. Use fewer rounds, or fewer rows."
         )
 
 

@@ -1,6 +1,5 @@
 """Learning and validation curves."""
 
-import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -20,7 +19,7 @@ from erm_magic.core.diagnosis.data import Data, read_data
 from erm_magic.core.diagnosis.labels import shown_values
 from erm_magic.core.diagnosis.readers import directed, score_reader
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import (
     Progress,
@@ -190,7 +189,7 @@ def _sizes(train_sizes: Any, folds: _Folds) -> list[int]:
     if not usable or not 0 < asked.min() <= asked.max() <= (1 if fractions else most):
         raise InputError(
             f"train_sizes must be fractions in (0, 1] or whole numbers of rows up to {most:,}; got "
-            f"{reprlib.repr(listed or train_sizes)}. "
+            f"{got(listed or train_sizes)}. "
             + (_SOME_SIZES if folds.data.kept is None else "Pass max_rows=None to use every row.")
         )
     return list(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +41,7 @@ def bound_cv(
     scores : array or dict
         The result of ``cross_val_score`` or of ``cross_validate``.
     metric : str or callable, optional
-        The scoring that was used. A ``neg_`` is undone.
+        The scoring that was used, or its key among several. A ``neg_`` is undone.
     n : int, optional
         The rows passed to cross-validation. With it, folds that agree still get an interval.
     test_size : float, optional
@@ -57,7 +58,7 @@ def bound_cv(
     0.846
     """
     train = None
-    if isinstance(scores, Mapping):
+    if isinstance(scores, Mapping) or hasattr(scores, "columns"):
         scores, train, metric = _from_results(scores, metric)
     resolved = UNNAMED if metric is None else resolve_metric(metric)
     values = _unsigned(as_numbers(scores, "scores"), resolved)
@@ -93,12 +94,25 @@ def _unsigned(scores: Any, metric: Metric) -> Array:
     return values if metric.higher_is_better or np.nanmax(values) > 0 else 0.0 - values
 
 
-def _from_results(results: Mapping[str, Any], metric: Any) -> tuple[Any, Any, Any]:
+def _from_results(results: Any, metric: Any) -> tuple[Any, Any, Any]:
     """Return the test scores, training scores and metric in ``cross_validate``'s result."""
-    keys = [key.removeprefix("test_") for key in results if str(key).startswith("test_")]
+    names = list(getattr(results, "columns", results))
+    keys = [name.removeprefix("test_") for name in names if str(name).startswith("test_")]
+    if not keys and len(names) == 1:
+        return results[names[0]], None, metric
     key = metric if metric in keys else keys[0] if len(keys) == 1 else None
     if key is None:
         raise InputError(f"The results hold the scores {keys}. Name one of them with metric=.")
-    if metric is None and key != "score":
-        metric = key
-    return results[f"test_{key}"], results.get(f"train_{key}"), metric
+    # A key is the user's word for any scorer, and so names a metric only if they say that it does.
+    # Only scikit-learn's own names start with neg_.
+    metric = key if metric is None and key.startswith("neg_") else metric
+    if key != "score" and (metric is None or (metric == key and not _is_metric(key))):
+        metric = replace(UNNAMED, keywords=key)
+    train = results[f"train_{key}"] if f"train_{key}" in names else None
+    return results[f"test_{key}"], train, metric
+
+
+def _is_metric(name: str) -> bool:
+    with suppress(InputError):
+        return bool(resolve_metric(name))
+    return False

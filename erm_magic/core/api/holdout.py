@@ -16,6 +16,7 @@ from erm_magic.core.findings import is_about_model, is_invalid
 from erm_magic.core.metrics import METRICS, as_targets, is_search, resolve_metric, score_losses
 from erm_magic.core.metrics.metric import POSITIVE
 from erm_magic.core.metrics.table import LOSS
+from erm_magic.core.naming import describe_key, numbered
 from erm_magic.core.records.scores import Holdout, Witness
 from erm_magic.core.results.bounds import Selection
 from erm_magic.core.results.evaluation import Finding
@@ -148,8 +149,10 @@ def _candidates(model: Any) -> dict[str | None, Any]:
         return {None: model}
     if not model:
         raise InputError("There are no candidates. Pass at least one fitted model.")
-    pairs = model.items() if isinstance(model, Mapping) else enumerate(model)
-    return {str(key) if isinstance(model, Mapping) else f"[{key}]": one for key, one in pairs}
+    if not isinstance(model, Mapping):
+        return {f"[{place}]": one for place, one in enumerate(model)}
+    labels = numbered([describe_key(key) for key in model])
+    return dict(zip(labels, model.values(), strict=True))
 
 
 def _report(records: Sequence[Holdout], request: Request, delta: float, method: Any) -> Report:

@@ -11,7 +11,7 @@ from erm_magic.core.assess.evaluation import IN_ADVANCE, SAMPLING, with_limits
 from erm_magic.core.bounds import growth, rademacher, tails
 from erm_magic.core.bounds.exact import NOTES, OF_MEAN, check_method
 from erm_magic.core.bounds.limits import Limits, check_count, check_delta, check_share, share
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import METRICS, as_numbers, resolve_metric
 from erm_magic.core.metrics.losses import within_range
 from erm_magic.core.metrics.table import LOSS
@@ -149,7 +149,7 @@ def _choose(method: str | None, uppers: Mapping[str, Upper], *, counted: bool) -
         return method
     needs = {"realizable": "zero risk", "clopper-pearson": "a count, as in errors=100"}
     raise InputError(
-        f"method={method!r} needs {needs.get(method, 'the per-row losses')}. Use method='kl'."
+        f"method={got(method)} needs {needs.get(method, 'the per-row losses')}. Use method='kl'."
     )
 
 

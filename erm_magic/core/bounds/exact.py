@@ -8,7 +8,7 @@ import numpy as np
 from erm_magic.core.bounds import tails
 from erm_magic.core.bounds.gaffke import condense, gaffke
 from erm_magic.core.bounds.limits import End, Limits
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.counts import tally
@@ -34,7 +34,7 @@ _LEAST_GAIN = 3.5
 def check_method(method: str | None) -> None:
     """Refuse a method that does not exist."""
     if method is not None and method not in list(NOTES):
-        raise InputError(f"method must be one of {', '.join(NOTES)}; got {method!r:.30}.")
+        raise InputError(f"method must be one of {', '.join(NOTES)}; got {got(method)}.")
 
 
 def _upper(method: str, values: Array, counts: Array) -> End:

@@ -10,7 +10,7 @@ from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one,
 from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.bounds.resampling import resampled
 from erm_magic.core.bounds.tails import log_binomial_cdf
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Linearization, Metric, Scored
 from erm_magic.core.metrics.classes import read_from_rows
 from erm_magic.core.metrics.metric import Approximation
@@ -62,7 +62,7 @@ def _refuse(method: str | None, scored: Scored, units: Units) -> None:
         cause = f"{scored.metric.name} on weighted rows or these groups"
     elif scored.losses is not None:
         cause, fix = "an unbounded loss", "Pass loss_range=(low, high), or cap it with clip=10."
-    raise InputError(f"method={method!r} does not apply to {cause}. {fix}")
+    raise InputError(f"method={got(method)} does not apply to {cause}. {fix}")
 
 
 def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limits:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.results.evaluation import Bound, Guarantee, Interval
 
 End = Callable[[float], float]
@@ -62,7 +62,7 @@ def check_delta(delta: Any) -> float:
     """Return a failure probability as a float, or refuse it."""
     if not isinstance(delta, Real) or not 0 < float(delta) < 1:
         raise InputError(
-            f"delta must lie strictly between 0 and 1; got {delta!r:.30}. "
+            f"delta must lie strictly between 0 and 1; got {got(delta)}. "
             "For 95% confidence, use delta=0.05."
         )
     return float(delta)
@@ -73,12 +73,12 @@ def check_count(value: Any, name: str, *, least: int = 1, most: float = math.inf
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if not whole or isinstance(value, bool) or not least <= int(value) <= most:
         span = f"of at least {least}" if most == math.inf else f"from {least} to {int(most):,}"
-        raise InputError(f"{name} must be a whole number {span}; got {value!r:.30}.")
+        raise InputError(f"{name} must be a whole number {span}; got {got(value)}.")
     return int(value)
 
 
 def check_share(value: Any, name: str) -> float:
     """Return a number in [0, 1] as a float, or refuse it."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} must lie between 0 and 1; got {value!r:.30}. Write 5% as 0.05.")
+        raise InputError(f"{name} must lie between 0 and 1; got {got(value)}. Write 5% as 0.05.")
     return float(value)

@@ -6,7 +6,7 @@ import numpy as np
 
 from erm_magic.core.metrics import Linearization, Scored, factorize
 from erm_magic.core.metrics.arrays import Array, fractions
-from erm_magic.core.metrics.functions import call, contained
+from erm_magic.core.metrics.functions import call, without_side_effects
 
 _ROUNDS = 100
 _MOST_CLASSES = 100
@@ -29,7 +29,7 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linearization | N
     units = np.arange(first.n) if units is None else units[order]
     count = int(units.max()) + 1
     parts = (rng.permutation(count) % _ROUNDS)[units]
-    with contained(first.metric):
+    with without_side_effects(first.metric):
         kept = (order[parts != part] for part in range(min(count, _ROUNDS)))
         jackknife = np.array([_statistic(sides, rows, rows) for rows in kept])
         rounds = _ROUNDS if first.n < _ROUNDS * _LARGE_PART else 0

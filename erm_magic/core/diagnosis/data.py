@@ -13,9 +13,10 @@ from sklearn.base import is_classifier
 
 from erm_magic.core.diagnosis.copies import find_copies, joined
 from erm_magic.core.diagnosis.splits import fold_count, folds, given_pairs, mixed
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.metrics import as_targets, factorize
+from erm_magic.core.metrics.arrays import check_comparable
 from erm_magic.core.refit import Positions, SeededSplit, params_for
 
 # A subsample of fewer whole groups than this is no fair one, and takes rows of all groups instead.
@@ -49,7 +50,9 @@ class Data:
     def at_most(self, max_rows: int | None, rng: np.random.Generator) -> "Data":
         """Return a fair sample of the rows, in their own order, if there are too many."""
         if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows > 1):
-            raise InputError(f"max_rows must be a whole number above 1, or None; got {max_rows!r}.")
+            raise InputError(
+                f"max_rows must be a whole number above 1, or None; got {got(max_rows)}."
+            )
         if max_rows is None or self.n <= max_rows:
             return self
         kept = mixed(self.n, self.strata, self.units, rng)[:max_rows]
@@ -107,9 +110,9 @@ class Data:
 def read_data(model: Any, X: Any, y: Any, groups: Any = None, *, part: str = "") -> Data:
     """Check that the model can be refitted on these rows; ``part`` completes the names X and y."""
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        got = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise InputError(
-            f"Refitting needs an estimator object with fit and get_params; got {got}. "
+            f"Refitting needs an estimator object with fit and get_params; got {given}. "
             "Pass one such as Ridge()."
         )
     n = count_rows(X, f"X{part}")
@@ -150,9 +153,10 @@ def stack_targets(train: Data, test: Data) -> NDArray[Any]:
     """Return the training targets and then the test targets."""
     if train.y is None or test.y is None or train.y.shape[1:] != test.y.shape[1:]:
         raise InputError("y_train and y_test must hold the same targets. Pass both, alike.")
-    if (train.y.dtype.kind in "OU") != (test.y.dtype.kind in "OU"):
-        raise InputError("y_train and y_test must both hold strings, or both numbers.")
-    return np.concatenate([train.y, test.y])
+    check_comparable({"y_train": train.y, "y_test": test.y})
+    # NumPy joins signed and unsigned 64-bit integers as floats.
+    mixed_signs = {train.y.dtype.kind, test.y.dtype.kind} == {"i", "u"}
+    return np.concatenate([y.astype(np.int64) if mixed_signs else y for y in (train.y, test.y)])
 
 
 def stack_rows(train: Any, test: Any) -> Any:
@@ -166,5 +170,6 @@ def stack_rows(train: Any, test: Any) -> Any:
         return [*train, *test] if isinstance(train, list | tuple) else np.concatenate([train, test])
     except Exception as error:
         raise InputError(
-            f"X_test does not match X_train ({str(error).splitlines()[0]}). Pass the same columns."
+            f"X_test does not match X_train ({type(error).__name__}). "
+            "Pass the same columns, in the same order."
         ) from error

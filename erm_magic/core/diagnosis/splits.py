@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from itertools import islice
 from numbers import Integral
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.refit import Positions, SeededSplit
 from erm_magic.core.refit.quiet import caught_warnings
 
@@ -32,7 +33,7 @@ def generators(random_state: Any) -> tuple[np.random.RandomState, np.random.Gene
         )
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"random_state must be a whole number from 0; got {random_state!r:.40}. Try 0."
+            f"random_state must be a whole number from 0; got {got(random_state)}. Try 0."
         ) from error
     return legacy, np.random.default_rng(legacy.get_state(legacy=False)["state"]["key"][:8])
 
@@ -113,7 +114,12 @@ def given_pairs(
             splits = cv if listed else check_cv(cv, y, classifier=classifier).split(X, y, groups)
             pairs = [(_positions(a), _positions(b)) for a, b in islice(splits, MOST_SPLITS + 1)]
     except (TypeError, ValueError) as error:
-        raise InputError(f"cv cannot split these rows: {' '.join(str(error).split())}") from error
+        # scikit-learn's splitters speak of counts. Any other error may quote the rows.
+        raiser = [frame for frame, _ in walk_tb(error.__traceback__)][-1].f_globals["__name__"]
+        splitter = hasattr(cv, "split") or isinstance(cv, Integral | None)
+        safe = splitter and not isinstance(cv, str) and raiser.startswith("sklearn.model_selection")
+        cause = " ".join(str(error).split()) if safe else f"{type(error).__name__}. Try cv=5."
+        raise InputError(f"cv cannot split these rows: {cause}") from error
     if not 0 < len(pairs) <= MOST_SPLITS:
         raise InputError(f"cv must make from 1 to {MOST_SPLITS:,} splits. Try cv=5.")
     return pairs

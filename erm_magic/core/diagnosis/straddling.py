@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from erm_magic.core.diagnosis.copies import find_copies
 from erm_magic.core.diagnosis.data import Data
-from erm_magic.core.metrics.arrays import as_targets, encode
+from erm_magic.core.metrics.arrays import as_targets, encode, factorize
 from erm_magic.core.refit import Positions, SeededSplit
 from erm_magic.core.results.evaluation import Finding
 
@@ -46,6 +47,18 @@ def shared_groups(train: Any, test: Any) -> tuple[Finding, ...]:
         "little about a new group. Split with GroupShuffleSplit."
     )
     return (Finding("non-iid-groups", "invalid", text),)
+
+
+def shared_rows(X: Any, y: Any, n_train: int, *, classes: bool) -> tuple[Finding, ...]:
+    """Return a finding if the rows after the first ``n_train`` are copies of those."""
+    copies = find_copies(X, y, factorize(y)[1] if classes else None)
+    if copies is None or (share := np.mean(copies[n_train:] < n_train)) < _SMALLEST_SHARE:
+        return ()
+    text = (
+        f"{share:.0%} of the test rows are copies of training rows, so the risk is likely too low. "
+        "Split first, and test on rows that no refit can have seen."
+    )
+    return (Finding("overlap", "invalid", text),)
 
 
 def _shared(units: Positions | None, splits: Sequence[SeededSplit]) -> float:

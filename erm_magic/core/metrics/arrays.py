@@ -1,7 +1,7 @@
 """Labels, predictions and weights as people hold them, turned into clean arrays."""
 
 import math
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from numbers import Integral, Number
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import count_rows
 
 Array = NDArray[Any]
@@ -20,13 +20,17 @@ EXACT_INTEGERS = 2**53
 DURATIONS = "holds durations, which have no unit. Divide by one, such as np.timedelta64(1, 'h')."
 # Scoring holds about six arrays of a sparse matrix's dense size.
 _MOST_DENSE_BYTES = 100_000_000
-_KINDS = {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}
+_KINDS = {"U": "strings", "S": "bytes", "M": "dates", "m": "durations", "c": "complex numbers"}
+# A longer range is a slip, and as an array would take gigabytes.
+_LONGEST_RANGE = 100_000_000
 
 
 def as_targets(values: Any, name: str) -> Array:
     """Return numbers or strings, one per row (or a row of them, for several outputs)."""
     if not count_rows(values, name):
         raise InputError(f"{name} has no rows. Pass at least one.")
+    if isinstance(values, range) and len(values) > _LONGEST_RANGE:
+        raise InputError(f"{name} is a range of {len(values):,} numbers. Pass the values you have.")
     if isinstance(values, np.ma.MaskedArray) and (masked := np.ma.count_masked(values)):
         raise InputError(f"{name} holds {masked:,} masked values. Fill them, or drop those rows.")
     if sparse.issparse(values):
@@ -34,8 +38,10 @@ def as_targets(values: Any, name: str) -> Array:
     try:
         array = np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{name} is not an array ({cause}). Pass a NumPy array.") from error
+        raise InputError(
+            f"{name} is not an array ({type(error).__name__}). Pass a NumPy array, or rows of one "
+            "length; call .detach().cpu() on a tensor."
+        ) from error
     if isinstance(values, list | tuple) and (array.dtype.kind in "US" or _beyond_floats(array)):
         # NumPy would spell a NaN among strings "nan", and round integers that fit no one type.
         array = np.asarray(values, dtype=object)
@@ -76,12 +82,17 @@ def _kind(array: Array) -> str:
     """Return what the array holds, in a word."""
     if array.dtype.kind != "O":
         return _KINDS.get(array.dtype.kind, "numbers")
-    first = array.flat[0]
+    return _kind_of(array.flat[0])
+
+
+def _kind_of(item: Any) -> str:
+    if isinstance(item, datetime):
+        return "times with a zone" if item.tzinfo else "times without a zone"
     return (
         "strings"
-        if isinstance(first, str)
+        if isinstance(item, str)
         else "date objects"
-        if isinstance(first, date)
+        if isinstance(item, date)
         else "numbers"
     )
 
@@ -91,6 +102,8 @@ def _unboxed(array: Array, name: str) -> Array:
     kinds = set(map(type, items))
     # A missing date (NaT) is unequal to itself.
     dates = all(issubclass(kind, date) for kind in kinds) and (array == array).all()
+    if dates and len(mixed := set(map(_kind_of, items))) > 1:
+        raise InputError(f"{name} mixes {' and '.join(sorted(mixed))}. Use one kind.")
     if dates or all(issubclass(kind, str) for kind in kinds):
         return array
     for boxed, dtype in ((bytes, "S"), (timedelta, "m8[us]")):
@@ -103,8 +116,10 @@ def _unboxed(array: Array, name: str) -> Array:
         return unboxed.astype(float) if unboxed.dtype == object else unboxed
     usual = next((kind for kind in (str, bytes) if kind in kinds), Number)
     odd = next(item for item in items if not isinstance(item, usual))
+    missing = type(odd).__name__ in ("NoneType", "NAType", "NaTType")
+    shown = repr(odd) if missing else f"a {type(odd).__name__}"
     raise InputError(
-        f"{name} holds {odd!r:.30}, which is missing (NaN) or unlike its other values. "
+        f"{name} holds {shown}, which is missing (NaN) or unlike its other values. "
         "Pass only strings or only numbers: fill such values, or drop their rows."
     )
 
@@ -116,7 +131,7 @@ def as_numbers(values: Any, name: str) -> Array:
         raise InputError(f"{name} {DURATIONS}")
     if array.dtype.kind not in "biufO" or _kind(array) != "numbers":
         raise InputError(
-            f"{name} must hold numbers; got {array.ravel()[:1].tolist()[0]!r:.30}. "
+            f"{name} must hold numbers; got {_kind(array)}. "
             "Pass numbers, or choose a metric of labels, such as accuracy."
         )
     return array.astype(float, copy=False)
@@ -126,7 +141,7 @@ def as_labels(labels: Any) -> tuple[Any, ...]:
     """Return the classes that ``labels=`` names, in their order."""
     names = as_targets(list(labels) if isinstance(labels, set) else labels, "labels")
     if names.ndim > 1 or len(np.unique(names)) < len(names):
-        raise InputError(f"labels must name each class once; got {names.tolist()!r:.40}.")
+        raise InputError(f"labels must name each class once; got {got(names.tolist())}.")
     return tuple(names.tolist())
 
 
@@ -168,16 +183,21 @@ def check_comparable(arrays: dict[str, Array]) -> None:
     (name, array), *others = arrays.items()
     for other_name, other in others:
         if _kind(array) != _kind(other):
-            one, two = (f"{_kind(a)} ({a.ravel()[:1].tolist()[0]!r:.30})" for a in (array, other))
+            one, two = _kind(array), _kind(other)
             raise InputError(
                 f"{name} holds {one} and {other_name} holds {two}. Use the same labels in both."
             )
-        floats = [a for a in (array, other) if a.dtype.kind == "f"]
-        if len(floats) == 1 and _beyond_floats(floats[0]):
-            raise InputError(
-                f"{name} and {other_name} mix integers with floats too large to tell them apart. "
-                "Use the same labels in both, as integers or strings."
-            )
+        check_exact(array, other, f"{name} and {other_name}")
+
+
+def check_exact(first: Array, second: Array, names: str) -> None:
+    """Refuse ids of which one side has been rounded to floats."""
+    floats = [array for array in (first, second) if array.dtype.kind == "f"]
+    if len(floats) == 1 and _beyond_floats(floats[0]):
+        raise InputError(
+            f"{names} mix integers with floats too large to tell them apart. "
+            "Use the same labels in both, as integers or strings."
+        )
 
 
 def encode(arrays: dict[str, Array]) -> tuple[Array, dict[str, Array]]:
@@ -217,6 +237,6 @@ def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
         )
     if len(true):
         raise InputError(
-            f"{metric} needs labels, but y_true holds {true[0]:g}. "
+            f"{metric} needs labels, but y_true holds fractions. "
             "Pass the true labels first, or choose rmse, mae or r2."
         )

@@ -10,12 +10,12 @@ import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
-from erm_magic.core.metrics.arrays import Array, as_numbers, check_labels, factorize
+from erm_magic.core.metrics.arrays import Array, as_numbers, check_exact, check_labels, factorize
 from erm_magic.core.metrics.metric import POSITIVE, Metric, Scored
 
 
 @contextmanager
-def contained(metric: Metric) -> Iterator[None]:
+def without_side_effects(metric: Metric) -> Iterator[None]:
     """Keep the user's own function from warning, and from advancing the global generators.
 
     That swaps global state, which other threads share. So scikit-learn's functions go without:
@@ -43,18 +43,22 @@ def apply_function(rows: Scored, classes: Any) -> tuple[Scored, Array | None]:
         raise InputError(f"{metric.name} cannot be computed from rows. Name a metric instead.")
     if metric.needs == "labels" and not metric.own:
         check_labels(rows.y_true, rows.y_pred, metric.name)
+        check_exact(rows.y_true, rows.y_pred, "y_true and y_pred")
+    if metric.needs == "numbers" and not metric.own and rows.y_pred.dtype.kind in "iu":
+        # Differences of small or unsigned integers wrap around.
+        rows = replace(rows, y_pred=rows.y_pred.astype(float))
     rows = replace(rows, y_pred=_positive_column(rows, classes))
     try:
-        with contained(metric):
+        with without_side_effects(metric):
             result = call(metric, rows.y_true, rows.y_pred, None if metric.own else rows.weights)
             if metric.own:
                 metric = _directed(rows, result)
                 if not result.ndim and rows.weights is not None:
                     result = call(metric, rows.y_true, rows.y_pred, rows.weights)
     except Exception as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = error if isinstance(error, InputError) else type(error).__name__
         raise InputError(
-            f"{metric.name} failed ({type(error).__name__}: {cause}). Pass a function of "
+            f"{metric.name} failed ({cause}). Pass a function of "
             "(y_true, y_pred) that returns one loss per row, or else a number"
             + (" and takes sample_weight." if rows.weights is not None else ".")
         ) from error

@@ -43,10 +43,9 @@ def predict_for(model: Any, X: Any, metric: Metric) -> Array:
     except NotFittedError as error:
         raise InputError(f"{describe(model)} is not fitted. Call its fit first.") from error
     except Exception as error:
-        cause = " ".join(str(error).split())[:200]
         raise InputError(
-            f"{describe(model)} could not predict ({type(error).__name__}: {cause}). "
-            "Pass a fitted model, and rows like those that it was fitted on."
+            f"{describe(model)} could not predict ({type(error).__name__}). Pass rows like those "
+            f"that it was fitted on; its own {method} says what is wrong with these."
         ) from error
     if method == "predict_proba" and isinstance(predictions, list):
         shapes = {np.shape(output)[1:] for output in predictions}

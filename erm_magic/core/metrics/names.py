@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics.arrays import as_labels
 from erm_magic.core.metrics.metric import Metric
 from erm_magic.core.metrics.scorers import callable_metric, unwrapped
@@ -65,7 +65,7 @@ def _lookup(metric: Any) -> Metric:
     if isinstance(metric, str):
         return tabled(metric) or _stock_name(metric)
     if not callable(metric):
-        raise InputError(f"metric must be a name or a function; got {metric!r:.40}. Try 'f1'.")
+        raise InputError(f"metric must be a name or a function; got {got(metric)}. Try 'f1'.")
     return callable_metric(metric)
 
 
@@ -79,7 +79,7 @@ def _stock_name(given: str) -> Metric:
         return stock_metric(function, {})
     close = difflib.get_close_matches(given, [*METRICS, *stock], n=1)
     fix = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(METRICS)}."
-    raise InputError(f"Unknown metric {given!r}. {fix}")
+    raise InputError(f"Unknown metric {got(given)}. {fix}")
 
 
 def _for_classes(metric: Metric, given: dict[str, Any]) -> Metric:
@@ -95,7 +95,7 @@ def _bound_to_function(metric: Metric, given: dict[str, Any]) -> Metric:
     known = {} if metric.own or function is None else stock_defaults(function)
     for key, value in given.items():
         if key not in known and key != "labels" and (key, value) != ("average", "binary"):
-            raise InputError(f"{key}={value!r} does not apply to {metric.name}. Leave it out.")
+            raise InputError(f"{key}={got(value)} does not apply to {metric.name}. Leave it out.")
     if not (taken := {key: value for key, value in given.items() if key in known}):
         return metric
     found = stock_metric(function, keywords | taken)
@@ -115,12 +115,12 @@ def _bounded(metric: Metric, clip: Any, loss_range: Any) -> Metric:
         low = high = math.nan
     if not 0 < high - low < math.inf:
         raise InputError(
-            f"loss_range must be two finite numbers with low < high; got {loss_range!r:.40}. "
+            f"loss_range must be two finite numbers with low < high; got {got(loss_range)}. "
             "For a loss with no upper limit, cap it, as in clip=10."
         )
     if clip is not None:
         if not isinstance(clip, int | float | np.number) or not low < clip < math.inf:
-            raise InputError(f"clip must be a finite number above {low:g}; got {clip!r:.40}.")
+            raise InputError(f"clip must be a finite number above {low:g}; got {got(clip)}.")
         high = float(clip)
         metric = replace(metric, name=f"{metric.name} clipped at {high:g}", clip=high)
     limits = max(low, metric.limits[0]), high

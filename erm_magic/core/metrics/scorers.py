@@ -11,6 +11,7 @@ import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array, fractions
 from erm_magic.core.metrics.metric import ANY, Metric, Needs
 from erm_magic.core.metrics.options import spell_options
@@ -144,7 +145,7 @@ class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _scores(predictions: Array) -> Array:
     if not len(fractions(predictions)):
-        raise ValueError("it asks for scores, and has labels; use make_scorer with response_method")
+        raise InputError("it asks for scores, and has labels; use make_scorer with response_method")
     return predictions
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import baselines, counts, losses, ranking
 from erm_magic.core.metrics.metric import (
     ANY,
@@ -248,7 +248,7 @@ def averaged(metric: Metric, average: str) -> Metric:
     allowed = () if metric.average else metric.averages
     if average not in allowed:
         fix = f"Use one of {', '.join(allowed)}." if allowed else "Leave it out."
-        raise InputError(f"average={average!r} does not apply to {metric.name}. {fix}")
+        raise InputError(f"average={got(average)} does not apply to {metric.name}. {fix}")
     symmetric = metric.symmetric and average != "weighted"
     metric = replace(metric, name=f"{metric.base}_{average}", average=average, symmetric=symmetric)
     if average == "samples":

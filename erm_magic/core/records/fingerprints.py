@@ -169,6 +169,8 @@ def _as_numbers(array: NDArray[Any]) -> NDArray[Any]:
 
 def _code(value: Any) -> float:
     """Return a number for any cell, without calling a method that the user wrote."""
+    if type(value) is int and abs(value) >= 2**64:  # No array holds it, and a float would round it.
+        return float(hash(hex(value)) >> 11)
     if isinstance(value, numbers.Real | np.bool_):
         return float(value)
     if value is None:

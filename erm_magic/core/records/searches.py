@@ -1,6 +1,5 @@
 """Read folds and fitted searches into records, for watched cells and functions alike."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from sklearn import model_selection
 from erm_magic.core.metrics import Metric, scorer_sign, scoring_metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.table import UNNAMED
-from erm_magic.core.naming import describe, describe_value
+from erm_magic.core.naming import describe, describe_value, numbered
 from erm_magic.core.records.fingerprints import Hashes
 from erm_magic.core.records.learners import Learner, learner_of, setting_hash
 from erm_magic.core.records.rows import Positions, Sample
@@ -118,7 +117,7 @@ def read_search(search: Any, key: str, folds: Folds) -> Search:
     return Search(
         winner,
         describe(search),
-        _numbered([_label(search.estimator, params[i]) for i in rivals]),
+        numbered([_label(search.estimator, params[i]) for i in rivals]),
         scores[rivals],
         rivals.index(best),
         _tried(search),
@@ -146,12 +145,6 @@ def _winner(search: Any, params: dict[str, Any]) -> Learner:
         return learner_of(search)
     plain, chosen = learner_of(search.estimator), {k: setting_hash(v) for k, v in params.items()}
     return replace(plain, settings=tuple(sorted((dict(plain.settings) | chosen).items())))
-
-
-def _numbered(labels: Sequence[str]) -> list[str]:
-    """Tell apart the settings whose values are not shown, by their places in the search."""
-    counts = Counter(labels)
-    return [f"{text} (#{i})" if counts[text] > 1 else text for i, text in enumerate(labels, 1)]
 
 
 def _label(estimator: Any, params: dict[str, Any]) -> str:

@@ -153,7 +153,9 @@ def _seeded(model: Any, setting: Overrides, seed: int) -> Any:
 
 def _failure(error: Exception) -> RefitOutcome:
     """Return an error as its class and its place. Its text may quote the user's rows."""
-    selves = [frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__)]
+    # Reading the locals of the frame that caught the error would tie it in a cycle, with its rows.
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)][1:]
+    selves = [frame.f_locals.get("self") for frame in frames if "self" in frame.f_code.co_varnames]
     if estimators := [self for self in selves if hasattr(type(self), "get_params")]:
         # Of scikit-learn's refusal of a parameter, the parameter's name is safe to keep.
         refused = re.match(r"The '(\w+)' parameter of", str(error))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.refit.scratch import Scratch
 
@@ -114,7 +114,7 @@ def settings_for(model: Any, name: str, values: Any) -> list[Overrides]:
     if name not in (known := list(model.get_params())):
         close = [k for k in known if k.endswith(f"__{name}")] or get_close_matches(str(name), known)
         fix = f"Did you mean {close[0]!r}?" if close else "See its get_params()."
-        raise InputError(f"{type(model).__name__} has no parameter {name!r}. {fix}")
+        raise InputError(f"{type(model).__name__} has no parameter {got(name)}. {fix}")
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"The values of {name} must be a list; got {type(values).__name__}.")
     settings: list[Overrides] = [{name: value} for value in islice(values, MOST_VALUES + 1)]

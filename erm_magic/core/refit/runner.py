@@ -19,7 +19,7 @@ from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.refit.job import RefitJob
 from erm_magic.core.refit.progress import progress_bar
@@ -94,10 +94,12 @@ class Runner:
     ) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(
-                f"n_jobs must be a whole number but 0; got {n_jobs!r}. -1 is all cores."
+                f"n_jobs must be a whole number but 0; got {got(n_jobs)}. -1 is all cores."
             )
         if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
-            raise InputError(f"time_budget must be seconds above 0; got {time_budget!r}. Try 30.")
+            raise InputError(
+                f"time_budget must be seconds above 0; got {got(time_budget)}. Try 30."
+            )
         self.stopped: Stop | None = None
         self.done = self.total = 0
         self._n_jobs, self._progress, self._cancel = n_jobs, progress, cancel

@@ -33,7 +33,7 @@ class Scratch:
         shape = len(rows), *array.shape[1:]
         size = math.prod(shape) * array.itemsize
         if size < _SMALLEST_BYTES or array.dtype.kind not in "biuf":
-            return array.take(rows, axis=0)
+            return np.asarray(array.take(rows, axis=0))
         # In its default mode, take fills an array of its own first.
         taken = self._lend(size).view(array.dtype).reshape(shape)
         array.take(rows, 0, taken, "wrap")

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
-from erm_magic.core.errors import InputError
+from erm_magic.core.errors import InputError, got
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
     """Return ``value`` if it is a whole number in the range."""
     if isinstance(value, Integral) and low <= int(value) <= high:
         return int(value)
-    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}; got {value!r:.40}.")
+    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}; got {got(value)}.")
 
 
 def wholes(name: str, values: Any, low: int, high: int) -> list[int]:
@@ -23,7 +23,7 @@ def real(name: str, value: Any, low: float, high: float) -> float:
     """Return ``value`` if it is a number in the range."""
     if isinstance(value, Real) and low <= float(value) <= high:
         return float(value)
-    raise InputError(f"{name} must be a number from {low:g} to {high:g}; got {value!r:.40}.")
+    raise InputError(f"{name} must be a number from {low:g} to {high:g}; got {got(value)}.")
 
 
 def several(name: str, values: Any, most: int = 100) -> list[Any]:
@@ -40,7 +40,7 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     """Return ``value`` if it is among the choices."""
     if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r:.40}.")
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {got(value)}.")
 
 
 def affordable(work: int, most: int, *, counted: str) -> None:

@@ -43,7 +43,7 @@ class World:
             values = np.broadcast_to(values, columns[0].shape)
         except Exception as error:
             raise InputError(
-                f"The target {self.name} failed on an array of inputs ({error!r:.80}). "
+                f"The target {self.name} failed on an array of inputs ({type(error).__name__}). "
                 "Write it with NumPy, as in lambda x: np.sin(3 * x), or wrap it in np.vectorize."
             ) from error
         if not (np.abs(values) < 1e50).all():

@@ -181,7 +181,7 @@ def random_labels(model: Any = None, *, n: int = 500, seed: int = 0) -> Report:
                 predictions = clone(model).fit(X[train], y[train]).predict(X)
         except Exception as error:
             raise InputError(
-                f"Cannot train the model ({error!r:.80}). Pass a classifier."
+                f"Cannot train the model ({type(error).__name__}). Pass a classifier."
             ) from error
         if not np.isin(predictions, (0, 1)).all():
             raise InputError("The model does not predict the labels 0 and 1. Pass a classifier.")

@@ -77,7 +77,7 @@ def _checked(name: str, learner: Any) -> Callable[[Bits, Bits, Bits], Any]:
                 labels = np.ravel(clone(learner).fit(X, y).predict(unseen))
         except Exception as error:
             raise InputError(
-                f"{name} failed on {len(y)} rows ({error!r:.80}). "
+                f"{name} failed on {len(y)} rows ({type(error).__name__}). "
                 "Pass a classifier, or a function of (X_train, y_train, X_unseen)."
             ) from error
         if len(labels) != len(unseen) or not np.isin(labels, (0, 1)).all():
