@@ -8,6 +8,7 @@ from typing import Any
 from nbformat import NotebookNode
 
 from erm_magic.cli import sources
+from erm_magic.cli.launches import NOTEBOOK
 from erm_magic.cli.witness import FINISHED, FOUND
 from erm_magic.core.results.report import METADATA_KEY
 
@@ -48,6 +49,9 @@ def unobserved(cells: Sequence[Ran]) -> Iterator[tuple[Ran, str]]:
     for ran in cells:
         body, said = sources.statements(ran.cell.source), ran.testimony
         reasons = list(sources.escapes(body, imports))
+        # A nested cell ends first, and takes what was started in it.
+        started = [text for payload in ran.payloads for text in payload.get("launches", ())]
+        reasons += [text for text in started if not (reasons and text.startswith(NOTEBOOK))]
         if any(map(sources.is_code, body)):
             if said is None:
                 reasons.append("the extension was unloaded, or did not see the cell end")
@@ -57,8 +61,6 @@ def unobserved(cells: Sequence[Ran]) -> Iterator[tuple[Ran, str]]:
                 if load not in (None, said["load"]):
                     reasons.append("the extension was loaded anew, and forgot the earlier cells")
                 load = said["load"]
-        # A nested cell ends first, and takes what was started in it.
-        reasons += (text for payload in ran.payloads for text in payload.get("launches", ()))
         reasons += said["troubles"] if said else ()
         if reasons:
             yield ran, "; ".join(reason.rstrip(".") for reason in dict.fromkeys(reasons))

@@ -1,6 +1,6 @@
-"""Threads, processes and programs that the user's own modules start, seen by Python's audit hook.
+"""Threads, processes and programs that the user's own code starts, seen by Python's audit hook.
 
-What a cell starts is read from its source. The code that it imports is only known as it runs.
+A cell's source shows the plain spellings. Others, and imported code, are only known as they run.
 """
 
 import os
@@ -13,6 +13,7 @@ from typing import Any
 from erm_magic.capture.calls import is_users
 from erm_magic.cli.sources import is_chore
 
+NOTEBOOK = "the notebook"
 _WORKER, _PROGRAM = "code in another thread or process", "a program outside the kernel"
 _EVENTS = {
     "_thread.start_new_thread": _WORKER,
@@ -47,10 +48,10 @@ class Launches:
             return
         stack = (frame for frame, _ in traceback.walk_stack(caller))
         asker = next((frame for frame in stack if not _module(frame).startswith(_AGENTS)), None)
-        if asker is None or asker.f_globals is self._namespace:
-            return
-        if is_users(file := asker.f_code.co_filename) and not _module(asker).startswith(_OURS):
-            self._reasons[f"{PurePath(file).name} runs {_EVENTS[event]}"] = None
+        if asker and is_users(asker.f_code.co_filename) and not _module(asker).startswith(_OURS):
+            own = asker.f_globals is self._namespace
+            name = NOTEBOOK if own else PurePath(asker.f_code.co_filename).name
+            self._reasons[f"{name} runs {_EVENTS[event]}"] = None
 
     def taken(self) -> list[str]:
         """Return what was started since the last call."""

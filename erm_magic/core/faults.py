@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from erm_magic.core.signals import was_noted
+
 
 @contextmanager
 def contained(note: Callable[[Exception], object] | None = None) -> Iterator[None]:
@@ -23,6 +25,8 @@ def contained(note: Callable[[Exception], object] | None = None) -> Iterator[Non
 
 def from_signal(error: BaseException | None) -> bool:
     """Whether the exception, or one that it replaced, came out of a signal's handler."""
+    if was_noted(error):
+        return True
     codes = set()  # Asking for every handler is slow, and needless after a fault in our own code.
     while error is not None:
         frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))

@@ -12,6 +12,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from erm_magic.core.errors import InputError, got
+from erm_magic.core.faults import from_signal
 
 _PIECE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.""", re.DOTALL)
 _OPTION = re.compile(r"--([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
@@ -140,6 +141,8 @@ def evaluate(expression: str, namespace: dict[str, Any]) -> Any:
     try:
         return eval(code, namespace)
     except Exception as error:
+        if from_signal(error):
+            raise
         if isinstance(error, NameError) and error.name:
             hint = suggest(error.name, namespace) or "Run the cell that defines it, or quote text."
             raise UsageError(f"{quote(error.name)} is not defined. {hint}") from None

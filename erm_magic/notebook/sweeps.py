@@ -18,8 +18,8 @@ from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import resolve_metric
 from erm_magic.core.records.scores import Record
 from erm_magic.core.refit.progress import progress_bar
-from erm_magic.core.refit.signals import heeding_signals, raise_swallowed
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.signals import heeding_signals, raise_swallowed
 from erm_magic.notebook.arguments import evaluate, quote, suggest
 from erm_magic.notebook.experiment import Experiment
 from erm_magic.notebook.grid import read_grid

@@ -228,6 +228,13 @@ def library():
 """
 
 
+def test_a_thread_that_the_source_does_not_spell_out_is_unobserved(judge):
+    worker = "import threading\nclass Worker(threading.Thread): pass\nWorker().start()"
+    executor = "import asyncio\nawait asyncio.get_running_loop().run_in_executor(None, int)"
+    said = "unobserved: the notebook runs code in another thread or process."
+    assert judge(worker, executor, "print(1)") == (1, {1: said, 2: said})
+
+
 def test_what_an_imported_module_starts_is_unobserved(judge, tmp_path):
     (tmp_path / "helpers.py").write_text(HELPERS)
     calls = ["threaded", "pooled", "spawned", "parallel", "program", "chores", "library"]

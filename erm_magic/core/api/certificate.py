@@ -25,6 +25,7 @@ from erm_magic.core.records.rows import Sample, sample_of
 from erm_magic.core.results.bounds import Theory
 from erm_magic.core.results.evaluation import Bound, Evaluation, Finding, Guarantee
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 # The bounds with the chosen one first, a sentence on the method, and what it assumes.
 Certificate = tuple[dict[str, Upper], str, tuple[str, ...]]
@@ -35,6 +36,7 @@ _MOST_TREES = 5000
 _TELLING_COPIES = 0.1
 
 
+@heeding_signals(Exception)
 def certify(
     model: Any,
     X_train: Any,

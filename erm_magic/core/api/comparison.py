@@ -15,10 +15,12 @@ from erm_magic.core.records.scores import Holdout, Witness
 from erm_magic.core.results.bounds import Comparison
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 _NAMES = ("A", "B")
 
 
+@heeding_signals(Exception)
 def compare(
     model_a: Any,
     model_b: Any,
@@ -62,6 +64,7 @@ def compare(
     return _report(request.of_models([model_a, model_b], X, y), request, delta)
 
 
+@heeding_signals(Exception)
 def compare_predictions(
     y_true: Any,
     y_pred_a: Any,

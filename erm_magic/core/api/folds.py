@@ -17,11 +17,13 @@ from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.scores import CrossValidation, Folds, Usage
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 # More scores than this are probably repeats, whose folds are larger than their count suggests.
 _MOST_PLAIN_FOLDS = 10
 
 
+@heeding_signals(Exception)
 def bound_cv(
     scores: Any,
     *,

@@ -21,8 +21,10 @@ from erm_magic.core.records.scores import Holdout, Witness
 from erm_magic.core.results.bounds import Selection
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 
+@heeding_signals(Exception)
 def bound(
     model: Any,
     X: Any = None,
@@ -183,6 +185,7 @@ def _report(records: Sequence[Holdout], request: Request, delta: float, method: 
     return Report(evaluations=tuple(ranked), selection=selection, findings=reports[best].findings)
 
 
+@heeding_signals(Exception)
 def bound_predictions(
     y_true: Any,
     y_pred: Any,
@@ -220,6 +223,7 @@ def bound_predictions(
     return _joined([_report(p.of_predictions(y_true, [y_pred]), p, delta, method) for p in parts])
 
 
+@heeding_signals(Exception)
 def bound_losses(
     losses: Any,
     *,

@@ -25,6 +25,7 @@ from erm_magic.core.records.scores import Folds, Search, Usage, Witness
 from erm_magic.core.records.searches import FoldLog, read_search, search_metrics
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 _K_FOLDS = (KFold, StratifiedKFold)
 _STAND_IN_ROWS = 10_000
@@ -32,6 +33,7 @@ _STAND_IN_ROWS = 10_000
 _TELLING_SCORES = 8
 
 
+@heeding_signals(Exception)
 def bound_search(
     search: Any,
     X: Any = None,

@@ -18,6 +18,7 @@ from erm_magic.core.metrics.table import LOSS
 from erm_magic.core.results.bounds import Formula, Theory
 from erm_magic.core.results.evaluation import Bound, Evaluation
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 # An upper bound on the risk, given the empirical risk, the rows and ln δ.
 Upper = Callable[[float, int, float], float]
@@ -153,6 +154,7 @@ def _choose(method: str | None, uppers: Mapping[str, Upper], *, counted: bool) -
     )
 
 
+@heeding_signals(Exception)
 def bound_rademacher(
     loss_matrix: Any,
     *,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from erm_magic.core.faults import contained
 from erm_magic.core.metrics import Linearization, Scored, factorize
 from erm_magic.core.metrics.arrays import Array, fractions
 from erm_magic.core.metrics.functions import call, without_side_effects
@@ -53,13 +54,12 @@ def _statistic(sides: Sequence[Scored], rows: Array, predicted: Array) -> float:
     first = sides[0]
     weights = None if first.weights is None else first.weights[rows]
     y_true, guesses = first.y_true[rows], [side.y_pred[predicted] for side in sides]
-    try:
+    with contained():  # A resample can lack a class that the function needs.
         if first.metric.defined and not all(first.metric.defined(y_true, g) for g in guesses):
             return np.nan
         values = [call(s.metric, y_true, g, weights) for s, g in zip(sides, guesses, strict=True)]
-    except Exception:  # A resample can lack a class that the function needs.
-        return np.nan
-    return float(values[0] - sum(values[1:]))
+        return float(values[0] - sum(values[1:]))
+    return np.nan
 
 
 def _moves(sides: Sequence[Scored], order: Array) -> Array:

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from erm_magic.core.errors import InputError
+from erm_magic.core.faults import contained, from_signal
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics.arrays import Array, as_numbers, check_exact, check_labels, factorize
 from erm_magic.core.metrics.metric import POSITIVE, Metric, Scored
@@ -56,6 +57,8 @@ def apply_function(rows: Scored, classes: Any) -> tuple[Scored, Array | None]:
                 if not result.ndim and rows.weights is not None:
                     result = call(metric, rows.y_true, rows.y_pred, rows.weights)
     except Exception as error:
+        if from_signal(error):
+            raise
         cause = error if isinstance(error, InputError) else type(error).__name__
         raise InputError(
             f"{metric.name} failed ({cause}). Pass a function of "
@@ -87,7 +90,7 @@ def _positive_column(rows: Scored, classes: Any) -> Array:
 def _directed(rows: Scored, result: Array) -> Metric:
     """Tell a score from a loss by what it gives for perfect predictions; else trust its name."""
     metric, higher = rows.metric, rows.metric.higher_is_better and not result.ndim
-    with suppress(Exception):
+    with contained():
         perfect = call(metric, rows.y_true, rows.y_true, None).mean()
         other = result.mean()
         if perfect == other:
@@ -101,7 +104,7 @@ def _directed(rows: Scored, result: Array) -> Metric:
 
 def _stays_within(rows: Scored, low: float, high: float) -> bool:
     """Whether errors of the opposite sign leave the function in range, as a mean error's do not."""
-    with suppress(Exception):
+    with contained():
         swapped = call(rows.metric, rows.y_pred, rows.y_true, None)
         return not (swapped < low or swapped > high)
     return True

@@ -12,7 +12,7 @@ from erm_magic.core.refit.job import (
     settings_for,
 )
 from erm_magic.core.refit.runner import Progress, Runner
-from erm_magic.core.refit.signals import heeding_signals
+from erm_magic.core.signals import heeding_signals
 
 __all__ = [
     "Overrides",

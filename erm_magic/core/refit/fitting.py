@@ -29,7 +29,7 @@ from erm_magic.core.refit.job import (
 )
 from erm_magic.core.refit.quiet import caught_warnings
 from erm_magic.core.refit.shortcuts import find_shortcut, split_pipeline
-from erm_magic.core.refit.signals import in_main_thread, raise_swallowed
+from erm_magic.core.signals import in_main_thread, raise_swallowed
 
 
 def refit_sample(job: RefitJob, split: SeededSplit, size: int | None) -> list[RefitOutcome]:

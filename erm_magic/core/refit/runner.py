@@ -23,7 +23,7 @@ from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.refit.job import RefitJob
 from erm_magic.core.refit.progress import progress_bar
-from erm_magic.core.refit.signals import heeding_signals, in_main_thread, raise_swallowed
+from erm_magic.core.signals import heeding_signals, in_main_thread, raise_swallowed
 
 Progress = bool | Callable[[int, int], object]
 Stop = Literal["interrupt", "time budget"]

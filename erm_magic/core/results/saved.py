@@ -12,6 +12,7 @@ from cattrs.strategies import configure_union_passthrough
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import FORMAT, METADATA_KEY, Report
+from erm_magic.core.signals import heeding_signals
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
@@ -20,6 +21,7 @@ configure_union_passthrough(str | bool | int | float | None, _converter)
 _converter.register_structure_hook(float, lambda value, _: math.nan if value is None else value)
 
 
+@heeding_signals(Exception)
 def load_reports(source: Source) -> list[Report]:
     """Return every report in a notebook, a JSON file or the result of ``Report.to_dict``.
 

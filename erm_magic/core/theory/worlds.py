@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from erm_magic.core.errors import InputError
+from erm_magic.core.faults import from_signal
 from erm_magic.core.theory.limits import one_of, whole
 
 Array = NDArray[np.floating[Any]]
@@ -42,6 +43,8 @@ class World:
             values = np.asarray(self.target(*columns), dtype=float)
             values = np.broadcast_to(values, columns[0].shape)
         except Exception as error:
+            if from_signal(error):
+                raise
             raise InputError(
                 f"The target {self.name} failed on an array of inputs ({type(error).__name__}). "
                 "Write it with NumPy, as in lambda x: np.sin(3 * x), or wrap it in np.vectorize."

@@ -9,6 +9,7 @@ from erm_magic.core.api.lessons import lesson_report
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 from erm_magic.core.theory import solvers
 from erm_magic.core.theory.limits import affordable, real, several, whole, wholes
 from erm_magic.core.theory.polynomials import arnoldi_fit, legendre, powers
@@ -148,6 +149,7 @@ def ridge_path(
     return lesson_report("ridge_path", settings, rows)
 
 
+@heeding_signals(Exception)
 def random_labels(model: Any = None, *, n: int = 500, seed: int = 0) -> Report:
     """Train one classifier on labels that follow a rule, and on coin flips.
 

@@ -11,6 +11,7 @@ from erm_magic.core.bounds.tails import hoeffding, realizable
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 from erm_magic.core.theory.finite import Bits, best_score_chances, unseen_scores, worst_rules
 from erm_magic.core.theory.limits import affordable, real, whole, wholes
 from erm_magic.core.theory.worlds import generator
@@ -22,6 +23,7 @@ _SIMPLE_LEARNERS = {
 }
 
 
+@heeding_signals(Exception)
 def no_free_lunch(learners: Any = None, *, bits: int = 3, n: int = 4) -> Report:
     """Score learners on the inputs they did not see, over every way to label all the inputs.
 

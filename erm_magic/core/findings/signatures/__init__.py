@@ -5,7 +5,6 @@ Signs in the rows are looked for once, whichever models were fitted to them.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -85,19 +84,20 @@ class _Signs:
 
 
 # A record is assessed again for each summary, when its model and its columns may be gone.
-_READ: WeakKeyDictionary[object, Reading] = WeakKeyDictionary()
+# So it holds its reading itself: an interrupt can be lost in a weak dictionary's callback.
+_READ = "_reading"
 
 
 def read(case: Inspection) -> Reading:
     """Return what the record's values show."""
-    if (known := _READ.get(case.record)) is None:
+    if (known := vars(case.record).get(_READ)) is None:
         with np.errstate(all="ignore"):
             signs, findings = _signs(case), dict[str, Finding]()
             for cause, sign in signs.found:
                 if cause not in findings and (finding := finding_of(sign, case, signs.classes)):
                     findings[cause] = finding
         known = Reading(tuple(findings.values()), signs.checked, signs.skipped)
-        _READ[case.record] = known
+        vars(case.record)[_READ] = known
     return known
 
 

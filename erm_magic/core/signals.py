@@ -55,6 +55,11 @@ def heeding_signals(kind: type[BaseException] = BaseException) -> Iterator[None]
             raise raised[0]
 
 
+def was_noted(error: BaseException | None) -> bool:
+    """Whether a handler raised this exception during a block that is still open."""
+    return any(error is noted for block in _raised for noted in block)
+
+
 def raise_swallowed(warned: Iterable[WarningMessage] = ()) -> None:
     """Raise now what would end the innermost block, or an interrupt that a network warned of.
 
