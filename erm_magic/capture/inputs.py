@@ -1,5 +1,6 @@
 """The rows that a call is given, as arrays or inside a library's own container."""
 
+import weakref
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ class Input:
     """A call's rows, read before the call could change them in place.
 
     ``y`` holds a container's labels. ``prior`` is the model's last fit, or else whether it had one.
+    ``original`` is the data that went into a container, for as long as the user holds it.
     """
 
     rows: Rows
@@ -30,6 +32,7 @@ class Input:
     copy: Copy | None = None
     prior: Fit | bool = False
     container: Any = None
+    original: "weakref.ref[Any] | None" = None
 
     @property
     def given(self) -> Any:
@@ -62,7 +65,9 @@ class Inputs:
     def wrapped(self, fact: facts.Wrapped) -> None:
         """Remember the rows inside a container."""
         if fact.source is not None:
-            held = Input(fact.source.rows, y=snapshot(fact.y))
+            data = fact.source.data
+            original = weakref.ref(data) if type(data).__weakrefoffset__ else None
+            held = Input(fact.source.rows, y=snapshot(fact.y), original=original)
             self._containers.put(fact.container, held, changing=True)
 
     def sliced(self, fact: facts.Sliced) -> None:

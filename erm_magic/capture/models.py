@@ -52,6 +52,7 @@ class _Memory:
     copy: Copy | None = None
     data: "weakref.ref[Any] | None" = None
     outputs: dict[tuple[str, int], TrainingOutputs | str] = field(default_factory=dict)
+    held_back: Sample | None = None
 
 
 class Models:
@@ -127,6 +128,7 @@ class Models:
             self.bagged_labels.add(sample.labels.in_order, 0)
         data = weakref.ref(source.data) if type(source.data).__weakrefoffset__ else None
         memory = _Memory(fit, y, snapshot(fact.weights), None if fit.earlier else kept, data)
+        memory.held_back = held
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):
             self._fits.put(owner, memory)
 
@@ -186,6 +188,11 @@ class Models:
         """Return the model's fit, if it was seen and still stands."""
         memory = self._fits.get(model)
         return memory.fit if memory else None
+
+    def held_back(self, model: Any) -> Sample | None:
+        """Return the rows that the model's fit was given, and did not train on."""
+        memory = self._fits.get(model)
+        return memory.held_back if memory else None
 
     def unseen_prediction(
         self, model: Any, source: Input, site: CallSite, correct: int

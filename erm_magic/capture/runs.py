@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from erm_magic.capture.asides import beside_own_scores
+from erm_magic.capture.backlog import LONG_LOOP
 from erm_magic.capture.facts import Training
-from erm_magic.capture.loops import LONG_LOOP
+from erm_magic.capture.shown import Shown
 from erm_magic.core.records.fingerprints import set_digest
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.runs import Run, merits, worth_keeping
@@ -28,8 +30,12 @@ def in_run(fit: Fit, training: Training, prior: Fit | bool) -> Fit:
     return replace(fit, run=prior.run, epoch=prior.epoch + training.passes, unit=unit)
 
 
-def gather_runs(records: Sequence[Record]) -> list[Record]:
+def gather_runs(records: Sequence[Record], numbers: Sequence[Shown] = ()) -> list[Record]:
     """Return the records in order, with the looks of each run as its best one."""
+    return _losses_last(beside_own_scores(_gathered(records), numbers))
+
+
+def _gathered(records: Sequence[Record]) -> list[Record]:
     scores = [r for r in records if isinstance(r, Holdout) and not r.out_of_fold]
     training = (r for r in scores if r.on_training_rows)
     trained: dict[Hashable, float] = {
@@ -49,7 +55,7 @@ def gather_runs(records: Sequence[Record]) -> list[Record]:
         return list(records)
     runs = {key: _joined(some) for key, some in parts.items()}
     kept = dict.fromkeys(runs[places[r]] if r in places else r for r in records)
-    return _losses_last([r for r in kept if not any(_is_part(r, run) for run in runs.values())])
+    return [r for r in kept if not any(_is_part(r, run) for run in runs.values())]
 
 
 def _series(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:
@@ -144,8 +150,7 @@ def _joined(parts: Sequence[Holdout]) -> Holdout:
     wanted = worth_keeping(len(steps), at, len(best.sample))
     whole = {i: known[i] for i in (*wanted, *list(known)[-1:]) if i in known}
     run = replace(last, steps=steps, values=values, train=train, best=at, held=held, whole=whole)
-    # What the user did between the parts is not known.
-    return replace(best, run=replace(run, logged=False))
+    return replace(best, run=replace(run, logged=all(one.logged for one in runs)))
 
 
 def _order(score: Holdout) -> Hashable:
@@ -169,5 +174,10 @@ def _losses_last(records: Sequence[Record]) -> list[Record]:
     """Let a run's other metrics lead. People train on the log loss, and report the rest."""
     return sorted(
         records,
-        key=lambda r: isinstance(r, Holdout) and bool(r.run) and r.metric.name == "log_loss",
+        key=lambda r: isinstance(r, Holdout) and _is_of_epochs(r) and r.metric.name == "log_loss",
     )
+
+
+def _is_of_epochs(record: Holdout) -> bool:
+    """A booster's metrics stay in its own order, with the one that stops it first."""
+    return record.run is not None and not (record.run.logged and record.run.unit == "round")

@@ -22,6 +22,7 @@ from erm_magic.capture.groups import Groups
 from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.logs import Logs
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import gather
 from erm_magic.capture.matching import as_reported
@@ -91,7 +92,7 @@ class Session:
         if watched.learns and call.name != "partial_fit":
             scores.calls_since_fit.clear()
         scores.calls_since_fit[frames] += 1
-        call.folds = FoldLog() if watched.inside == "folds" else None
+        call.folds = FoldLog() if watched.inside != "nothing" else None
         repeats = watched.inside == "nothing" and scores.calls_since_fit[frames] > LONG_LOOP
         if repeats and watched.learns:
             self.models.learns_unseen(call.owner, 1)
@@ -136,6 +137,9 @@ class Session:
                 self._measured(fact, site, around, wrapped=call.wrapped)
             case facts.Counted():
                 self._counted(fact, site, around)
+            case facts.Logged() | facts.LoggedFolds():
+                logs = Logs(self.models, self.groups, site, around)
+                self._now.scores.records += logs.records(fact, self._now.scores.records)
             case facts.Validated() if fact.source and rows_in(fact.y) == len(fact.source.rows):
                 self._validation(fact, call.folds, site, around)
 
@@ -174,7 +178,7 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
-        records = gather(with_own_training_scores(gather_runs(records)))
+        records = gather(with_own_training_scores(gather_runs(records, numbers)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
         subject = subject and with_test_groups(contexts.on_subject(subject), found)

@@ -50,6 +50,7 @@ class CallTable:
         # The start of a module's code is where a library is seen to be imported.
         self.names = {"<module>"}
         self._entries: dict[str, list[Watched]] = {}
+        self._general: set[Watched] = set()
         self._waiting = set(LIBRARIES)
         self._add(_ANY_LIBRARY)
 
@@ -67,5 +68,9 @@ class CallTable:
 
     def _add(self, library: str) -> None:
         for watched in reversed(adapter_of(library).watched):
-            self._entries.setdefault(watched.name, []).insert(0, watched)
+            entries = self._entries.setdefault(watched.name, [])
+            if library in (_ANY_LIBRARY, "sklearn"):
+                self._general.add(watched)
+            # Other libraries' models build on scikit-learn's, whichever was imported first.
+            entries[:] = sorted([watched, *entries], key=self._general.__contains__)
             self.names.add(watched.name)

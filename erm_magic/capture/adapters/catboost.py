@@ -1,28 +1,44 @@
-"""CatBoost: its container, and the last evaluation set, which by default picks the best round."""
+"""CatBoost: its container, ``cv``, its log, and the last set, which picks the best round."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from erm_magic.capture.adapters.models import sliced
+from erm_magic.capture.adapters.models import fit, is_model_of, sliced
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Training, Wrapped
+from erm_magic.capture.facts import (
+    Curve,
+    Fact,
+    Fitted,
+    Labelled,
+    Logged,
+    LoggedFolds,
+    Training,
+    Wrapped,
+)
+
+_STOCK = {"RMSE": "rmse", "MAE": "mae", "R2": "r2", "Logloss": "log_loss", "MultiClass": "log_loss"}
+_STOCK |= {"Accuracy": "accuracy", "ZeroOneLoss": "error_rate", "AUC": "roc_auc", "MCC": "mcc"}
+_STOCK |= {"F1": "f1", "Precision": "precision", "Recall": "recall"}
+_WEIGHING = ("class_weights", "auto_class_weights", "scale_pos_weight")
 
 
 def _container(call: Call, _: Any) -> Iterator[Fact]:
     yield Wrapped(call.owner, call.source, call.arguments["label"])
 
 
-def _training(model: Any, arguments: Mapping[str, Any]) -> Training:
-    given, earlier = arguments.get("eval_set"), arguments.get("init_model")
+def _sets(given: Any) -> list[Labelled]:
     sets = given if isinstance(given, list) else [] if given is None else [given]
+    return [(rows[0], rows[1]) if isinstance(rows, tuple) else (rows, None) for rows in sets]
+
+
+def _training(model: Any, arguments: Mapping[str, Any]) -> Training:
+    sets, earlier = _sets(arguments.get("eval_set")), arguments.get("init_model")
     used = _settings(model) if sets else {}
     # The overfitting detector is off under its default type with a threshold of zero.
     detects = used.get("od_type") == "Iter" or used.get("od_pval", 0) > 0
     watched = sets[-1:] if used.get("use_best_model") or detects else []
-    return Training(
-        bases=[] if earlier is None else [earlier],
-        stopped_on=[(*rows,) if isinstance(rows, tuple) else (rows, None) for rows in watched],
-    )
+    return Training(bases=[] if earlier is None else [earlier], stopped_on=watched)
 
 
 def _settings(model: Any) -> Any:
@@ -34,10 +50,75 @@ def _settings(model: Any) -> Any:
     )
 
 
+def _stock(settings: Mapping[str, Any]) -> Mapping[str, str]:
+    """A metric of the user's takes its class's name, and AUC is another beyond two classes."""
+    many = str(settings.get("loss_function")).startswith("MultiClass")
+    own = type(settings.get("eval_metric")).__name__
+    return {k: v for k, v in _STOCK.items() if k != own and not (many and k == "AUC")}
+
+
+def _fit(call: Call, result: Any) -> Iterator[Fact]:
+    yield from fit(call, result)
+    yield from _logged(call.owner, call.arguments)
+
+
+def _train(call: Call, model: Any) -> Iterator[Fact]:
+    given = call.arguments | {"eval_set": call.arguments["eval_set"] or call.arguments["evals"]}
+    yield Fitted(model, call.source, None, training=_training(model, given))
+    yield from _logged(model, given)
+
+
+def _logged(model: Any, arguments: Mapping[str, Any]) -> Iterator[Fact]:
+    if not (sets := _sets(arguments.get("eval_set"))) or arguments.get("init_model") is not None:
+        return
+    log, used = model.get_evals_result(), model.get_all_params()
+    scores = log.get("validation" if len(sets) == 1 else f"validation_{len(sets) - 1}", {})
+    stock, first = _stock(used | model.get_params()), used.get("eval_metric")
+    names = sorted(scores, key=lambda name: name != first)
+    if not names or (count := len(scores[names[0]])) < model.tree_count_:
+        return  # Only some rounds were scored.
+    curves = [Curve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
+
+    def outputs(given: tuple[Any, Any], at: int) -> Any:
+        if at >= model.tree_count_:
+            return None
+        return model.predict(given[0], prediction_type="RawFormulaVal", ntree_end=at + 1)
+
+    weighted = any(used.get(name) for name in _WEIGHING) or _weights(sets[-1][0]) is not None
+    held = model.tree_count_ - 1
+    yield Logged(model, [(sets[-1], curves)], range(count), "round", held, outputs, 1, weighted)
+
+
+def _weights(pool: Any) -> Any:
+    weights = pool.get_weight() if type(pool).__name__ == "Pool" else ()
+    return weights if len(set(weights)) > 1 else None
+
+
+def _cv(call: Call, result: Any) -> Iterator[Fact]:
+    """Read the table. The interval needs only its mean and spread, which ``offsets`` keep."""
+    given, table = call.arguments, result[0] if isinstance(result, tuple) else result
+    count, settings = given["fold_count"] or given["nfold"] or 3, given["params"]
+    if given["folds"] is not None or given["inverted"] or given["type"] != "Classical":
+        return
+    middle, deviation = (count - 1) / 2, math.sqrt(count * (count + 1) / 12)
+    offsets = [(fold - middle) / deviation for fold in range(count)]
+    curves = []
+    for name in (key[5:-5] for key in table if key.startswith("test-") and key.endswith("-mean")):
+        rounds = zip(table[f"test-{name}-mean"], table[f"test-{name}-std"], strict=True)
+        values = [[mean + spread * offset for offset in offsets] for mean, spread in rounds]
+        train = list(table.get(f"train-{name}-mean", ()))
+        curves.append(Curve(_stock(settings).get(name), values, train, name))
+    steps, weights = list(table["iterations"]), _weights(given["pool"])
+    yield LoggedFolds("catboost.cv", settings, call.source, curves, steps, weights=weights)
+
+
 ADAPTER = Adapter(
     (
         Watched("Pool.__init__", "catboost", _container, rows=0),
         Watched("Pool.slice", "catboost", sliced),
+        Watched("train", "catboost.core", _train, rows=0),
+        Watched("cv", "catboost.core", _cv, rows=0),
+        Watched("fit", "", _fit, is_model_of("catboost"), rows=0, learns=True, waits="always"),
     ),
     _training,
 )

@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters import training_of
-from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Fitted, Measured, Predicted, Sliced
+from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
+from erm_magic.capture.facts import Counted, Fact, Fitted, Measured, Predicted, Sliced
 
 # These arguments of a prediction change how it is made, and not what comes out.
 _NO_EFFECT = {"verbose", "batch_size", "callbacks", "thread_count", "check_input", "num_threads"}
@@ -17,6 +17,11 @@ _NO_EFFECT = {"verbose", "batch_size", "callbacks", "thread_count", "check_input
 def is_model(kind: type) -> bool:
     """Whether objects of a class can predict."""
     return hasattr(kind, "predict")
+
+
+def is_model_of(library: str) -> Callable[[type], bool]:
+    """Return a test of whether a class is a model that builds on a library's own."""
+    return lambda kind: is_model(kind) and library in packages_of(kind)
 
 
 def fit(call: Call, _: Any) -> Iterator[Fitted]:
@@ -77,10 +82,14 @@ def _score(call: Call, value: Any) -> Iterator[Fact]:
     yield Measured(truth, guess, metrics, [value], weights, predicted=predicted)
 
 
-def _evaluate(call: Call, result: Any) -> Iterator[Fact]:
-    from erm_magic.capture.adapters.keras import evaluate
-
-    return evaluate(call, result)
+def _evaluate(call: Call, _: Any) -> Iterator[Fact]:
+    """Read the accuracy of a model in Keras's style, which must be a whole number of rows."""
+    if call.arguments.get("steps") or call.arguments.get("sample_weight") is not None:
+        return
+    results = call.owner.get_metrics_result()
+    names = [name for name in results if name.endswith(("acc", "accuracy")) and "top" not in name]
+    if names and not getattr(value := results[names[0]], "ndim", 0) and value > 0:
+        yield Counted(call.owner, call.source, call.positional(1), float(value))
 
 
 ADAPTER = Adapter(

@@ -1,12 +1,17 @@
-"""skorch: callbacks that react to the scores on a given validation set, and their files."""
+"""skorch: the validation scores in its history, callbacks that react to them, and their files."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Labelled, Loaded, Training
+from erm_magic.capture.facts import Curve, Fact, Labelled, Loaded, Logged, Training, Unread
+
+# What its stock classifiers' own ``get_loss`` makes of a criterion with no weights.
+_LOG_LOSSES = ("NLLLoss", "CrossEntropyLoss", "BCEWithLogitsLoss")
 
 
 def _training(net: Any, _: Mapping[str, Any]) -> Training:
@@ -26,7 +31,52 @@ def _training(net: Any, _: Mapping[str, Any]) -> Training:
         resumes=bool(net.warm_start) or vars(net).get("module_") is net.module,
         stopped_on=rows if any(map(_validates, reacting)) else [],
         checkpoints={_path(c): rows * _validates(c) for c in saving},
+        unit="epoch",
     )
+
+
+def _fit(call: Call, result: Any) -> Iterator[Fact]:
+    net = call.owner
+    epochs = list(getattr(net, "history_", ()))
+    for fitted in fit(call, result):
+        # One call trains for this long, unless a callback stops it.
+        passes = min(len(epochs), call.arguments.get("epochs") or net.max_epochs)
+        yield replace(fitted, training=replace(fitted.training, passes=passes))
+    if not epochs or not (n := sum(b.get("valid_batch_size", 0) for b in epochs[-1]["batches"])):
+        return
+    # The rows of its own split are not known, but a split by folds is the same one each time.
+    data = call.source.rows.in_order if call.source else id(call.positional(0))
+    repeats = isinstance(getattr(net.train_split, "cv", None), int)
+    rows = next(iter(_held(net)), Unread(n, hash((data, n, repeats or id(epochs[-1])))))
+    curves = [
+        Curve(metric, [e[f"valid_{name}"] for e in epochs], train, name, rises)
+        for name, metric, rises in (("acc", _accuracy(net), None), ("loss", _loss(net), False))
+        if all(f"valid_{name}" in epoch for epoch in epochs)
+        for train in [[e[f"train_{name}"] for e in epochs if f"train_{name}" in e]]
+    ]
+    callbacks = [callback for _, callback in net.callbacks_]
+    restored = [c.best_epoch_ for c in callbacks if getattr(c, "best_model_weights_", None)]
+    steps = [epoch["epoch"] for epoch in epochs]
+    held = steps.index(restored[-1]) if restored and restored[-1] in steps else -1
+    yield Logged(net, [(rows, curves)], steps, "epoch", held)
+
+
+def _accuracy(net: Any) -> str | None:
+    """Return ``accuracy`` if that is what the callback behind ``valid_acc`` scores."""
+    scorers = (c for _, c in net.callbacks_ if getattr(c, "name_", None) == "valid_acc")
+    return next(("accuracy" for c in scorers if c.scoring == "accuracy" and not c.on_train), None)
+
+
+def _loss(net: Any) -> str | None:
+    criterion = vars(net).get("criterion_")
+    stock = type(net).get_loss.__module__ in ("skorch.classifier", "skorch.net")
+    if not stock or not type(criterion).__module__.startswith("torch.nn"):
+        return None
+    weighted = any(getattr(criterion, name, None) is not None for name in ("weight", "pos_weight"))
+    if weighted or getattr(criterion, "label_smoothing", None):
+        return None
+    name = type(criterion).__name__ if getattr(criterion, "reduction", "") == "mean" else ""
+    return "log_loss" if name in _LOG_LOSSES else {"MSELoss": "mse", "L1Loss": "mae"}.get(name)
 
 
 def _held(net: Any) -> list[Labelled]:
@@ -53,4 +103,10 @@ def _loaded(call: Call, _: Any) -> Iterator[Fact]:
         yield Loaded(call.owner, _path(checkpoint) if path is None else path)
 
 
-ADAPTER = Adapter((Watched("NeuralNet.load_params", "skorch", _loaded),), _training)
+ADAPTER = Adapter(
+    (
+        Watched("NeuralNet.load_params", "skorch", _loaded),
+        Watched("fit", read=_fit, applies=is_model_of("skorch"), rows=0, learns=True),
+    ),
+    _training,
+)

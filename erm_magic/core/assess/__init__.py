@@ -5,7 +5,7 @@ from erm_magic.core.assess.holdout import assess_holdout
 from erm_magic.core.assess.run import assess_run
 from erm_magic.core.assess.search import assess_search
 from erm_magic.core.bounds.limits import check_delta
-from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Usage
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search, Usage
 from erm_magic.core.results.report import Report
 
 
@@ -16,7 +16,7 @@ def assess(
     usage, delta = usage or Usage(), check_delta(delta)
     if isinstance(record, Holdout) and record.out_of_fold:
         record = record.out_of_fold
-    if isinstance(record, Holdout) and record.run:
+    if not isinstance(record, Search) and record.run:
         return assess_run(record, record.run, usage, delta)
     if isinstance(record, Holdout):
         return assess_holdout(record, usage, delta, method)

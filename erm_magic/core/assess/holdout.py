@@ -18,7 +18,7 @@ from erm_magic.core.assess.evaluation import (
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, no_limits, share
-from erm_magic.core.bounds.looks import borrowed_limits
+from erm_magic.core.bounds.looks import borrowed_limits, unlike_rounds
 from erm_magic.core.bounds.tails import adaptive_log_delta
 from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_baseline
@@ -43,7 +43,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
     if record.on_training_rows:
         return Report(evaluations=(bare(record),))
     findings, scored = run_checks(Inspection(record, usage)), record.scored
-    limits = discounted(holdout_limits(record, method), findings, doubted=is_doubted(record, usage))
+    limits = discounted(_limits(record, method), findings, doubted=is_doubted(record, usage))
     valid, seen = not is_invalid(findings), record.fit is not None and record.fit.complete
     result = replace(
         bare(record),
@@ -58,7 +58,8 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         gap = measure_gap(record.train, scored, limits if valid and alike else None, delta)
         result = replace(result, gap=gap)
     if scored and valid and _has_baseline(record, scored):
-        log_delta = share(delta, usage.candidates)
+        # Counting every round of a run here would raise a warning on plainly good models.
+        log_delta = share(delta, usage.candidates - usage.alike + unlike_rounds(usage.alike))
         result = replace(result, baseline=measure_baseline(record, log_delta))
     result = with_checks(result, Inspection(record, usage), findings)
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
@@ -75,8 +76,7 @@ def is_doubted(record: Holdout, usage: Usage) -> bool:
     return in_turn or picked_range or record.sample.rows.in_time
 
 
-def holdout_limits(record: Holdout, method: str | None = None) -> Limits:
-    """Return the limits on the record's score, before any finding is allowed for."""
+def _limits(record: Holdout, method: str | None) -> Limits:
     outcome, units = record.outcome, record.sample.units
     if record.hindsight.unbroadcast is not None:
         return no_limits("this number does not score the rows one by one.")
@@ -90,8 +90,8 @@ def holdout_limits(record: Holdout, method: str | None = None) -> Limits:
         return score_limits(outcome, units, method)
     if isinstance(outcome, Counts) and units.codes is None:
         return count_limits(outcome.n - outcome.correct, outcome.n, outcome.metric)
-    if record.run and record.run.whole:
-        other = min(record.run.whole.values(), key=lambda look: abs(look.value - outcome.value))
+    if record.run and (lender := record.run.lender(record.run.best)) is not None:
+        other = record.run.whole[lender]
         limits = score_limits(other, units)
         return borrowed_limits(outcome.value, other.value, limits, outcome.metric)
     if isinstance(outcome, Tally):

@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from erm_magic.core.assess.holdout import assess_holdout, holdout_limits
+from erm_magic.core.assess.folds import assess_folds
+from erm_magic.core.assess.holdout import assess_holdout
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
+from erm_magic.core.bounds.folds import fold_limits, fold_margin
 from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import Limits, share
-from erm_magic.core.bounds.looks import borrowed_limits
+from erm_magic.core.bounds.looks import borrowed_limits, unlike_rounds
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.runs import Run, late_look, merits
-from erm_magic.core.records.scores import Counts, Holdout, Usage
+from erm_magic.core.records.runs import Run, late_look, merits, worth_keeping
+from erm_magic.core.records.scores import Counts, CrossValidation, Holdout, Record, Search, Usage
+from erm_magic.core.records.units import ROWS
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import Look, TrainingRun, Trend
 from erm_magic.core.results.spelling import step_name
@@ -24,15 +27,47 @@ _MOST_SAVED = 60
 _TAIL = 2
 # A run is still improving only if its best look lies in this last share of it.
 _END = 0.1
+# A library's share in single precision is this close to the count that it stands for.
+_SINGLE_PRECISION = 1e-6
 # The median absolute second difference of independent Gaussian noise, in standard deviations.
 _SECOND_DIFFERENCE = 0.6745 * math.sqrt(6)
 
 
-def assess_run(record: Holdout, run: Run, usage: Usage, delta: float) -> Report:
-    """Return the best look's evaluation, which allows for all looks, with the run's curve."""
-    usage = replace(usage, candidates=max(usage.candidates, len(run)))
-    report = assess_holdout(record, usage, delta, None)
-    result = replace(report.evaluations[0], step=step_name(run.unit, run.steps[run.best]))
+def assess_run(record: Holdout | CrossValidation, run: Run, usage: Usage, delta: float) -> Report:
+    """Return the evaluation of a run's look, which allows for all its looks."""
+    value = record.outcome.value if isinstance(record, Holdout) else record.value
+    is_best = math.isclose(value, run.values[run.best], rel_tol=_SINGLE_PRECISION)
+    if isinstance(record, Holdout):
+        usage = replace(usage, candidates=max(usage.candidates, len(run)))
+        report = assess_holdout(record, usage, delta, None)
+    elif is_best:
+        report = _best_of_folds(record, run, usage, delta)
+    else:
+        report = assess_folds(record, usage, delta)
+    (result,) = report.evaluations
+    if is_best:
+        result = replace(result, step=step_name(run.unit, run.steps[run.best]))
+    if result.train_value is None and math.isfinite(
+        train := run.train[run.best if is_best else -1]
+    ):
+        result = replace(result, train_value=float(train))
+    return replace(report, evaluations=(result,))
+
+
+def _best_of_folds(record: CrossValidation, run: Run, usage: Usage, delta: float) -> Report:
+    alike = unlike_rounds(len(run))
+    report = assess_folds(record, replace(usage, candidates=usage.candidates * alike), delta)
+    (result,), counted = report.evaluations, "round" if usage.candidates == 1 else "look"
+    note = f"Neighbouring rounds score alike, so these {len(run):,} count as {alike} candidates."
+    result = replace(result, candidates=usage.candidates * len(run), counted=counted)
+    return replace(report, evaluations=(replace(result, notes=(*result.notes, note)),))
+
+
+def trace_run(record: Record, report: Report, delta: float) -> TrainingRun:
+    """Return the curve of an assessed run. It takes a few milliseconds, so a card asks for one."""
+    assert not isinstance(record, Search)
+    (result,), run = report.evaluations, record.run
+    assert run is not None
     curve = _Curve(record, run, delta, bounded=result.interval is not None)
     spaced = np.linspace(0, len(run) - 1, min(len(run), _MOST_SAVED)).round().astype(int).tolist()
     looks = {i: curve.look(i) for i in sorted({*spaced, run.best, run.held or 0})}
@@ -45,48 +80,56 @@ def assess_run(record: Holdout, run: Run, usage: Usage, delta: float) -> Report:
         result.n,
         tuple(looks.values()),
         looks[run.best],
-        result.interval,
+        result.interval if result.step else None,
         None if run.held is None else looks[run.held],
+        folds=result.folds,
     )
-    if result.interval is not None:
-        tied = run.steps[~(worse := curve.worse())].tolist()
-        found = replace(
-            found,
-            tied=len(tied) - 1,
-            tied_span=(tied[0], tied[-1]),
-            paired=len(run.whole) > 1,
-            gap_from=_gap_from(found, result.n / len(record.fit.sample) if record.fit else 1),
-            trend=curve.trend(worse),
-        )
-    if result.train_value is None:
-        result = replace(result, train_value=found.best.train)
-    return replace(report, evaluations=(result,), run=found)
+    if result.interval is None:
+        return found
+    tied = run.steps[~(worse := curve.worse())].tolist()
+    fit = record.fit if isinstance(record, Holdout) else None
+    return replace(
+        found,
+        tied=len(tied) - 1,
+        tied_span=(tied[0], tied[-1]),
+        paired=len(curve.paired) > 1,
+        gap_from=_gap_from(found, result.n / len(fit.sample) if fit else 1),
+        trend=curve.trend(worse),
+    )
 
 
 class _Curve:
-    """Compares the looks of a run: row by row where both are known so, else as if independent."""
+    """Compares a run's looks: in pairs where rows or folds are known, else as if independent."""
 
-    def __init__(self, record: Holdout, run: Run, delta: float, *, bounded: bool) -> None:
+    def __init__(
+        self, record: Holdout | CrossValidation, run: Run, delta: float, *, bounded: bool
+    ) -> None:
         self._record, self._run, self._delta, self._bounded = record, run, delta, bounded
-        self._merit, self._units = merits(run.values, record.metric), record.sample.units
-        self._known: dict[int, Limits] = {}
-        counts = is_zero_one(record.scored) if record.scored else type(record.outcome) is Counts
-        self._counts = counts and self._units.codes is None
+        self._merit, self._known = merits(run.values, record.metric), dict[int, Limits]()
+        self._units, self._counts = ROWS, 0
+        self._looks = len(run) if isinstance(record, Holdout) else unlike_rounds(len(run))
+        self.paired = list(run.whole) if run.best in run.whole else []
+        if isinstance(record, Holdout):
+            counts = is_zero_one(record.scored) if record.scored else type(record.outcome) is Counts
+            self._units = record.sample.units
+            self._counts = len(record.sample) * (counts and self._units.codes is None)
+        elif run.folds is not None:
+            self.paired = worth_keeping(len(run), run.best, 1)
 
     def look(self, at: int) -> Look:
         value, train = float(self._run.values[at]), float(self._run.train[at])
-        band = self._bounded and math.isfinite(value) and self._limits(at).interval(self._delta)
+        known = self._counts or not self._run.whole or self._run.lender(at) is not None
+        banded = self._bounded and known and math.isfinite(value)
+        band = banded and self._limits(at).interval(self._delta)
         ends = (band.low, band.high) if band else (None, None)
         return Look(float(self._run.steps[at]), value, None if math.isnan(train) else train, *ends)
 
     def worse(self) -> Array:
         """Return which looks are worse than the best. The truly best is among them at most δ."""
-        run, log_delta = self._run, share(self._delta, len(self._run))
+        run, log_delta = self._run, share(self._delta, self._looks)
         behind = self._merit[run.best] - self._merit
         worse = behind > self._unpaired_margin(run.best, log_delta)
-        paired = {
-            i: self._beats(run.best, i, log_delta) for i in run.whole if run.best in run.whole
-        }
+        paired = {i: self._beats(run.best, i, log_delta) for i in self.paired}
         # A look whose rows were not kept is worse if one that was kept is, though less far behind.
         for side in (range(run.best), range(run.best + 1, len(run))):
             tied = max((behind[i] for i in paired if i in side and not paired[i]), default=0)
@@ -107,17 +150,22 @@ class _Curve:
             return "overfitting" if train[tail].min() > train[run.best] > -np.inf else "worsening"
         late, log_delta = late_look(len(run)), share(self._delta, 2)
         rising = merit[last] > merit[late] - special.ndtri(self._delta / 2) * jitter * math.sqrt(2)
-        stopped = run.best < last and self._record.fit and self._record.fit.stopped_on
+        fit = self._record.fit if isinstance(self._record, Holdout) else None
+        stopped = run.best < last and fit and fit.stopped_on
         at_end = run.best >= (1 - _END) * last and not stopped
         return (
             "improving" if at_end and rising and self._beats(last, late, log_delta) else "unclear"
         )
 
     def _beats(self, one: int, other: int, log_delta: float) -> bool:
-        whole = self._run.whole
+        whole, folds, record = self._run.whole, self._run.folds, self._record
         if one in whole and other in whole:
             return beats(whole[one], whole[other], log_delta, self._units)
-        return bool(self._merit[one] - self._merit[other] > self._unpaired_margin(one, log_delta))
+        if folds is not None and isinstance(record, CrossValidation):
+            margin = float(fold_margin(folds[one] - folds[other], record.folds.ratio, log_delta))
+        else:
+            margin = self._unpaired_margin(one, log_delta)
+        return bool(self._merit[one] - self._merit[other] > margin)
 
     def _unpaired_margin(self, at: int, log_delta: float) -> float:
         """Looks of one run err on much the same rows, so independence is the worst case."""
@@ -126,16 +174,18 @@ class _Curve:
         return math.sqrt(2) * abs(worst - float(self._run.values[at]))
 
     def _limits(self, at: int) -> Limits:
-        run, metric, n = self._run, self._record.metric, len(self._record.sample)
+        run, record, metric = self._run, self._record, self._record.metric
         value = float(run.values[at])
-        if self._counts:
+        if n := self._counts:
             return count_limits(round(metric.transform.to_loss(value) * n), n, metric)
-        nearest = min(run.whole or [run.best], key=lambda known: abs(known - at))
+        if isinstance(record, CrossValidation):
+            scores = record.scores + value - record.value if run.folds is None else run.folds[at]
+            ratio, rows = record.folds.ratio, record.folds.n
+            return fold_limits(scores, metric, test_over_train=ratio, rows=rows)
+        nearest = max(run.whole) if (lender := run.lender(at)) is None else lender
         if nearest not in self._known:
-            whole = run.whole.get(nearest)
-            limits = score_limits(whole, self._units) if whole else holdout_limits(self._record)
-            self._known[nearest] = limits
-        return borrowed_limits(value, float(run.values[nearest]), self._known[nearest], metric)
+            self._known[nearest] = score_limits(run.whole[nearest], self._units)
+        return borrowed_limits(value, run.whole[nearest].value, self._known[nearest], metric)
 
 
 def _jitter(merit: Array) -> float:

@@ -1,4 +1,4 @@
-"""Limits for a look of a training run of which only the score is known."""
+"""What the looks of one training run have in common: their spread, and much of their luck."""
 
 import math
 
@@ -28,3 +28,15 @@ def borrowed_limits(value: float, other: float, limits: Limits, metric: Metric) 
         return limits
     note = f"{limits.note} {_BORROWED}"
     return Limits(moved(limits.lower), moved(limits.upper), limits.method, "approximate", note)
+
+
+def unlike_rounds(count: int) -> int:
+    """Return how many independent candidates the rounds of one run are worth.
+
+    Its fit changes about as much each time that the rounds double. In a cross-validation, counting
+    every round would leave no useful interval, since a few folds give Student's t very long tails.
+
+    >>> unlike_rounds(1), unlike_rounds(1000)
+    (1, 10)
+    """
+    return count.bit_length()

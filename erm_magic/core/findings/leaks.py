@@ -92,9 +92,15 @@ def selection(case: Inspection) -> Iterator[Finding]:
             f"The {n:,} scored rows decided when training stopped, so the score is likely too "
             "good. Stop early on separate validation rows."
         )
+        meant = isinstance(record, Holdout) and record.for_validation
+        if meant:
+            message = (
+                f"These {n:,} validation rows decided when training stopped, so their score is a "
+                "little too good. Report a score on fresh rows."
+            )
         yield Finding(
             "selection-leak",
-            "warning",
+            "note" if meant else "warning",
             case.of_fold(message) if fit else message,
             n,
             case.fitted_in,

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from erm_magic.core.assess import assess
+from erm_magic.core.assess.run import trace_run
 from erm_magic.core.assess.selection import standings
 from erm_magic.core.findings import is_about_model, voids_proof
 from erm_magic.core.findings.usage import check_reuse
@@ -42,8 +43,8 @@ class Entry:
 
     @property
     def run(self) -> Run | None:
-        """The training run of which it is the best look."""
-        return self.record.run if isinstance(self.record, Holdout) else None
+        """The training run of which it is a look."""
+        return self.record.run
 
     @property
     def aside(self) -> bool:
@@ -53,10 +54,11 @@ class Entry:
     def assess(self, delta: float) -> Report:
         """Return the entry's report, as the count of looks at its rows stands now."""
         looks = self.usage or TestSetUsage(candidates=1)
-        usage = Usage(looks.candidates, looks.adaptive, self.tunings)
+        usage = Usage(looks.candidates, looks.adaptive, self.tunings, looks.longest_run[0])
         report = assess(self.record, usage, delta=delta)
         found = (*report.findings, *self.findings)
-        result = replace(report.evaluations[0], counted=looks.counted)
+        (result,) = report.evaluations
+        result = replace(result, counted=result.counted or looks.counted)
         report = replace(report, evaluations=(result,))
         cell = self.record.site.cell
         return replace(report, findings=tuple(replace(f, cell=f.cell or cell) for f in found))
@@ -110,20 +112,20 @@ def card(entries: Sequence[Entry], delta: float) -> Report | None:
     return Report(
         evaluations=tuple(results.values()),
         selection=searches[0] if len(searches) == 1 else None,
-        run=_leading_run(reports),
+        run=_leading_run(reports, delta),
         findings=distinct(findings),
     )
 
 
-def _leading_run(reports: dict[Entry, Report]) -> TrainingRun | None:
+def _leading_run(reports: dict[Entry, Report], delta: float) -> TrainingRun | None:
     """Return the run that did best in the first run's metric, with one more of its metrics."""
-    runs = {entry: report.run for entry, report in reports.items() if report.run}
+    runs = {entry: entry.run.key for entry in reports if entry.run}
     if not runs:
         return None
     first = max(tables(runs)[0], key=lambda entry: entry.score.merit)
-    same = (e for e in runs if e.run and first.run and e.run.key == first.run.key)
-    others = (runs[e] for e in same if e is not first and e.usage is first.usage)
-    return replace(runs[first], beside=next(others, None))
+    same = [e for e in runs if e is not first and (runs[e], e.usage) == (runs[first], first.usage)]
+    main, *others = (trace_run(e.record, reports[e], delta) for e in (first, *same[-1:]))
+    return replace(main, beside=next(iter(others), None))
 
 
 def name_of(evaluation: Evaluation) -> str:

@@ -16,7 +16,7 @@ _LATE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The looks of one run. Its best is the `Holdout` that carries it.
+    """The looks of one run. The record that carries it is the best, or the one the user showed.
 
     Attributes
     ----------
@@ -30,6 +30,8 @@ class Run:
         The looks that are known row by row, by their places. Their rows are in one order.
     logged
         Whether a library ran it, so that all that its scores decided is known.
+    folds
+        In a cross-validation whose folds were all seen, each look's score on each fold.
     aside
         Whether it only stands beside another score of the same model, which leads the card.
     """
@@ -44,10 +46,19 @@ class Run:
     held: int | None = None
     whole: Mapping[int, Scored] = field(default_factory=dict)
     logged: bool = False
+    folds: Array | None = None
     aside: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def lender(self, at: int) -> int | None:
+        """Return the nearest whole look whose spread may stand for this one's.
+
+        Losses spread out as training goes on, so a much earlier look's would be too narrow.
+        """
+        late_enough = (known for known in self.whole if known + 1 >= _LATE * (at + 1))
+        return min(late_enough, key=lambda known: abs(known - at), default=None)
 
 
 def merits(values: Array, metric: Metric) -> Array:

@@ -59,8 +59,8 @@ class Counts:
 
     @property
     def value(self) -> float:
-        """The share of correct rows."""
-        return self.correct / self.n
+        """The share of correct rows, or of wrong ones for an error rate."""
+        return (self.correct if self.metric.higher_is_better else self.n - self.correct) / self.n
 
 
 @dataclass(frozen=True)
@@ -184,6 +184,8 @@ class CrossValidation:
         The folds of a loop that the user wrote.
     predictions
         The out-of-fold predictions, where the user scored them all at once.
+    run
+        The rounds of a booster, of which this is one.
     """
 
     learner: Learner
@@ -194,6 +196,7 @@ class CrossValidation:
     pooled: float | None = None
     turns: Sequence[Holdout] = ()
     predictions: Scored | None = None
+    run: Run | None = None
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
     evidence: Evidence = "observed"
@@ -239,6 +242,10 @@ class Search:
         """Where the search was fitted."""
         return self.winner.site
 
+    @property
+    def run(self) -> None:
+        """A search is no training run."""
+
 
 Record = Holdout | CrossValidation | Search
 
@@ -248,12 +255,13 @@ class Usage:
     """What else the scored rows were used for.
 
     ``adaptive`` says that the ``candidates`` were tried one after another, and ``tunings`` are
-    those that favoured the model's settings.
+    those that favoured the model's settings. ``alike`` of the candidates were the looks of one run.
     """
 
     candidates: int = 1
     adaptive: bool = False
     tunings: tuple[Tuning, ...] = ()
+    alike: int = 0
 
 
 class Witness(Protocol):

@@ -41,6 +41,8 @@ class TrainingRun:
     trend
         ``overfitting`` if the held-out score has clearly worsened while the training score
         improved, and ``worsening`` if the training score did not improve or is not known.
+    folds
+        The number of folds, if each look is a cross-validation.
     beside
         The same run in a second metric.
     """
@@ -60,6 +62,7 @@ class TrainingRun:
     paired: bool = False
     gap_from: float | None = None
     trend: Trend = "unclear"
+    folds: int | None = None
     beside: "TrainingRun | None" = None
 
     def to_rows(self) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from erm_magic.views.plots.run import PANEL_WIDTH, sketch
 
 # Two points are no curve.
 _FEWEST_DRAWN = 3
-_PAIRED = "Looks are compared with the best one row by row where their rows are known, allowing for"
+_PAIRED = "Looks are compared with the best one on the same rows or folds, allowing for"
 _UNPAIRED = (
     "Only each look's score is known, so looks are compared as if on other rows, which tells fewer "
     "apart. That allows for"
@@ -77,13 +77,15 @@ def _best(run: TrainingRun, report: Report) -> str:
     ends = f" ({span(run.interval.low, run.interval.high)})" if run.interval else ""
     return f"{run.model}: " * several + (
         f"best {metric_name(run.metric)} {_score(run, run.best.value)}{ends} on "
-        f"{count(run.n, 'row')}, at {_at(run, run.best)} of {run.looks[-1].step:,.10g}"
+        f"{count(run.n, 'row')}, at {_at(run, run.best)}"
     )
 
 
 def _facts(run: TrainingRun) -> Iterator[str]:
     last = run.looks[-1]
-    if run.tied and run.tied_span:
+    if run.tied == run.count - 1:
+        yield f"no {run.unit} can be told from the best"
+    elif run.tied and run.tied_span:
         first, final = (step_name("", step).strip() for step in run.tied_span)
         others = count(run.tied, f"other {run.unit}")
         yield f"{others} cannot be told from the best (within {first} to {final})"
@@ -91,8 +93,10 @@ def _facts(run: TrainingRun) -> Iterator[str]:
         yield f"every other {run.unit} is worse"
     if run.gap_from is not None:
         yield f"the gap to training opens at {step_name(run.unit, run.gap_from)}"
-    if run.held is None and last.value != run.best.value:
+    if run.folds or _score(run, (run.held or last).value) == _score(run, run.best.value):
+        return
+    if run.held is None:
         yield f"unless you kept the best, you hold the last {run.unit}: {_score(run, last.value)}"
-    elif run.held is not None and run.held.value != run.best.value:
+    else:
         which = f"the last {run.unit}" if run.held.step == last.step else _at(run, run.held)
         yield f"the model that you hold is {which}, not the best: {_score(run, run.held.value)}"

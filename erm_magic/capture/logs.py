@@ -1,0 +1,274 @@
+"""Turn the scores that a library logged into records, with rows where those can be had again."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from erm_magic.capture import facts
+from erm_magic.capture.arrays import snapshot
+from erm_magic.capture.attribution import Derivation, Prediction, unchanged
+from erm_magic.capture.groups import Groups
+from erm_magic.capture.models import Models
+from erm_magic.capture.scoring import LabelsAndPredictions, try_score
+from erm_magic.capture.surroundings import Surroundings
+from erm_magic.capture.training_score import unwarned
+from erm_magic.core.faults import contained
+from erm_magic.core.metrics import METRICS, UNNAMED, Metric, Scored
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.fingerprints import digest, hash_rows
+from erm_magic.core.records.learners import Learner, learner_of, setting_hash
+from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.runs import Run, merits, worth_keeping
+from erm_magic.core.records.scores import (
+    CallSite,
+    Counts,
+    CrossValidation,
+    Holdout,
+    ModelIdentity,
+    Record,
+    Tally,
+)
+from erm_magic.core.records.searches import FoldLog
+
+_MOST_CURVES = 4
+# Beyond the best look, a run may spend about 50 ms on predicting again: this many rows times trees,
+# with a charge for each call.
+_MOST_WORK, _WORK_PER_CALL = 1_500_000, 150_000
+# A share in single precision is this far from a whole number of rows, per row and at least.
+_ROUNDING, _LEAST_ROUNDING = 1e-6, 0.01
+
+
+@dataclass(frozen=True)
+class _Set:
+    """The rows of one log. ``X`` and ``truth`` are None where they are not at hand."""
+
+    sample: Sample
+    X: Any = None
+    truth: Array | None = None
+    for_validation: bool = False
+
+
+class Logs:
+    """Reads the log of one call."""
+
+    def __init__(
+        self, models: Models, groups: Groups, site: CallSite, around: Surroundings
+    ) -> None:
+        self._models, self._groups, self._site, self._around = models, groups, site, around
+        self._outputs: dict[int, Array | None] = {}
+
+    def records(
+        self, fact: facts.Logged | facts.LoggedFolds, earlier: Sequence[Record]
+    ) -> list[Record]:
+        """Return a record for each metric. ``earlier`` are the cell's records so far."""
+        if isinstance(fact, facts.LoggedFolds):
+            return list(self._validations(fact))
+        fit = self._models.fit_of(fact.model)
+        sets = [(rows, curves) for given, curves in fact.sets if (rows := self._set(fact, given))]
+        trained = [s for s in sets if fact.steps and fit and fit.is_training_score(s[0].sample)]
+        tested = [s for s in sets if all(s is not other for other in trained)]
+        if not tested:
+            return []
+        rows, curves = tested[-1]
+        train = {(c.metric, c.name): c.values for _, others in trained for c in others}
+        again = any(r.run and r.site.frames == self._site.frames for r in earlier[-50:])
+        if again and self._site.splitting:
+            fact = replace(fact, outputs=None)  # A fold needs only its score.
+        elif again:
+            fact = replace(fact, cost=_MOST_WORK * bool(fact.cost))
+        curves = [replace(c, train=c.train or train.get((c.metric, c.name))) for c in curves]
+        found = [r for c in curves[:_MOST_CURVES] if (r := self._holdout(fact, rows, c))]
+        return [_carried_on(record, earlier) for record in _without_plain_loss(found)]
+
+    def _set(self, fact: facts.Logged, given: Any) -> _Set | None:
+        if isinstance(given, facts.Unread):
+            numbers = hash_rows(np.arange(given.n)) + np.uint64(given.key % 2**63)
+            rows = Rows(numbers, numbers, hashed=False)
+            return _Set(Sample(None, rows), for_validation=bool(fact.steps))
+        if isinstance(given, facts.HeldBack):
+            held = self._models.held_back(fact.model)
+            return _Set(held, (given.X, given.X), snapshot(given.y), True) if held else None
+        (X, y), named = given, self._around.names_validation
+        source, sample = self._models.inputs.read(X), self._models.inputs.sample(X, y)
+        if source is None or sample is None:
+            return None
+        data = source.original() if source.original else source.data
+        truth = source.y if y is None else snapshot(y)
+        return _Set(sample, (X, data), truth, named(X) or named(data) or named(y))
+
+    def _holdout(self, fact: facts.Logged, rows: _Set, curve: facts.Curve) -> Holdout | None:
+        values = np.array(curve.values, float)
+        if len(values) != max(1, len(fact.steps)) or not np.isfinite(values).any():
+            return None
+        held = fact.held % len(values)
+        if (metric := self._metric(fact, rows, curve, held)) is None:
+            return None
+        best = int(merits(values, metric).argmax())
+        whole = {
+            at: scored
+            for at in (_affordable(fact, best, len(rows.sample)) if metric.base else ())
+            if (scored := self._confirmed(fact, rows, curve, at, [metric]))
+        }
+        tried = any(outputs is not None for outputs in self._outputs.values())
+        plain = bool(whole) or not (fact.weighted or tried)
+        outcome = whole.get(best) or _aggregate(metric, values[best], len(rows.sample) * plain)
+        record = self._record(fact, rows, outcome)
+        if not fact.steps:
+            return None if isinstance(outcome, Tally) else record
+        train = np.full(len(values), math.nan)
+        if curve.train is not None and len(curve.train) == len(values):
+            train = np.array(curve.train, float)
+        key = record.fit.run if record.fit and record.fit.run else id(fact.model)
+        arrays = np.array(fact.steps, float), values, train
+        run = Run(key, record.identity.fit, fact.unit, *arrays, best, held, whole, logged=True)
+        return replace(record, run=replace(run, aside=not metric.base))
+
+    def _metric(self, fact: facts.Logged, rows: _Set, curve: facts.Curve, at: int) -> Metric | None:
+        """Return the library's stock metric, or one that reproduces the user's, or a bare name."""
+        if curve.metric is not None:
+            return METRICS[curve.metric]
+        tried = (metric for metric in METRICS.values() if not metric.takes_costs)
+        telling = curve.values[at] not in (0, 1)
+        if telling and (scored := self._confirmed(fact, rows, curve, at, list(tried))):
+            return scored.metric
+        if curve.rises is None:
+            return None
+        name = "score" if curve.rises else "loss"
+        return replace(UNNAMED, name=name, higher_is_better=curve.rises)
+
+    def _confirmed(
+        self, fact: facts.Logged, rows: _Set, curve: facts.Curve, at: int, metrics: Sequence[Metric]
+    ) -> Scored | None:
+        """Return a look row by row, if predicting again gives the number that was logged."""
+        if fact.outputs is None or rows.truth is None:
+            return None
+        if at not in self._outputs:
+            self._outputs[at] = None
+            with contained(), unwarned():
+                self._outputs[at] = snapshot(fact.outputs(rows.X, at))
+        if (outputs := self._outputs[at]) is None or len(outputs) != len(rows.truth):
+            return None
+        value = float(curve.values[at])
+        for metric in metrics:
+            for truth, guess, classes in _readings(metric, rows.truth, outputs):
+                scored = try_score(metric, truth, guess, None, classes)
+                slack = 1e-6 if metric.needs == "labels" else curve.slack
+                if scored and math.isclose(scored.value, value, rel_tol=slack, abs_tol=1e-7):
+                    return replace(scored, value=value)
+        return None
+
+    def _record(self, fact: facts.Logged, rows: _Set, outcome: Scored | Counts | Tally) -> Holdout:
+        learner, sample, fit = learner_of(fact.model), rows.sample, self._models.fit_of(fact.model)
+        label, value = self._around.label_of(fact.model), np.array([outcome.value])
+        if sample.inputs is None:
+            identity = ModelIdentity(id(fact.model), f"logged {outcome.metric}", digest(value))
+            record = Holdout(learner, sample, outcome, label=label, identity=identity)
+            return replace(record, site=self._site, for_validation=rows.for_validation)
+        outputs = next((o for o in self._outputs.values() if o is not None), value)
+        made = Prediction(
+            self._site, learner, "logged", sample.inputs, outputs, label=label, fit=fit
+        )
+        derivation = Derivation(made, unchanged)
+        pair = LabelsAndPredictions(value, value, sample.labels, derivation, self._site)
+        found = replace(pair, for_validation=rows.for_validation).record(outcome, self._groups)
+        assert isinstance(found, Holdout)
+        identity = replace(found.identity, method=f"logged {outcome.metric}", outputs=digest(value))
+        return replace(found, identity=identity)
+
+    def _validations(self, fact: facts.LoggedFolds) -> Iterator[CrossValidation]:
+        source, log = fact.source, FoldLog()
+        if source is None or source.y is None:
+            return
+        sample = Sample(source.rows, self._models.lineage.labels(source.y))
+        sample = self._groups.on(sample)[0].declare(weights=snapshot(fact.weights))
+        for train, test in zip(fact.parts[::2], fact.parts[1::2], strict=True):
+            log.add(train, test, None)
+        settings = tuple(sorted((str(k), setting_hash(v)) for k, v in fact.settings.items()))
+        learner = Learner(fact.name, fact.name, settings)
+        model, label = hash((learner.key, sample.rows.as_set)), self._around.label_of(fact.settings)
+        for curve in (c for c in fact.curves[:_MOST_CURVES] if c.metric):
+            metric, scores = METRICS[str(curve.metric)], np.array(curve.values, float)
+            values, steps = scores.mean(axis=1), np.array(fact.steps, float)
+            best = int(merits(values, metric).argmax())
+            train = np.array(curve.train or [math.nan] * len(values), float)
+            run = Run(model, model, "round", steps, values, train, best, logged=True)
+            run = replace(run, folds=scores if fact.parts else None)
+            if np.isfinite(values[best]):
+                yield CrossValidation(
+                    learner,
+                    log.folds(scores.shape[1], sample, source.y),
+                    metric,
+                    scores[best],
+                    run=run if len(run) > 1 else None,
+                    label=label,
+                    identity=ModelIdentity(model, f"logged {metric}", digest(scores[best])),
+                    site=self._site,
+                )
+
+
+def _affordable(fact: facts.Logged, best: int, n: int) -> list[int]:
+    """Return the places at which to predict again. A network has only the weights that it holds."""
+    count = max(1, len(fact.steps))
+    if not fact.cost:
+        return [fact.held % count]
+    places = worth_keeping(count, best, n)
+    work = np.cumsum([_WORK_PER_CALL + n * fact.cost * (at + 1) for at in places[1:]])
+    return places[: 1 + int(np.searchsorted(work, _MOST_WORK))]
+
+
+def _readings(metric: Metric, truth: Array, outputs: Array) -> Iterator[tuple[Array, Array, Any]]:
+    """Yield the labels, predictions and classes that a library may have made of its outputs."""
+    if metric.needs == "numbers":
+        yield truth, outputs, None
+        return
+    if truth.ndim > 1 or outputs.ndim > 2 or outputs.dtype.kind != "f":
+        return
+    width = outputs.shape[1] if outputs.ndim == 2 else 2
+    numbered = truth.dtype.kind in "biuf" and np.isin(truth, np.arange(width)).all()
+    classes = np.arange(width).astype(truth.dtype) if numbered else np.unique(truth)
+    if len(classes) != width:
+        return
+    chances = special.softmax(outputs, axis=1) if outputs.ndim == 2 else special.expit(outputs)
+    for scores in (outputs.astype(float), chances.astype(float)):
+        if metric.needs == "labels":
+            decided = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0.5).astype(int)
+            yield truth, classes[decided], classes
+        else:
+            yield truth, scores, classes
+
+
+def _aggregate(metric: Metric, value: float, n: int) -> Counts | Tally:
+    """Return a share as a count of ``n`` rows, if it is a whole number of them."""
+    rows = value * n
+    exact = n and abs(rows - round(rows)) <= _LEAST_ROUNDING + _ROUNDING * n
+    if metric.zero_one and exact:
+        return Counts(metric, round(rows) if metric.higher_is_better else n - round(rows), n)
+    return Tally(metric, float(value))
+
+
+def _without_plain_loss(records: Sequence[Holdout]) -> Iterator[Holdout]:
+    """Yield the records. A network's log loss is only a curve beside the metrics asked for."""
+    others = any(r.metric.base and r.metric.name != "log_loss" for r in records)
+    for record in records:
+        if (
+            record.metric.name != "log_loss"
+            or not others
+            or (record.run and record.run.unit == "round")
+        ):
+            yield record
+        elif record.run:
+            yield replace(record, run=replace(record.run, aside=True))
+
+
+def _carried_on(record: Holdout, earlier: Sequence[Record]) -> Holdout:
+    """Number a run's steps on from the cell's last part of it, if the library starts afresh."""
+    if (run := record.run) is None:
+        return record
+    parts = (r.run for r in reversed(earlier) if r.run and r.run.logged and r.run.key == run.key)
+    if (before := next(parts, None)) is None or before.steps[-1] < run.steps[0]:
+        return record
+    return replace(record, run=replace(run, steps=run.steps - run.steps[0] + 1 + before.steps[-1]))
