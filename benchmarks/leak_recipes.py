@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 
 class Recipe(NamedTuple):
-    """`code` is the finding that the mistake should get, and None for a cell that makes none."""
+    """`code` is the finding that the mistake should get, and None for a cell that makes none.
+
+    Where the correction scores other rows, `fair` scores the same ones without the mistake.
+    """
 
     code: str | None
     cell: str
     target: str = "any"
+    fair: str = ""
 
 
 SPLIT = "train, test = train_test_split(df, random_state=seed)\n"
@@ -55,6 +59,12 @@ held = (rng.permutation(who) if LEAK else who) % 4 == 0
 train, test = df[~held], df[held]
 {SCORE}"""
 
+
+APART = """guess = test.y * 0.0
+for k in range(5):
+    kept, asked = train[who[train.index] % 5 != k], test[who[test.index] % 5 == k]
+    guess[asked.index] = model.fit(kept[features], kept.y).predict(asked[features])
+fair = (accuracy_score if hasattr(model, 'classes_') else r2_score)(test.y, guess)"""
 
 RECIPES = {
     "plain split": Recipe(None, SPLIT + SCORE),
@@ -115,9 +125,9 @@ RECIPES = {
         "weights = forest.fit(known[features], known.y).feature_importances_\n"
         f"features = [features[i] for i in np.argsort(-weights)[:20]]\n{SCORE}",
     ),
-    "ids on both sides": Recipe("non-iid-groups", repeated(0.1, named=True)),
-    "near copies, noise 0.03": Recipe("overlap", repeated(0.03, named=False)),
-    "near copies, noise 0.3": Recipe("overlap", repeated(0.3, named=False)),
+    "ids on both sides": Recipe("non-iid-groups", repeated(0.1, named=True), fair=APART),
+    "near copies, noise 0.03": Recipe("overlap", repeated(0.03, named=False), fair=APART),
+    "near copies, noise 0.3": Recipe("overlap", repeated(0.3, named=False), fair=APART),
     "series shuffled": Recipe(
         "non-iid-time",
         LAGS + FORWARD.replace("False", "LEAK, random_state=seed") + SCORE,

@@ -19,6 +19,7 @@ from leak_recipes import RECIPES
 from sklearn import datasets, ensemble, linear_model, neighbors, pipeline, preprocessing
 
 SETUP = """import numpy as np, pandas as pd
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import KFold, cross_val_score, train_test_split
 from sklearn.preprocessing import StandardScaler"""
 ALARMS = {"target-leak", "preprocessing-leak", "overlap", "non-iid-groups", "non-iid-time", "shift"}
@@ -86,6 +87,16 @@ def watched(shell, cell, frame, features, kind, seed, *, turn, leak):
     return next(o.metadata["erm_magic"] for o in captured.outputs if "erm_magic" in o.metadata)
 
 
+def corrected(shell, recipe, clean):
+    """Return the score without the mistake that has just been made."""
+    if not recipe.fair:
+        return clean["evaluations"][0]["value"]
+    with capture_output():
+        shell.run_cell("%erm_watch off")
+        shell.run_cell(recipe.fair).raise_error()
+    return shell.user_ns["fair"]
+
+
 class Results:
     def __init__(self):
         self.found, self.clean = defaultdict(list), []
@@ -95,9 +106,11 @@ class Results:
         grave = (f for f in report["findings"] if f["severity"] != "note")
         self.clean.append((data, recipe, [f for f in grave if f["code"] in ALARMS]))
 
-    def add_leaky(self, name, report, corrected):
-        shown, right = (r["evaluations"][0]["value"] for r in (report, corrected))
-        found = [f for f in report["findings"] if f["code"] == RECIPES[name].code]
+    def add_leaky(self, name, report, right):
+        shown = report["evaluations"][0]["value"]
+        # Copies of a row share its name too, if it has one, and either finding says what is wrong.
+        codes = ("overlap", "non-iid-groups") if RECIPES[name].fair else (RECIPES[name].code,)
+        found = [f for f in report["findings"] if f["code"] in codes]
         found = [f for f in found if f["severity"] != "note" or f["code"] == "preprocessing-leak"]
         self.found[name].append((bool(found), abs(shown - right) > 0.05))
         if found and found[0]["honest_value"] is not None:
@@ -145,7 +158,8 @@ def main():
                     given = shell, recipe.cell, frame, features, kind, seed
                     results.add_clean(data, name, clean := watched(*given, turn=turn, leak=False))
                     if recipe.code:
-                        results.add_leaky(name, watched(*given, turn=turn, leak=True), clean)
+                        leaky = watched(*given, turn=turn, leak=True)
+                        results.add_leaky(name, leaky, corrected(shell, recipe, clean))
     results.show(alarms=options.alarms)
 
 

@@ -10,6 +10,7 @@ from erm_magic.capture.cell import Subject
 from erm_magic.capture.declarations import NONE, Declared, with_rows
 from erm_magic.capture.frames import Found, Frames
 from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.population import population
 from erm_magic.capture.readings import Readings
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.fingerprints import digest
@@ -124,6 +125,7 @@ class Contexts:
             context,
             order=found[0][1] if found and _is_unordered(order, samples) else order,
             beside=beside and self._lineage.store.hold(id(beside), beside),
+            population=population(samples, self._frames),
             rankings=tuple(self._readings.rankings(samples)),
             groupings=tuple(self._readings.groupings(samples, found[0][1] if found else None)),
         )

@@ -88,15 +88,21 @@ class Frames:
         tables = {id(value): value for name, value in named if name[:1] != "_" and _is_table(value)}
         return [Source(data) for data in reversed(tables.values())]
 
-    def holding(self, samples: Sequence[Sample], *, column: str | None = None) -> Found:
-        """Return the tables that hold all of the rows once, with their positions; widest first."""
-        n, probe = sum(map(len, samples)), _probe(samples)
+    def holding(
+        self, samples: Sequence[Sample], *, column: str | None = None, more: int = 0
+    ) -> Found:
+        """Return the tables that hold all of the rows once, with their positions; widest first.
+
+        They must have at least so many ``more`` rows.
+        """
+        n = sum(map(len, samples)) + more
         most = math.inf if self._thorough or column else _MOST_ROWS
         sources = [source for source in self._sources if n <= len(source.data) <= most]
         sources.sort(
             key=lambda s: (column not in s.names + s.levels, not hasattr(s.data, "columns"))
         )
         sources, found = sources[:_MOST_TRIED], dict[Source, Positions]()
+        probe = _probe(samples) if sources else None
         for search in (False, True) if probe else ():
             for source in (source for source in sources if source not in found):
                 known = [at for other, at in found.items() if len(other.data) == len(source.data)]

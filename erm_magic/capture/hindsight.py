@@ -16,7 +16,7 @@ from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.training_score import Copy, TrainingOutputs
 from erm_magic.core.metrics import factorize
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.columns import is_coded
+from erm_magic.core.records.columns import is_coded, some
 from erm_magic.core.records.fingerprints import hash_rows, locate, set_digest
 from erm_magic.core.records.hindsight import Hindsight, reordering
 from erm_magic.core.records.rows import Rows, named
@@ -26,6 +26,8 @@ from erm_magic.core.records.scores import CrossValidation, Holdout
 _MOST_TRIED = 6
 # Two models may predict each class equally often, but never so many values.
 _FEWEST_VALUES = 20
+# Labels that agree with a split's on this many rows are in its order.
+_PROBED_ROWS = 64
 _SCORING = ("predict_proba", "decision_function")
 # Predicting again takes a copy of the rows: up to 16 MB.
 _MOST_COST = 2_000_000
@@ -82,9 +84,12 @@ def _labels_of(rows: Rows, pair: LabelsAndPredictions, guess: Array, models: Mod
     if (found := models.lineage.sides.holding(rows)) is None or not labels.hashed:
         return Hindsight()
     side, places = found
-    for column in side.labels:
-        if np.array_equal(column[places[:64]], labels.values[:64]):
-            return Hindsight(drawn_from=column if (column[places] == labels.values).all() else None)
+    # Rows that were put together by class start with one label, as a column of zeros does too.
+    probe = some(len(places), _PROBED_ROWS)
+    alike = [c for c in side.labels if np.array_equal(c[places[probe]], labels.values[probe])]
+    if alike:
+        same = (column for column in alike if (column[places] == labels.values).all())
+        return Hindsight(drawn_from=next(same, None))
     for column in side.labels:
         if set_digest(column[places]) == labels.as_set:
             truth = pair.truth[locate(column[places], labels.values)]

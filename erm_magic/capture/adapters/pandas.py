@@ -26,15 +26,30 @@ def _column_of_groups(_: Call, groups: Any) -> Iterator[Fact]:
     ``obj`` and ``keys`` are not documented. If they move, tests/leaks/test_cases.py fails.
     """
     if "sklearn" in sys.modules and type(groups).__name__ == "SeriesGroupBy":
-        keys = groups.keys if type(groups.keys) is list else [groups.keys]
-        names = [key.name if type(key).__name__ == "Series" else key for key in keys]
-        key = " and ".join(f"`{name:.40}`" for name in names if isinstance(name, str))
-        yield Grouped(key or "category", groups.obj, groups.ngroup)
+        yield _grouped(groups, groups.obj)
+
+
+def _aggregated(call: Call, _: Any) -> Iterator[Fact]:
+    """Read ``agg({column: how})`` and ``agg(name=(column, how))``."""
+    given, frame = call.positional(0), call.owner.obj
+    named = [pair[0] for pair in call.arguments.values() if type(pair) is tuple and pair]
+    names = [name for name in (given if type(given) is dict else named) if type(name) is str]
+    for name in dict.fromkeys(names) if "sklearn" in sys.modules else ():
+        if list(frame.columns).count(name) == 1:
+            yield _grouped(call.owner, frame.iloc[:, list(frame.columns).index(name)])
+
+
+def _grouped(groups: Any, column: Any) -> Grouped:
+    keys = groups.keys if type(groups.keys) is list else [groups.keys]
+    names = [key.name if type(key).__name__ == "Series" else key for key in keys]
+    key = " and ".join(f"`{name:.40}`" for name in names if isinstance(name, str))
+    return Grouped(key or "category", column, groups.ngroup)
 
 
 # On Python 3.11 these would have every cell that uses pandas profiled.
 _READ_LABELS = (
     *(Watched(f"DataFrame.{name}", "pandas", _correlations) for name in ("corr", "corrwith")),
+    Watched("DataFrameGroupBy.aggregate", "pandas", _aggregated),
     *(
         Watched(name, "pandas", _column_of_groups)
         for name in ("DataFrameGroupBy.__getitem__", "GroupBy.__getattr__", "Series.groupby")

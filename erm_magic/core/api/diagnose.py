@@ -20,7 +20,7 @@ from erm_magic.core.diagnosis.readers import directed, loss_metric, loss_name
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators, remixed
 from erm_magic.core.diagnosis.study import FEWEST_SIZES, Study
 from erm_magic.core.errors import InputError
-from erm_magic.core.findings import signatures
+from erm_magic.core.findings import before_refits
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Metric, as_numbers
 from erm_magic.core.naming import describe
@@ -179,23 +179,22 @@ def _study(
     if fold_count(cv) is not None and data.size <= _REPEATED_ROWS:
         splits += data.folds(cv, rng)
     findings = fold_findings(data, splits, ours=fold_count(cv) is not None)
-    findings += _leaks(whole, data.kept, loss, splits[0])
+    findings += _leaks(whole, y, data.kept, loss, splits[0])
     return Study(model, data, directed(loss, data.y), settings, splits, min(first, 10), findings)
 
 
 def _leaks(
-    data: Data, kept: Positions | None, loss: Metric, split: SeededSplit
+    data: Data, y: Any, kept: Positions | None, loss: Metric, split: SeededSplit
 ) -> tuple[Finding, ...]:
     """Return what the values show on one split. Refits would take a leak for a low floor."""
-    sample = sample_of(data.X, data.y)
+    sample = sample_of(data.X, y if hasattr(y, "iloc") else data.y)
     sample = sample.declare(groups=None if data.groups is None else hash_rows(data.groups))
     train, test = (
         np.sort(rows if kept is None else kept[rows]) for rows in (split.train, split.test)
     )
-    folds = Folds(data.size, (len(test),), 1, sample, first=(train, test))
+    folds = Folds(data.size, (len(test),), 1, sample, first=(train, test), y=data.y)
     record = CrossValidation(Learner(""), folds, loss, np.array([math.nan]))
-    found = signatures.read(Inspection(record, Usage())).findings
-    return tuple(f for f in found if f.severity != "note")
+    return before_refits(Inspection(record, Usage()))
 
 
 def _splits(

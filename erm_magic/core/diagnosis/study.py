@@ -52,7 +52,7 @@ class Study:
             data.y,
         )
         self.findings = findings
-        self.leaks = any(finding.severity == "invalid" for finding in findings)
+        self.leaks = any(f.severity == "invalid" or f.code == "misaligned" for f in findings)
         most = min(len(split.train) for split in splits)
         shares = np.geomspace(_SMALLEST_SHARE, 1, _SIZES)
         self.sizes = np.unique(np.maximum(most * shares, 2).round()).astype(int).tolist()

@@ -94,6 +94,13 @@ def run_checks(case: Inspection) -> tuple[Finding, ...]:
     return (*known, *found) if stage == "rows" else found
 
 
+def before_refits(case: Inspection) -> tuple[Finding, ...]:
+    """Return the warnings that a cross-validation's rows and metric earn before it is run."""
+    slips = misaligned.labels_out_of_order, misuse.wrong_number, misuse.hard_labels
+    found = (*signatures.read(case).findings, *(f for check in slips for f in check(case)))
+    return tuple(finding for finding in found if finding.severity != "note")
+
+
 def unexplained(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """Return the findings without those that another one accounts for."""
     found = {finding.code for finding in findings}

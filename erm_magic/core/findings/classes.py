@@ -10,7 +10,9 @@ from erm_magic.core.findings.slips import CLEAR, Pair, Slip, reported, rescored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import Hashes, hash_rows, locate
 from erm_magic.core.records.rows import Sample
+from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.spelling import metric_name
 
 # A smaller change of a class's share moves no score that matters.
 _SMALLEST_CHANGE = 0.1
@@ -21,12 +23,49 @@ _SMALLEST_UNSEEN, _BY_CHANCE = 0.05, 1e-5
 _ROUND = 10
 # On fewer rows of a class, a reweighted precision can be a third off.
 _FEWEST_REWEIGHTED = 50
+# These do not depend on the shares of the classes.
+_BLIND = ("roc_auc", "recall", "specificity", "balanced_accuracy")
 
 
 def class_shift(case: Inspection) -> Iterator[Finding]:
     """Yield a warning for classes that one side lacks, or else for rebalanced rows."""
     if case.record.metric.needs != "numbers":
-        yield from list(_other_classes(case)) or reported("shift", _rebalanced)(case)
+        yield from list(_other_classes(case)) or _rebalancing(case)
+
+
+def _rebalancing(case: Inspection) -> list[Finding]:
+    return list(reported("shift", _rebalanced)(case)) or list(_before_the_split(case))
+
+
+def _before_the_split(case: Inspection) -> Iterator[Finding]:
+    """Yield a warning for rows that were picked from their table in other shares of the classes."""
+    sample, source = case.whole or case.test, case.context.population
+    columns = sample.labels.columns if sample else None
+    if source is None or sample is None or columns is None or columns.values is None:
+        return
+    if case.record.metric.base in _BLIND or any(s.learns == "rows" for s in sample.rows.steps):
+        return
+    codes, true = np.searchsorted(source[0], columns.values[:, 0]), source[1] / source[1].sum()
+    own = np.bincount(codes, minlength=len(true)) / len(codes)
+    if (own - true).max() < max(_SMALLEST_CHANGE, CLEAR * math.sqrt(true.min() / len(codes))):
+        return
+    most, scored = (
+        np.argmax(own - true),
+        case.record.scored if isinstance(case.record, Holdout) else None,
+    )
+    right = None
+    if scored and not scored.weighted and own.min() * len(codes) >= _FEWEST_REWEIGHTED:
+        right = rescored(scored, scored.y_true, scored.y_pred, (true / own)[codes])
+    name = metric_name(case.record.metric.name)
+    effect = f"Reweighted to those shares, {name} is about {right.value:.3g}. " if right else ""
+    message = (
+        f"The rows were rebalanced before the split: one class is {own[most]:.0%} of the scored "
+        f"rows, and {true[most]:.1%} of the table that they came from. {effect}Split first, and "
+        "rebalance the training rows only."
+    )
+    yield Finding(
+        "shift", "warning", message, len(codes), honest_value=right.value if right else None
+    )
 
 
 def _other_classes(case: Inspection) -> Iterator[Finding]:

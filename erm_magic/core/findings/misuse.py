@@ -77,7 +77,7 @@ def _zeros(case: Inspection) -> list[Finding]:
         instead = f", which is {mae:.3g}"
     message = (
         f"{count:,} of the {truth.size:,} true values are zero, and MAPE divides by them, so "
-        f"{value:.3g} means nothing. Report MAE{instead}."
+        f"{'it' if math.isnan(value) else format(value, '.3g')} means nothing. Report MAE{instead}."
     )
     return [Finding(_CODE, "warning", message, count)]
 

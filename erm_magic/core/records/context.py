@@ -48,6 +48,8 @@ class Context:
         Each row's position in the data that it came from, and that data's columns.
     dated_by
         The column of dates that sorts that data.
+    population
+        The labels of a longer table that the rows were picked from, and how often it has each.
     settled
         Of ``groups`` and ``time``, those that the user has said not to ask about.
     unmatched
@@ -61,6 +63,7 @@ class Context:
     order: Positions | None = None
     beside: Columns | None = None
     dated_by: str | None = None
+    population: tuple[Floats, Positions] | None = None
     rankings: tuple[Ranking, ...] = ()
     groupings: tuple[Grouping, ...] = ()
     settled: frozenset[str] = frozenset()

@@ -16,6 +16,7 @@ from erm_magic.core.findings.signatures import (
     picking,
     preparation,
     target,
+    twins,
     windows,
 )
 from erm_magic.core.findings.signatures.reading import ASK, table_of
@@ -61,7 +62,7 @@ DETECTORS = (
     Detector("shift", preparation.other_scale, "shift"),
     Detector("shift", order.sorted_folds, "shift"),
     Detector("groups", clumps.groups, "dependence", "all"),
-    Detector("near copies", clumps.near_copies, "dependence", "search", unless="rows"),
+    Detector("near copies", twins.near_copies, "dependence", "search", unless="rows"),
     Detector("order", order.shuffled_in_time, "dependence", "order", unless="rows"),
 )
 
@@ -139,7 +140,7 @@ def _look(table: Table) -> _Signs:
 
 def _obstacle(detector: Detector, table: Table, context: Context) -> str | None:
     """Return why a detector cannot run, if it cannot."""
-    too_many = detector.needs == "search" and len(table.train) > clumps.MOST_SEARCHED_ROWS
+    too_many = detector.needs == "search" and len(table.train) > twins.MOST_SEARCHED_ROWS
     if (detector.needs and not table.whole) or (too_many and not context.thorough):
         return "on so many rows" + f", {ASK}" * (not context.thorough)
     if detector.cause == "dependence" and not table.seen:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from erm_magic.core.findings.signatures.rankings import follows_means, is_counted, is_ranked
 from erm_magic.core.findings.signatures.table import (
     ROUNDING,
     Sign,
@@ -41,11 +42,30 @@ def target_means(table: Table) -> Sign | None:
     targets = list(_targets(table)) if candidates else []
     for j in candidates:
         values, codes = np.unique(table.X[:, j], return_inverse=True)
-        for y in targets:
+        for y in targets if table.classes is None or (values % 1).any() else ():
             if _may_be_means(codes, values, y) and (kind := _identity(table, codes, values, y)):
-                keyed = (g for g in _keys(table, j, y) if _decides(g, table.X[:, j]))
-                return _sign(table, j, kind, min(keyed, key=_count_groups, default=None))
+                return _sign(table, j, kind, _key(table, j, y))
+        if sign := _rising(table, j, codes, values):
+            return sign
     return None
+
+
+def _rising(table: Table, j: int, codes: Positions, values: Floats) -> Sign | None:
+    if not follows_means(codes, values, table.y):
+        return None
+    if is_ranked(table, codes, values, table.y):
+        sign = _sign(table, j, "ranked by the mean target", _key(table, j, table.y))
+        return replace(sign, severity="warning")  # An order is no identity.
+    key = None if table.classes is None else _key(table, j, table.y)
+    if key and is_counted(table, key.codes[key.rows], table.X[:, j], table.y):
+        return _sign(table, j, "made from the counts of the classes", key)
+    return None
+
+
+def _key(table: Table, j: int, y: Floats) -> Grouping | None:
+    """Return the fewest categories of which a column is a function."""
+    keyed = (g for g in _keys(table, j, y) if _decides(g, table.X[:, j]))
+    return min(keyed, key=_count_groups, default=None)
 
 
 def grouped_labels(table: Table) -> Sign | None:
@@ -59,6 +79,9 @@ def grouped_labels(table: Table) -> Sign | None:
             codes
         ]
         found = {"the mean target of the other rows": (others[scored], others[scored] * np.nan)}
+        own, mean, never = labels[scored], means[codes[scored]], np.full(len(scored), np.nan)
+        found["the target less its mean"] = own - mean, never
+        found["the target over its mean"] = own / mean, never
         for kind, statistic in _STATISTICS.items():
             both = statistic(codes, labels, count), statistic(codes[fair], labels[fair], count)
             found[kind] = both[0][codes[scored]], both[1][codes[scored]]
@@ -79,7 +102,7 @@ def _candidates(table: Table) -> list[int]:
         j
         for j, (values, counts) in table.suspects.items()
         if table.numeric[j] and len(values) >= _FEWEST_PLAIN and counts.max() > 1
-        if table.classes is None or (values % 1).any()
+        if table.classes is None or (values % 1).any() or abs(values[-1] - len(values)) <= 1
     ]
     if len(table.y) > _MANY_ROWS:
         found = [j for j in found if table.strength[j] > _WEAKEST]
@@ -189,11 +212,19 @@ def _deviations(codes: Positions, y: Floats, count: int) -> Floats:
     return np.asarray(np.sqrt(squares / np.where(sizes > 1, sizes - 1, np.nan)))
 
 
+def _extremes(pick: np.ufunc, codes: Positions, y: Floats, count: int) -> Floats:
+    found = np.full(count, np.nan)
+    pick.at(found, codes, y)
+    return found
+
+
 _STATISTICS: dict[str, Callable[[Positions, Floats, int], Floats]] = {
     "the mean target": lambda codes, y, count: group_means(codes, y, count)[1],
     "the median target": _medians,
     "the sum of the target": lambda codes, y, count: np.bincount(codes, y, count) * 1.0,
     "the deviation of the target": _deviations,
+    "the largest target": partial(_extremes, np.fmax),
+    "the smallest target": partial(_extremes, np.fmin),
 }
 
 

@@ -4,8 +4,12 @@ import math
 
 import numpy as np
 
+from erm_magic.core.findings.signatures.table import Reference, Table
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.rows import Positions
+
+# A ridge does without a row's group by doing without one of this many folds of groups.
+FOLDS = 5
 
 
 def ridge(train: Floats, targets: Floats, test: Floats, penalty: float = 1.0) -> Floats:
@@ -35,6 +39,19 @@ def nearest(distances: Floats, count: int) -> Positions:
     places = np.argpartition(distances, count - 1, axis=1)[:, :count]
     order = np.take_along_axis(distances, places, axis=1).argsort(axis=1, kind="stable")
     return np.take_along_axis(places, order, axis=1)
+
+
+def apart(
+    table: Table, train: Positions, places: Positions, theirs: Positions, own: Positions
+) -> Reference:
+    """Return our best learner on some scored rows, which never sees their ``own`` group."""
+    A, B, targets = table.z(train), table.z(table.test[places]), table.targets(train)
+    linear = np.tile(targets.mean(axis=0), (len(places), 1))
+    for fold in np.unique(own % FOLDS):
+        if (rows := theirs % FOLDS != fold).any():
+            linear[own % FOLDS == fold] = ridge(A[rows], targets[rows], B[own % FOLDS == fold])
+    near = targets[nearest(np.where(own[:, None] == theirs, np.inf, squared_distances(B, A)), 15)]
+    return table.reference(places, linear, near[:, :3].mean(axis=1), near.mean(axis=1))
 
 
 def beats(better: Floats, worse: Floats, *, ratio: float, errors: float) -> bool:

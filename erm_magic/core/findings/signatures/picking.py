@@ -3,13 +3,17 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erm_magic.core.findings.signatures.table import Sign, Table
-from erm_magic.core.records.columns import SAME, correlations, is_coded
+from erm_magic.core.records.columns import SAME, Floats, correlations, is_coded
 from erm_magic.core.records.context import Ranking
 
 # The scored labels must have let in this many columns, and this share of those that were kept.
 _FEWEST_LET_IN, _SHARE_LET_IN, _NEARLY_ALL = 3, 0.15, 0.9
+# Other measures than correlation agree with it on most columns. Sense alone does not, among ten
+# times as many.
+_MOST, _WIDE_CHOICE = 0.6, 10
 # People pick the best few of a few columns by sense alone. Among this many choices they do not.
 _FEWEST_CHOICES = 10_000
 # With more rows than this, the training rows alone rank the columns the same.
@@ -43,15 +47,27 @@ def _by_correlation(table: Table, cell: int | None) -> Sign | None:
         for rows in (slice(None), table.train)
     )
     pool = np.flatnonzero((pooled < SAME) & ~is_coded(values[table.b]))
-    count = int(kept[pool].sum())
+    # A difference of two classes' means is their correlation, times the column's deviation.
+    spread = np.nan_to_num(values[:, pool].std(axis=0))
+    return _best(kept[pool], pooled[pool], trained[pool], "correlation", cell) or _best(
+        kept[pool], pooled[pool] * spread, trained[pool] * spread, "covariance", cell
+    )
+
+
+def _best(
+    kept: NDArray[np.bool_], pooled: Floats, trained: Floats, by: str, cell: int | None
+) -> Sign | None:
+    """Word the kept columns' place among the strongest, on all rows and on the training rows."""
+    count = int(kept.sum())
     on_all, on_train = (
-        int(kept[pool[np.argsort(-strength[pool])[:count]]].sum()) for strength in (pooled, trained)
+        int(kept[np.argsort(-strength)[:count]].sum()) for strength in (pooled, trained)
     )
     let_in = on_all - on_train
-    if on_all < _NEARLY_ALL * count or let_in < max(_FEWEST_LET_IN, _SHARE_LET_IN * count):
+    needed = _MOST if len(kept) >= _WIDE_CHOICE * count else _NEARLY_ALL
+    if on_all < needed * count or let_in < max(_FEWEST_LET_IN, _SHARE_LET_IN * count):
         return None
     cause = (
-        f"{on_all:,} of these {count:,} columns are the best of {len(pool):,} by correlation with "
+        f"{on_all:,} of these {count:,} columns are the best of {len(kept):,} by {by} with "
         f"the labels of all rows, and only {on_train:,} by the training labels. So the scored "
         "labels helped to pick them, and the score may be far too good."
     )

@@ -26,6 +26,8 @@ _APART, _MOVED, _WIDER, _SOME, _MOST, _FEWEST_SCORED = 0.4, 3, 5, 1 / 3, 0.8, 20
 _FEWEST_LEVELS, _NUDGED, _ENDS = 4, 0.5, 5
 # In a shuffled split, chance gives a distance of this many standard units once in 10¹⁰ columns.
 _BEYOND_CHANCE = 3.5
+# After any other split, one column must be this much wider, and its values all but disjoint.
+_FAR_WIDER, _DISJOINT = 50, 0.95
 _SMALL = "It used no labels, so the effect is usually small."
 _FIX = "Take it from the training rows, or use a Pipeline."
 
@@ -163,6 +165,10 @@ def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
         chance = _BEYOND_CHANCE * np.sqrt(1 / len(train) + 1 / len(test))
         if (sure := distance > max(_APART, chance)).any():
             return sure
+    # Rows that were picked by a feature are not so far off, though a short stretch is that narrow.
+    extreme = (wider > _FAR_WIDER) | ((wider > 0) & (wider < 1 / _FAR_WIDER) & table.interleaved)
+    if (extreme := extreme & (distance > _DISJOINT)).any() and not table.unapplied:
+        return np.asarray(extreme)
     if table.unapplied or (table.random and table.interleaved):
         off = gross & (distance > _APART)
         return np.asarray(off & (off.mean() >= _SOME))

@@ -24,6 +24,9 @@ _FARTHEST = 8
 _MATCHED_ROWS = 200
 # Single precision leaves an identity this far off, relative to the values' size.
 ROUNDING = 1e-6
+# An identity among rounded columns leaves this share of the variance at most, and at most so many
+# times what the rounding explains.
+LEFT_IF_ROUNDED, ROUNDING_SLACK = 1e-3, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,6 +236,13 @@ def quoted(name: Any) -> str:
 def correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Return the correlation of two columns."""
     return float(correlations(first[:, None].astype(float), second[:, None].astype(float))[0, 0])
+
+
+def rounding_errors(X: Floats) -> Floats:
+    """Return the variance that rounding added to each column that has one to four decimals."""
+    kept = np.array([(np.abs(X - X.round(d)) < 1e-9).all(axis=0) for d in range(5)])
+    decimals = kept.argmax(axis=0)
+    return np.asarray(np.where(decimals > 0, 100.0**-decimals / 12, 0))
 
 
 def codes_of(values: NDArray[Any]) -> tuple[Positions, Positions]:

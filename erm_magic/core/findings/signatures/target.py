@@ -1,18 +1,24 @@
 """``target-leak``: the target itself among the features, recoded, in parts or thinly disguised."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.stats import rankdata
 
 from erm_magic.core.findings.signatures.learners import beats, nearest, ridge, squared_distances
 from erm_magic.core.findings.signatures.table import (
+    LEFT_IF_ROUNDED,
     ROUNDING,
+    ROUNDING_SLACK,
     Reference,
     Sign,
     Table,
     correlation,
     group_means,
+    rounding_errors,
 )
 from erm_magic.core.records.columns import SAME, Floats, some
+from erm_magic.core.records.rows import Positions
 
 # Chance gives no identity on this many rows, with this many outside the largest class.
 _FEWEST_ROWS, _FEWEST_OTHERS = 30, 5
@@ -22,6 +28,8 @@ _FEWEST_FOR_TWO = 300
 _LEFT_BY_FORMULA = 1e-5
 # A formula is looked for among this many columns, and those with this share of it are named.
 _WIDEST_FORMULA, _NAMED_SHARE, _MOST_NAMED = 200, 1e-3, 4
+# A larger target is no logarithm of an amount.
+_LARGEST_LOGARITHM = 25
 # One column dominates if it leaves this share of a constant's loss, and all others the second.
 # Strong honest causes, such as a petal's length, have others that do nearly as well.
 _LEFT_BY_ONE, _LEFT_BY_OTHERS, _OF_THE_OTHERS, _CLEAR = 0.1, 0.3, 0.2, 3.5
@@ -77,14 +85,19 @@ def formula(table: Table) -> Sign | None:
     X, y, n = table.sample[:, columns], table.y[table.ab], len(table.a)
     if len(columns) < 2 or n < 2 * len(columns) + _FEWEST_OTHERS or not y[n:].std():
         return None
-    forms = {"weighted sum": (columns, X, y)}
-    if table.classes is None and y.min() > 0 and (positive := (X > 0).all(axis=0)).sum() > 1:
-        forms["product"] = columns[positive], np.log(X[:, positive]), np.log(y)
-    for kind, (used, values, target) in forms.items():
-        values = (values - values[:n].mean(axis=0)) / values[:n].std(axis=0)
-        target, train = target - target[:n].mean(), values[:n]
+    for kind, used, values, target in _forms(columns, X, y, numbers=table.classes is None):
+        spread = values[:n].std(axis=0)
+        scaled, target = (values - values[:n].mean(axis=0)) / spread, target - target[:n].mean()
+        train = scaled[:n]
         weights = np.linalg.solve(train.T @ train + 1e-9 * np.eye(len(used)), train.T @ target[:n])
-        if np.mean((values[n:] @ weights - target[n:]) ** 2) < _LEFT_BY_FORMULA * target[n:].var():
+        left, allowed = np.mean((scaled[n:] @ weights - target[n:]) ** 2), 0.0
+        if left < LEFT_IF_ROUNDED * target[n:].var() and not _is_series(table):
+            given = table.sample[:, used]
+            errors = rounding_errors(given) * (
+                np.mean(given**-2, axis=0) if "product" in kind else 1
+            )
+            allowed = ROUNDING_SLACK * errors @ (weights / spread) ** 2
+        if left < _LEFT_BY_FORMULA * target[n:].var() + allowed:
             parts = used[np.abs(weights) > _NAMED_SHARE * np.abs(weights).max()].tolist()
             names = ", ".join(map(table.name, parts[:_MOST_NAMED]))
             more = f" and {len(parts) - _MOST_NAMED:,} more" * (len(parts) > _MOST_NAMED)
@@ -92,6 +105,29 @@ def formula(table: Table) -> Sign | None:
             ask = "Are they known before the target is? If not, drop them."
             return _without(table, parts, cause, ask, sure=False)
     return None
+
+
+def _is_series(table: Table) -> bool:
+    """Whether the previous row's target is nearly as close as rounding would leave a formula."""
+    return _is_smooth(table, LEFT_IF_ROUNDED * table.y.var())
+
+
+def _forms(
+    columns: Positions, X: Floats, y: Floats, *, numbers: bool
+) -> Iterator[tuple[str, Positions, Floats, Floats]]:
+    """Yield the columns and the target on each scale on which a formula would be linear."""
+    yield "weighted sum", columns, X, y
+    if not numbers:
+        return
+    logged = np.abs(y).max() < _LARGEST_LOGARITHM
+    if logged:
+        yield "logarithm of a sum", columns, X, np.exp(y)
+    if (positive := (X > 0).all(axis=0)).sum() > 1:
+        logarithms = np.log(X[:, positive])
+        if y.min() > 0:
+            yield "product", columns[positive], logarithms, np.log(y)
+        if logged:
+            yield "logarithm of a product", columns[positive], logarithms, y
 
 
 def dominant(table: Table) -> Sign | None:

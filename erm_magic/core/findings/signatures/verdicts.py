@@ -18,7 +18,8 @@ from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.spelling import metric_name
 
 # A model profits if it has this share of a rival's loss, by this many standard errors.
-_PROFITS, _CLEAR = 0.7, 3.0
+# The pattern itself has passed a stricter test.
+_PROFITS, _CLEAR = 0.8, 2.0
 # Fewer rows give no score worth quoting.
 _FEWEST_ROWS = 20
 # No class is ever quite ruled out, so that a log loss stays finite.
@@ -32,11 +33,12 @@ def finding_of(sign: Sign, case: Inspection, classes: Floats | None) -> Finding 
     whole = scored if columns is not None and len(columns.at) == columns.n else None
     if sign.rival and not _profits(case, whole, sign.rival, classes):
         return None
-    honest = None if case.folded or scored is None else _honest(sign, case, scored, classes)
+    honest = _honest(sign, case, scored, classes) if scored else _in_fold(sign, case, classes)
     value = ""
     if honest is not None:
-        name, about = metric_name(case.record.metric.name), "about" if sign.exact else "roughly"
-        value = f" {sign.mended}, {name} is {about} {format(honest, '#.3g').rstrip('.')}."
+        about = "about" if sign.exact and not case.folded else "roughly"
+        number = format(honest, "#.3g").rstrip(".") + " in one fold" * case.folded
+        value = f" {sign.mended}, {metric_name(case.record.metric.name)} is {about} {number}."
     cause = sign.cause[0].upper() + sign.cause[1:]
     count = len(case.whole or case.test or ())
     message = f"{cause}{value} {sign.fix}"
@@ -61,6 +63,13 @@ def _profits(
     # A root or an absolute error falls by the root of what a squared error does.
     ratio = math.sqrt(_PROFITS) if metric.base in ("rmse", "mae") else _PROFITS
     return abs(own - best) <= ratio * abs(theirs - best)
+
+
+def _in_fold(sign: Sign, case: Inspection, classes: Floats | None) -> float | None:
+    """Return our learner's score on a fold that was seen. The folds' own models are gone."""
+    if not sign.stand_in or not case.whole or not case.test or case.whole.rows.weights is not None:
+        return None
+    return _score_of(sign.stand_in, case, None, classes)
 
 
 def _honest(sign: Sign, case: Inspection, scored: Scored, classes: Floats | None) -> float | None:

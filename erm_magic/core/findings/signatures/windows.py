@@ -6,15 +6,25 @@ from itertools import islice
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
+from erm_magic.core.findings.signatures.table import (
+    LEFT_IF_ROUNDED,
+    ROUNDING,
+    ROUNDING_SLACK,
+    Sign,
+    Table,
+    rounding_errors,
+)
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.rows import Positions
 
 # Windows are looked for this far back and ahead, in runs of rows that leave two for each weight.
-# The shorter runs fit inside the first of several series that are stacked.
+# The runs are the last rows, by which a smoother has forgotten how it started. The shorter ones fit
+# inside one of several series that are stacked.
 _BACK, _AHEAD, _RUNS = 31, 15, (240, 100, 40)
 # Shares of a column's variance: what rounding leaves of an identity, and what is clearly none.
 _NOTHING, _SOMETHING = 1e-10, 1e-6
+# For a rounded column, clearly none is this many times what its rounding may leave.
+_BEYOND_ROUNDING = 5
 # A smoother forgets. A column that keeps all of its last value may be a level, of which the target
 # is the change, in rows that run backwards in time.
 _FORGETS = 0.999
@@ -35,7 +45,7 @@ def window(table: Table) -> Sign | None:
         return None
     for rows in (_run(table), *islice(_interleaved(table), _MOST_PANELS)):
         for length in dict.fromkeys(min(length, len(rows)) for length in _RUNS):
-            if length >= _RUNS[-1] and (sign := _in_run(table, rows[:length])):
+            if length >= _RUNS[-1] and (sign := _in_run(table, rows[-length:])):
                 return sign
     return None
 
@@ -50,7 +60,7 @@ def _interleaved(table: Table) -> Iterator[Positions]:
         for j in np.flatnonzero(
             (head[2:] == head[:1]).any(axis=0) & (head[1:2] != head[:1]).all(0)
         ):
-            own = np.flatnonzero(values[rows, j] == head[0, j])[: _RUNS[0]]
+            own = np.flatnonzero(values[rows, j] == head[0, j])[-_RUNS[0] :]
             steps = np.diff(own)
             if len(own) >= _RUNS[-1] and steps.min() == steps.max() and steps[0] not in strides:
                 strides.add(int(steps[0]))
@@ -78,14 +88,20 @@ def _filter(
 ) -> Sign | None:
     """Find a column that is linear in the targets ``around`` its row, whose own is at ``back``."""
     left, plain, kept = _unexplained(around, now, before)
-    if (hits := left < _NOTHING).any():
+    nothing = np.full(len(columns), _NOTHING)
+    if (plain < LEFT_IF_ROUNDED).any():
+        nothing += np.minimum(
+            ROUNDING_SLACK * rounding_errors(now) / now.var(axis=0), LEFT_IF_ROUNDED
+        )
+    whole, something = plain < nothing, np.maximum(_SOMETHING, _BEYOND_ROUNDING * nothing)
+    if (hits := whole | (left < _NOTHING)).any():
         without = _unexplained(np.delete(around, back, axis=1), now, before)
-        hits &= np.where(plain < _NOTHING, without[1], without[0]) > _SOMETHING
-        hits &= _unexplained(around[:, back, None], now, before)[1] > _SOMETHING
+        hits &= np.where(whole, without[1], without[0]) > something
+        hits &= _unexplained(around[:, back, None], now, before)[1] > something
     for i in np.flatnonzero(hits):
         name = table.name(columns[i])
         cause = f"{name} is a moving window over the target that includes the row's own target."
-        if plain[i] < _NOTHING or 1 - _FORGETS < kept[i] < _FORGETS:
+        if whole[i] or 1 - _FORGETS < kept[i] < _FORGETS:
             return Sign("target-leak", "invalid", cause, _FIX)
         if abs(kept[i] - 1) < 1 - _FORGETS:
             cause = f"{name} changes from row to row by an amount that holds the row's own target."
@@ -102,12 +118,12 @@ def _run(table: Table) -> Positions:
     """Return rows that may have followed each other. Shuffled ones show no window."""
     rows, order = table.in_order, table.context.order
     if rows is None:
-        return table.train[: _RUNS[0] * table.whole]
+        return table.train[-_RUNS[0] :] if table.whole else table.train[:0]
     if order is not None:
         runs = np.concatenate([[0], np.flatnonzero(np.diff(order[rows]) != 1) + 1, [len(rows)]])
         longest = int(np.diff(runs).argmax())
         rows = rows[runs[longest] : runs[longest + 1]]
-    return rows[: _RUNS[0]]
+    return rows[-_RUNS[0] :]
 
 
 def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, Floats, Floats]:
@@ -125,7 +141,7 @@ def _unexplained(targets: Floats, now: Floats, before: Floats) -> tuple[Floats, 
 
 
 def _other_statistic(table: Table, past: Floats, now: Floats, columns: Positions) -> Sign | None:
-    """Find an extreme, a deviation or a growth. ``past`` holds each target, then earlier ones."""
+    """Find a statistic that is not linear. ``past`` holds each target, then earlier ones."""
     varied = [len(table.suspects[j][0]) >= _FEWEST_VALUES for j in columns.tolist()]
     now, columns = now[:, varied], columns[varied]
     probe = now[:: len(now) // _PROBED, None]
@@ -149,7 +165,10 @@ def _statistics(past: Floats) -> dict[str, Floats]:
     """Return each statistic of each row's latest one, two, three and more targets."""
     sizes, centred = np.arange(1, past.shape[1] + 1), past - past[:, :1]
     squares = (centred**2).cumsum(axis=1) - centred.cumsum(axis=1) ** 2 / sizes
+    ordered = np.sort(np.where(np.tri(len(sizes), dtype=bool), past[:, None], np.inf), axis=2)
+    middle = (ordered[:, sizes - 1, (sizes - 1) // 2] + ordered[:, sizes - 1, sizes // 2]) / 2
     return {
+        "median": middle,
         "maximum": np.maximum.accumulate(past, axis=1),
         "minimum": np.minimum.accumulate(past, axis=1),
         "deviation": np.sqrt(squares.clip(0) / np.maximum(sizes - 1, 1)),
