@@ -6,6 +6,7 @@ A cell's source shows the plain spellings. Others, and imported code, are only k
 import os
 import shlex
 import sys
+import threading
 import traceback
 from pathlib import PurePath
 from typing import Any
@@ -27,7 +28,7 @@ _OURS = ("erm_magic.", "erm_widgets.")
 # These start things on behalf of their caller. Any other library starts them for its own work.
 _AGENTS = (
     *("threading.", "concurrent.", "multiprocessing.", "asyncio.", "subprocess.", "os."),
-    *("joblib.", "sklearn.utils.parallel.", "contextlib.", "ipykernel.ipkernel."),
+    *("joblib.", "sklearn.utils.parallel.", "contextlib.", "ipykernel.ipkernel.", __name__),
 )
 
 
@@ -38,8 +39,19 @@ class Launches:
         self._namespace = namespace
         self._reasons: dict[str, None] = {}
 
-    def note(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Take in an audit event."""
+    def listen(self) -> None:
+        """Note launches from now on, for as long as the process lives."""
+        sys.addaudithook(self._note)
+        if sys.version_info < (3, 12):  # Python 3.11 may give no audit event for a new thread.
+            start = threading.Thread.start
+
+            def audited(thread: threading.Thread) -> None:
+                self._note("_thread.start_new_thread", ())
+                start(thread)
+
+            setattr(threading.Thread, "start", audited)  # noqa: B010 (a method cannot be assigned)
+
+    def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or (caller := sys._getframe().f_back) is None:
             return
         if event == "open" and not _module(caller).startswith("multiprocessing.popen_"):

@@ -3,7 +3,6 @@
 This travels as payloads of the cell's reply, which ``%%capture`` and ``clear_output`` leave alone.
 """
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 from erm_magic.cli.launches import Launches
@@ -26,7 +25,7 @@ class Testifier:
     def attach(self) -> None:
         """Testify to every later cell."""
         self._shell.events.register("pre_run_cell", self._listen)
-        sys.addaudithook(self._launches.note)
+        self._launches.listen()
         # The cards of the Python API pass through no magic.
         self._shell.display_formatter.mimebundle_formatter.for_type_by_name(
             "erm_magic.core.results.report", "Report", self._displayed

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -42,7 +41,8 @@ class _Lag:
         return f"{REPEATING} the {what}"
 
 
-_LAGS: WeakKeyDictionary[Columns, tuple[int, list[_Lag]]] = WeakKeyDictionary()
+# The columns hold their own lags: an interrupt can be lost in a weak dictionary's callback.
+_LAGS = "_lags"
 
 
 def of_holdout(record: Holdout) -> Iterator[Forecast]:
@@ -154,12 +154,13 @@ def _lags(sample: Sample) -> list[_Lag]:
     columns, y = sample.inputs.columns if sample.inputs else None, _labels(sample)
     if columns is None or columns.values is None or y is None or not _runs_forward(sample):
         return []
-    if columns not in _LAGS or _LAGS[columns][0] != sample.labels.in_order:
+    known: dict[int, list[_Lag]] = vars(columns).setdefault(_LAGS, {})
+    if sample.labels.in_order not in known:
         with np.errstate(all="ignore"):
             lags = {lag.steps: lag for lag in _find(columns.values[:, -_MOST_COLUMNS:], columns, y)}
         steps = sorted(lags, key=lambda k: float(np.abs(y[k:] - y[:-k]).mean()))
-        _LAGS[columns] = sample.labels.in_order, [lags[k] for k in steps[:_MOST_LAGS]]
-    return _LAGS[columns][1]
+        known[sample.labels.in_order] = [lags[k] for k in steps[:_MOST_LAGS]]
+    return known[sample.labels.in_order]
 
 
 def _find(table: Array, columns: Columns, y: Array) -> Iterator[_Lag]:
