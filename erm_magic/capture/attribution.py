@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from erm_magic.capture.training_score import TrainingOutputs
 from erm_magic.core.metrics import factorize
@@ -23,6 +24,8 @@ Replay = Callable[[Array, Array], tuple[Array, Array] | None]
 
 _MOST_DERIVED = 24
 _MOST_CLASSES = 1000
+# A probability that was worked out in single precision is this close to ours.
+_SINGLE = 1e-6
 # Where probabilities and margins are cut by default. No rule of the user's meets these by chance.
 _USUAL_THRESHOLDS = (0.5, 0.0)
 
@@ -34,7 +37,7 @@ class Prediction:
     ``trained`` holds the same call's result on the training rows, or the reason for none.
     ``folds`` is set for out-of-fold predictions. ``clues`` stand for the call in the source.
     ``called_on`` holds the model and its input, for as long as the user does. ``grouped`` says
-    that the source takes the input from a split by groups.
+    that the source takes the input from a split by groups. ``mode`` is what a network had left on.
     """
 
     site: CallSite
@@ -53,6 +56,7 @@ class Prediction:
     clues: frozenset[str] = frozenset()
     again: PredictAgain | None = None
     grouped: bool = False
+    mode: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,12 +118,16 @@ def attribute(
         return Derivation(source, unchanged) if source else None
     uses = origin.uses()
     led = [p for p in fitting if p is source or not p.clues.isdisjoint(uses)]
-    derivable = values.ndim == 1 and (values != values[0]).any()
+    derivable = (values != values[0]).any()
     for candidates in (led, [p for p in fitting if p not in led]):
         for place, prediction in enumerate(candidates):
             if _equal(prediction.outputs, values):
                 return Derivation(prediction, unchanged)
-            tried = derivable and place < _MOST_DERIVED
+            tried = (
+                derivable
+                and place < _MOST_DERIVED
+                and values.shape[1:] in ((), prediction.outputs.shape[1:])
+            )
             for found in _derivations(prediction, values, truth, origin.numbers) if tried else ():
                 if candidates is led or not found.loose:
                     return found
@@ -141,9 +149,19 @@ def _derivations(
 ) -> Iterator[Derivation]:
     outputs, classes = prediction.outputs, prediction.classes
     if outputs.ndim == 2:
-        for j in np.flatnonzero(outputs[0] == values[0]) if values.dtype.kind == "f" else ():
+        for j in (
+            np.flatnonzero(outputs[0] == values[0])
+            if values.dtype.kind == "f" and values.ndim == 1
+            else ()
+        ):
             if _equal(outputs[:, j], values):
                 yield Derivation(prediction, partial(_column, int(j)))
+        if prediction.method == "forward" and values.dtype.kind == "f":
+            chances = special.softmax(outputs, axis=1)
+            if np.allclose(chances if values.ndim > 1 else chances[:, -1], values, atol=_SINGLE):
+                yield Derivation(prediction, None)
+        if values.ndim > 1:
+            return
         names = np.arange(outputs.shape[1]) if classes is None else classes
         if len(names) == outputs.shape[1] and (
             renaming := _renaming(names[outputs.argmax(1)], values)
@@ -238,6 +256,8 @@ def _rescaled(
     low, high = scores.argmin(), scores.argmax()
     slope = (values[high] - values[low]) / (scores[high] - scores[low])
     line: Callable[..., Any] = partial(np.polyval, [slope, values[low] - slope * scores[low]])
+    if np.allclose(special.expit(scores), values, atol=_SINGLE):
+        yield Derivation(prediction, None)
     for function in (*BACK_TRANSFORMS.values(), line):
         with np.errstate(all="ignore"):
             if np.allclose(function(scores), values, rtol=1e-5, atol=1e-9 * np.abs(values).max()):

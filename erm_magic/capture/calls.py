@@ -74,7 +74,10 @@ class Watched:
     rows, learns
         The position of the argument that holds rows, and whether a model is fitted to them.
     inside
-        What is seen while it runs: nothing, the watched calls that it makes, or a splitter's folds.
+        What is seen while it runs: nothing, the watched calls that it makes, a splitter's folds, or
+        all that would be seen outside it.
+    by_anyone, even_failed
+        Whether it counts when a library makes it, and is read with no result when it raises.
     wrappable, yields
         Whether a package's thin wrapper around it counts as the user's own call, and whether it
         gives a generator.
@@ -89,9 +92,11 @@ class Watched:
     applies: Callable[[type], bool] | None = None
     rows: int | None = None
     learns: bool = False
-    inside: Literal["nothing", "calls", "folds"] = "nothing"
+    inside: Literal["nothing", "calls", "folds", "all"] = "nothing"
     wrappable: bool = False
     yields: bool = False
+    by_anyone: bool = False
+    even_failed: bool = False
     waits: Literal["never", "always", "if scored", "score"] = "never"
 
     def matches(self, frame: FrameType) -> bool:
@@ -128,6 +133,10 @@ def read_call(frame: FrameType) -> Call:
 
 def users_call(frame: FrameType, watched: Watched) -> Call | None:
     """Return the call, unless a library made it for its own ends."""
+    if watched.by_anyone:
+        call = read_call(frame)
+        call.callers = users_frames(frame)
+        return call
     callers: list[FrameType] = []
     wrappers: list[FrameType] = []
     steered = False

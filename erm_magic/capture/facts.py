@@ -277,8 +277,56 @@ class Grouped:
     codes: Callable[[], Any]
 
 
+@dataclass(frozen=True)
+class Iterating:
+    """A pass over a loader began."""
+
+    loader: Any
+    iterator: Any
+
+
+@dataclass(frozen=True)
+class Fed:
+    """An iterator, or else the latest one, gave a batch. None is its end."""
+
+    iterator: Any
+    batch: Any
+
+
+@dataclass(frozen=True)
+class Forwarded:
+    """An outermost network was called."""
+
+    model: Any
+    arguments: Mapping[str, Any]
+    output: Any
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A loss was given these labels."""
+
+    target: Any
+
+
+@dataclass(frozen=True)
+class Differentiated:
+    """The gradient of a loss was taken."""
+
+    loss: Any
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A library gave the user these numbers on a network's latest pass."""
+
+    values: Sequence[float]
+
+
+NetworkFact = Iterating | Fed | Forwarded | Compared | Differentiated | Reported
 Fact = (
-    Split
+    NetworkFact
+    | Split
     | Folded
     | Wrapped
     | Sliced

@@ -1,7 +1,7 @@
 """Find the scores that a finished cell computed with no call to observe."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
@@ -123,6 +123,7 @@ class Reconciler:
         observed: Sequence[Observed],
         moments: Sequence[Moment],
         numbers: Sequence[Shown],
+        networks: Callable[[Sequence[Shown]], tuple[list[Record], set[Shown]]],
     ) -> list[Record]:
         """Return the records with those that were computed by hand, less the steps on the way."""
         current = [seen for seen in observed if seen.record.site.cell == self._cell]
@@ -130,6 +131,8 @@ class Reconciler:
         claimed = {n for seen in current if not seen.record.summary_of for n in claims[seen]}
         reports = Uses().union(*(seen.clues for seen in observed if seen.report))
         left = [n for n in numbers if n not in claimed and reports.isdisjoint(n.uses)]
+        of_networks, claimed = networks(left)
+        left = [number for number in left if number not in claimed]
         given = [_Reading(_line(seen), [seen.record], claims[seen]) for seen in current]
         found = (
             [*self._roots(observed, left), *self._by_hand(current, moments, left)] if left else []
@@ -142,7 +145,7 @@ class Reconciler:
         dropped = {r.records[0] for r in given if ranks[r.quantity] < best[r.quantity]}
         dropped |= {seen.record for seen in current if seen.wrapped and not claims[seen]}
         added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
-        return [record for record in (*added, *records) if record not in dropped]
+        return [record for record in (*of_networks, *added, *records) if record not in dropped]
 
     def _roots(self, observed: Sequence[Observed], numbers: Sequence[Shown]) -> Iterator[_Reading]:
         for seen in (seen for seen in observed if seen.pair is None):

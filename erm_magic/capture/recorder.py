@@ -54,6 +54,7 @@ class Recorder:
         self.thread: int | None = None
         self.declared: Mapping[str, str] = {}
         self._open: list[_Open] = []
+        self._outer: _Open | None = None
         self._idle: dict[Hashable, tuple[int, Watched]] = {}
         self._hook: Monitor | Profiler | None = None
         self._cell: CellState | None = None
@@ -118,7 +119,7 @@ class Recorder:
         """Take note that a function with a watched name has started."""
         if not self._open and (idle := self._idle.get(_place(frame))) and idle[0] > _MOST_IDLE:
             self._open.append(_Open(frame, idle[1], None))
-            self.top, self.opaque = frame, True
+            self._refresh()
             return
         with self._guard():
             if frame.f_code.co_name == "<module>":
@@ -129,7 +130,7 @@ class Recorder:
     def yielded(self, frame: FrameType, value: object) -> None:
         """Take note that a generator with a watched name has given a value."""
         with self._guard():
-            watched, outer = self._table.find(frame), self._open[0].call if self._open else None
+            watched, outer = self._table.find(frame), self._outer and self._outer.call
             if watched is None or watched.read is None or not watched.yields:
                 return
             if frame.f_back is None or self._table.find(frame.f_back) is watched:
@@ -142,12 +143,12 @@ class Recorder:
         """Take note that the call in ``top`` has ended."""
         opened = self._open.pop()
         self._refresh()
-        if failed or opened.call is None or opened.watched.read is None:
+        if (failed and not opened.watched.even_failed) or not (opened.call and opened.watched.read):
             return
         with self._guard():
             if opened.put_off:
                 self._put_off(opened.watched, opened.call, value)
-            elif self._open and (outer := self._open[0].call):
+            elif self._outer and (outer := self._outer.call):
                 outer.inner += opened.watched.read(opened.call, value)
             else:
                 self._read(opened.watched, opened.call, value)
@@ -172,21 +173,24 @@ class Recorder:
             self._read(waiting.watched, waiting.call, waiting.result)
 
     def _enter(self, frame: FrameType, watched: Watched) -> None:
-        outer = self._open[0] if self._open else None
+        outer = self._outer
         if watched.yields:
             if outer is None and self._cell is not None:
                 self._cell.passes[id(frame.f_locals.get("self"))] = next(self._passes)
             return
         if outer is not None and outer.watched.inside == watched.inside == "folds":
             return  # As cross_val_score calls cross_validate.
-        if watched.read is None or (outer and outer.watched.inside == "folds"):
+        if watched.read is None or (
+            outer and (outer.watched.inside == "folds" or watched.by_anyone)
+        ):
             call = None
         else:
             call = read_call(frame) if outer else users_call(frame, watched)
-        put_off = bool(call and outer is None and self._backlog.puts_off(call, watched))
-        if call is not None and outer is None and not put_off:
+        own = call if outer is None and not watched.by_anyone else None
+        put_off = bool(own and self._backlog.puts_off(own, watched))
+        if own and not put_off:
             self._catch_up()
-        if call is not None and outer is None and watched.rows is not None and not put_off:
+        if call and own and watched.rows is not None and not put_off:
             self.session.prepare(call, watched)
             if watched.learns:
                 self._idle.clear()
@@ -199,7 +203,7 @@ class Recorder:
         self._refresh()
 
     def _printed(self, text: str, frame: FrameType) -> None:
-        if self._open or self._prints > _MOST_PRINTS or not _DIGIT.search(text):
+        if self._outer or self._prints > _MOST_PRINTS or not _DIGIT.search(text):
             return
         self._prints += 1
         with self._guard(), self._unheard():
@@ -229,7 +233,9 @@ class Recorder:
     def _refresh(self) -> None:
         top = self._open[-1] if self._open else None
         self.top = top.frame if top else None
-        self.opaque = top is not None and (top.call is None or top.watched.inside == "nothing")
+        self._outer = next((o for o in self._open if o.watched.inside != "all"), None)
+        inside = top.watched.inside if top else "all"
+        self.opaque = inside == "nothing" or (inside != "all" and top is not None and not top.call)
 
     def _halt(self) -> None:
         self._note(self._hook.stop() if self._hook else None)

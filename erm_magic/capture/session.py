@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import starmap
 from types import FrameType
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ from erm_magic.capture.matching import as_reported
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.memory import PerFit
 from erm_magic.capture.models import Models
+from erm_magic.capture.networks.following import Networks
 from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
@@ -73,6 +75,7 @@ class Session:
         self._running: _Running | None = None
         self.declared: Mapping[str, str] = {}
         self._readings = Readings()
+        self._networks = Networks(self.models, self.groups)
 
     def begin(self, cell: CellState) -> None:
         """Make this the running cell, unless it is already."""
@@ -109,6 +112,10 @@ class Session:
         """Take in one fact about a call that the user made."""
         cell, around = self._now.cell, Surroundings(call.callers, self._now.cell, self._flow)
         site = self._site(call.callers, steered=call.steered)
+        if isinstance(fact, facts.NetworkFact):
+            self._networks.add(fact, site, around)
+            return
+        self._networks.settle()
         match fact:
             case facts.Split(arrays, parts) if all(map(rows_in, arrays)):
                 self.models.lineage.add_split(arrays, parts)
@@ -154,7 +161,7 @@ class Session:
         )
         exact = [float(value) for value in values if isinstance(value, float | np.floating)]
         numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
-        work.scores.printed += numbers
+        work.scores.printed += [replace(number, at=self._networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
             work.operands.note(self._site(frames), around.uses, scopes)
 
@@ -162,6 +169,7 @@ class Session:
         """Return the cell's records, with those that its numbers confirm."""
         work, cell = self._now, self._now.cell
         self._running = None
+        self._networks.close(cell.number)
         lengths = {len(seen.pair.truth) for seen in work.scores.observed if seen.pair}
         numbers = [
             *work.scores.printed,
@@ -173,7 +181,11 @@ class Session:
         moments = [m for m in work.operands.moments if m.site.frames or not work.scores.splitting]
         reconciler = Reconciler(self.models, self.pairer, self.groups, cell.number)
         records = reconciler.reconcile(
-            work.scores.records, [*self._validated, *work.scores.observed], moments, numbers
+            work.scores.records,
+            [*self._validated, *work.scores.observed],
+            moments,
+            numbers,
+            partial(self._networks.scores, cell=cell.number),
         )
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair

@@ -39,6 +39,8 @@ class Shown:
         How many numbers came with it. The more there are, the likelier one matches by chance.
     displayed, looped
         Whether it was printed or returned, and whether a loop put it in a list.
+    at
+        How many calls of networks came before it, if it was shown while the cell ran.
     """
 
     value: float
@@ -47,13 +49,19 @@ class Shown:
     among: int = 1
     displayed: bool = False
     looped: bool = False
+    at: int | None = None
 
     def unit_for(self, value: float) -> int:
         """Return 1 if this is the value, 100 if it is the value as a percentage, and else 0."""
         for unit in (1, 100):
-            if abs(value * unit - self.value) <= self.tolerance + PRECISION * abs(self.value):
+            if abs(value * unit - self.value) <= self.reach:
                 return unit
         return 0
+
+    @property
+    def reach(self) -> float:
+        """How far it may be from our own computation of it."""
+        return self.tolerance + PRECISION * abs(self.value)
 
     @property
     def resolution(self) -> float:

@@ -69,6 +69,7 @@ CHECKS = (
         for code in ("preprocessing-leak", "non-iid-groups", "non-iid-time", "overlap", "shift")
     ),
     Check("target-leak", signatures.check("target-leak"), voids_proof=True, explains=("overfit",)),
+    Check("training-mode", usage.training_mode, voids_proof=True, explains=BLAME),
     Check("swapped-arguments", usage.swapped_arguments),
     Check("misaligned", misaligned.labels_out_of_order, voids_proof=True, explains=BLAME),
     Check("shift", classes.class_shift, voids_proof=True, explains=BLAME),

@@ -41,6 +41,16 @@ def own_labels(case: Inspection) -> Iterator[Finding]:
         yield Finding("own-labels", "invalid", message, len(record.sample))
 
 
+def training_mode(case: Inspection) -> Iterator[Finding]:
+    """Yield a warning for a network that was scored as it behaves while it trains."""
+    if (record := case.holdout) and record.training_mode:
+        message = (
+            f"The network was scored with {record.training_mode} on, so this is not the score of "
+            "the model that you will use. Call model.eval() first."
+        )
+        yield Finding("training-mode", "warning", message, len(record.sample))
+
+
 def not_converged(case: Inspection) -> Iterator[Finding]:
     """Yield a note for an optimizer that used up its iterations."""
     budget = case.holdout.learner.stopped_at if case.holdout else None

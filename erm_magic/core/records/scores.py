@@ -93,6 +93,8 @@ class Holdout:
         The score and the size of each later fold of a long loop that was only counted.
     best_of
         The scores of all the random splits, when the user kept this one for being their best.
+    training_mode
+        What a network had left on as it was scored: dropout, or batch statistics.
     groups_lost
         Whether the rows come from a split by groups, and it is not known which is in which.
     known
@@ -126,6 +128,7 @@ class Holdout:
     unread: list[tuple[float, int]] = field(default_factory=list)
     best_of: Array | None = None
     groups_lost: bool = False
+    training_mode: str | None = None
     run: Run | None = None
     known: tuple[Finding, ...] = ()
 

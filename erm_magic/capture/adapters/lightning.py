@@ -1,0 +1,38 @@
+"""Lightning: its trainer runs the user's own steps, and gathers the numbers that they log."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from erm_magic.capture.adapters.torch import reported
+from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
+from erm_magic.capture.facts import Fact
+
+_PACKAGES = {"lightning", "pytorch_lightning"}
+
+
+def _is_lightning(kind: type) -> bool:
+    return not _PACKAGES.isdisjoint(packages_of(kind))
+
+
+def _is_trainer(kind: type) -> bool:
+    return _is_lightning(kind) and hasattr(kind, "callback_metrics")
+
+
+def _is_module(kind: type) -> bool:
+    return _is_lightning(kind) and hasattr(kind, "configure_optimizers")
+
+
+def _ended(call: Call, _: Any) -> Iterator[Fact]:
+    if not call.owner.trainer.sanity_checking:
+        yield reported(call.owner.trainer.callback_metrics)
+
+
+ADAPTER = Adapter(
+    (
+        *(Watched(name, applies=_is_trainer, inside="all") for name in ("fit", "predict")),
+        *(
+            Watched(name, read=_ended, applies=_is_module, inside="all", by_anyone=True)
+            for name in ("on_validation_end", "on_test_end", "on_train_epoch_end")
+        ),
+    )
+)

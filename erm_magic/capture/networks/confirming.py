@@ -1,0 +1,194 @@
+"""Which forms of a network's passes give the numbers that the cell left, and their records."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from erm_magic.capture.attribution import Derivation, Prediction
+from erm_magic.capture.expressions import COMPARES
+from erm_magic.capture.groups import Groups
+from erm_magic.capture.networks.forms import Form, forms_of
+from erm_magic.capture.networks.learning import rows_of
+from erm_magic.capture.networks.passes import Line, Turn
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.shown import Shown
+from erm_magic.capture.surroundings import is_validation_name
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.rows import Rows
+from erm_magic.core.records.scores import Holdout, Record, Tally
+
+# The matches of a usual form may be chance this seldom, and those of any other a tenth as often.
+_MOST_CHANCE = 0.005
+# A share of rows that the source counts must still show two digits.
+_COARSEST = 0.2
+# A number that the source does not tie to the network needs four digits.
+_COARSEST_UNTIED = 2e-4
+# Forms are first tried on this many turns. This many are kept row by row.
+_MOST_PROBES, _MOST_WHOLE = 5, 40
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """The numbers that may be one line's: those shown after each turn, and those kept."""
+
+    after: dict[Turn, list[Shown]]
+    kept: list[Shown]
+
+    def without(self, claimed: set[Shown]) -> "_Evidence":
+        after = {turn: [n for n in shown if n not in claimed] for turn, shown in self.after.items()}
+        return _Evidence(after, [number for number in self.kept if number not in claimed])
+
+
+def confirm(
+    line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]
+) -> Iterator[tuple[Form, set[Shown]]]:
+    """Yield each form in which the user scored a line's turns, and the numbers that show it."""
+    whole = next((turn for turn in reversed(turns) if turn.outputs is not None), None)
+    evidence, forms = _evidence(line, turns, numbers), forms_of(whole) if whole else []
+    # Rounding can make two metrics one number, so numbers with all their digits speak first.
+    for exact in (True, False):
+        for form in list(forms):
+            if form in forms and _is_confirmed(form, turns, evidence, exact=exact):
+                claimed = _claimed(form, turns, evidence)
+                forms = [other for other in forms if other.metric != form.metric]
+                evidence = evidence.without(claimed)
+                yield form, claimed
+
+
+def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]) -> _Evidence:
+    after: dict[Turn, list[Shown]] = {turn: [] for turn in turns}
+    ends, kept = [turn.ended for turn in turns], []
+    starts = [*(turn.began for turn in turns), math.inf]
+    for number in numbers:
+        if line.clues.isdisjoint(number.uses) and number.resolution > _COARSEST_UNTIED:
+            continue
+        if number.at is None:
+            kept.append(number)
+        # What is shown in the middle of a pass is about its batches.
+        elif (count := bisect_right(ends, number.at)) and number.at < starts[count]:
+            after[turns[count - 1]].append(number)
+    # After the last turn, people also show the best one, or all of them.
+    return _Evidence(after, kept + (after[turns[-1]] if len(turns) > 1 else []))
+
+
+def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exact: bool) -> bool:
+    def chance(turn: Turn, numbers: Sequence[Shown]) -> float:
+        numbers = [number for number in numbers if not (exact and number.tolerance)]
+        value = form.value(turn) if numbers else math.nan
+        return min((_chance(n, value, form) for n in numbers if _shows(n, value, form)), default=1)
+
+    most = _MOST_CHANCE if form.usual else _MOST_CHANCE / 10
+    shown = [turn for turn in turns if evidence.after[turn]]
+    for chances in (
+        [chance(turn, evidence.after[turn]) for turn in _probes(shown)],
+        [chance(turn, evidence.kept) for turn in _probes(turns if evidence.kept else [])],
+    ):
+        hits = [one for one in chances if one < 1]
+        if hits and 2 * len(hits) >= len(chances) and math.prod(hits) <= most:
+            return True
+    # Of a long run, the user may keep only the last score or the best.
+    single = [n for n in evidence.kept if n.among == 1 and n.resolution <= _COARSEST_UNTIED]
+    tried = (
+        (turns if form.usual and len(turns) <= _MOST_WHOLE * 5 else turns[-1:]) if single else ()
+    )
+    return bool(tried) and any(chance(t, single) <= most for t in (tried[-1], _best(form, tried)))
+
+
+def _probes(turns: Sequence[Turn]) -> list[Turn]:
+    places = np.linspace(0, len(turns) - 1, min(len(turns), _MOST_PROBES)).round().astype(int)
+    return [turns[place] for place in places]
+
+
+def _shows(number: Shown, value: float, form: Form) -> bool:
+    unit = number.unit_for(value)
+    # Whole percentages are often cut off, not rounded.
+    cut = _counts_rows(number, form) and 1 < number.value == math.floor(100 * np.nan_to_num(value))
+    return cut or unit == 1 or (unit == 100 and form.metric.limits[1] == 1)
+
+
+def _counts_rows(number: Shown, form: Form) -> bool:
+    return form.metric.zero_one and COMPARES in number.uses
+
+
+def _chance(number: Shown, value: float, form: Form) -> float:
+    if _counts_rows(number, form) and number.resolution <= _COARSEST:
+        return min(_MOST_CHANCE, number.resolution)
+    return 1.0 if value in (0, 1) else min(1.0, number.resolution * math.sqrt(number.among))
+
+
+def _claimed(form: Form, turns: Sequence[Turn], evidence: _Evidence) -> set[Shown]:
+    values = np.array([form.value(turn) for turn in turns])
+    near = (np.abs(np.concatenate([values, 100 * values]) - n.value) for n in evidence.kept)
+    kept = {n for n, d in zip(evidence.kept, near, strict=True) if (d <= n.reach).any()}
+    return kept.union(n for t in turns for n in evidence.after[t] if _shows(n, form.value(t), form))
+
+
+def _best(form: Form, turns: Sequence[Turn]) -> Turn:
+    sign = 1 if form.metric.higher_is_better else -1
+    return max(turns, key=lambda turn: np.nan_to_num(sign * form.value(turn), nan=-np.inf))
+
+
+def records_of(
+    line: Line,
+    turns: Sequence[Turn],
+    form: Form,
+    labels_of: Callable[[Array], Rows],
+    groups: Groups,
+) -> list[Record]:
+    """Return a record for each turn: row by row around the best one, and else as a number."""
+    scored = [turn for turn in turns if math.isfinite(form.value(turn))]
+    kept = [turn for turn in scored if turn.outputs is not None]
+    if not kept:
+        return []
+    at = kept.index(_best(form, kept))
+    start = max(0, min(at - _MOST_WHOLE // 2, len(kept) - _MOST_WHOLE))
+    chosen = [*kept[start : start + _MOST_WHOLE], kept[-1]] if kept[at].rows else [kept[at]]
+    whole = {turn: _record(line, turn, form, labels_of, groups) for turn in chosen}
+    return [
+        replace(
+            (record := whole.get(turn, whole[kept[at]])),
+            outcome=record.outcome
+            if turn in whole and turn.rows
+            else Tally(form.metric, form.value(turn)),
+            fit=turn.fit and replace(turn.fit, epoch=turn.learning.epoch_at(turn.seen)),
+            identity=turn.identity,
+            site=turn.site,
+        )
+        for turn in scored
+    ]
+
+
+def _record(
+    line: Line, turn: Turn, form: Form, labels_of: Callable[[Array], Rows], groups: Groups
+) -> Holdout:
+    arrays = form.arrays(turn)
+    assert arrays is not None
+    truth, guess, weights = arrays
+    rows = turn.rows or rows_of(truth, copied=False)
+    if turn.shuffled and turn.rows:  # In one order, epochs can be compared row by row.
+        order = np.lexsort((rows.values, truth if truth.ndim == 1 else truth[:, 0]))
+        truth, guess, weights = (
+            truth[order],
+            guess[order],
+            None if weights is None else weights[order],
+        )
+        rows = replace(rows.take(order), index=rows.index, counts_up=False, part=rows.part)
+    made = Prediction(
+        turn.site, line.learner, "forward", rows, guess, label=line.label, fit=turn.fit
+    )
+    if guess.ndim > 1 and form.metric.needs != "numbers":
+        made = replace(made, classes=np.arange(guess.shape[1]))
+    pair = LabelsAndPredictions(
+        truth, guess, labels_of(truth), Derivation(made, None), turn.site, weights
+    )
+    record = pair.record(pair.score(form.metric) or Tally(form.metric, form.value(turn)), groups)
+    assert isinstance(record, Holdout)
+    return replace(
+        record,
+        on_training_rows=not turn.rows or bool(rows.part and not rows.part.held_out),
+        for_validation=any(map(is_validation_name, line.names)),
+        training_mode=turn.mode,
+    )

@@ -1,0 +1,122 @@
+"""Make a turn of a finished pass: whose rows they are, and which arrays are worth keeping."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.capture.networks.forms import forms_of
+from erm_magic.capture.networks.learning import rows_of
+from erm_magic.capture.networks.passes import Pass, Turn
+from erm_magic.capture.networks.tensors import to_array
+from erm_magic.capture.scoring import outputs_key
+from erm_magic.core.records.fingerprints import hash_rows, share_among
+from erm_magic.core.records.rows import Part, Rows
+from erm_magic.core.records.scores import ModelIdentity
+
+_HELD_OUT = re.compile(r"(?i)test|val|dev|hold|(^|_|^[xy])te?$")
+_TRAINING_ROWS = Part(held_out=False, source=frozenset(), nested=False)
+# The checks that read columns get a copy of up to this many numbers.
+_MOST_VALUES = 1_500_000
+
+
+def finished(done: Pass, last: Turn | None) -> Turn | None:
+    """Return the pass as arrays, unless a part of it is missing. ``last`` is its line's last."""
+    batches, learning = done.batches, done.learning
+    loader = done.feed and done.feed.loader()
+    if done.trained and loader is not None:
+        learning.per_epoch = max(learning.per_epoch, done.n)
+        learning.loaders.add(loader)
+    if (outputs := to_array([batch.output for batch in batches])) is None:
+        return None
+    given = [
+        batch.labels if batch.target is None else [batch.target, *batch.labels] for batch in batches
+    ]
+    found = (to_array(column) for column in zip(*given, strict=False))
+    labels = [array for array in found if array is not None]
+    labels = [a for i, a in enumerate(labels) if not any(np.array_equal(a, b) for b in labels[:i])]
+    trains = done.trained or any(batch.table is None for batch in batches)
+    rows = None if trains else _rows(done, loader, last)
+    if rows is None and not trains:
+        return None
+    fit, seen = (
+        (learning.fit, learning.seen) if done.trained and done.feed else (done.fit, done.seen)
+    )
+    if done.trained and not done.feed:
+        seen += done.n
+    trained = fit.sample.rows.as_set if fit else None
+    identity = ModelIdentity(hash((done.line.learner.key, trained)), "forward")
+    return Turn(
+        *(done.site, done.began, done.ended, learning, fit, seen, done.mode),
+        replace(identity, outputs=outputs_key(outputs)) if rows else identity,
+        *(rows, outputs, labels, [batch.n for batch in batches]),
+        shuffled=loader is not None and not _is_in_order(loader),
+    )
+
+
+def _rows(done: Pass, loader: Any, last: Turn | None) -> Rows | None:
+    if (table := to_array([batch.table for batch in done.batches])) is None:
+        return None
+    if last and last.rows and np.array_equal(last.rows.values, hash_rows(table)):
+        rows = last.rows
+        if last.fit and done.fit and last.fit.sample is done.fit.sample:
+            return rows
+    else:
+        rows = rows_of(table, copied=table.dtype.kind == "f" and table.size <= _MOST_VALUES)
+    if loader is not None:
+        # Rows that are altered at random are still the same rows each time.
+        start = (
+            hash((id(loader.dataset), len(rows), _is_whole(loader) or id(loader.sampler))) % 2**62
+        )
+        rows = replace(
+            rows, index=np.arange(start, start + len(rows), dtype=np.uint64), counts_up=False
+        )
+    training = _is_trained_on(done, loader, rows)
+    done.learning.scored = done.learning.scored if training else rows.values
+    return replace(rows, part=_TRAINING_ROWS if training else None)
+
+
+def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
+    """Whether the user asks for the training score. Rows with another name are a leak."""
+    if loader is not None and loader in done.learning.loaders:
+        return True
+    whole = [other.dataset for other in done.learning.loaders if _is_whole(other)]
+    if loader is not None and any(loader.dataset is data for data in whole):
+        return True
+    if done.fit is None or any(map(_HELD_OUT.search, done.line.names)):
+        return False
+    parent = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
+    trained = done.fit.sample.rows
+    # With few distinct rows, fresh ones are all found among the training rows too.
+    telling = rows.collision * len(trained) < 1 or rows.as_set == trained.as_set
+    found = telling and share_among(rows.values, trained.values) == 1
+    return found or any(parent is data for data in whole)
+
+
+def _is_in_order(loader: Any) -> bool:
+    return type(loader.sampler) is sys.modules["torch.utils.data"].SequentialSampler
+
+
+def _is_whole(loader: Any) -> bool:
+    """Whether a loader goes through all of its dataset."""
+    return (
+        _is_in_order(loader)
+        or type(loader.sampler) is sys.modules["torch.utils.data"].RandomSampler
+    )
+
+
+def let_go(turns: Sequence[Turn]) -> None:
+    """Keep only the scores of a line's turns, but for the last and those that are best in any."""
+    held = [turn for turn in turns if turn.outputs is not None]
+    forms = [form for form in forms_of(held[-1]) if form.usual or held[-1].rows] if held else []
+    kept = set(held[-1:])
+    for form in forms:
+        merits = np.array([form.value(turn) for turn in held])
+        merits *= 1 if form.metric.higher_is_better else -1
+        kept |= {held[np.nan_to_num(merits, nan=-np.inf).argmax()]} if held[-1].rows else set()
+    for turn in (turn for turn in held if turn not in kept):
+        turn.outputs, turn.labels = None, []
+        turn.rows = turn.rows and held[-1].rows

@@ -1,0 +1,130 @@
+"""The ways in which people score a network's outputs."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from erm_magic.capture.networks.learning import is_one_hot
+from erm_magic.capture.networks.passes import Turn
+from erm_magic.capture.scoring import try_score
+from erm_magic.core.metrics import Metric, Scored, resolve_metric
+from erm_magic.core.metrics.arrays import Array
+
+Reading = Callable[[Array], Array]
+_MOST_LABELS = 3
+
+
+@dataclass(frozen=True)
+class Form:
+    """A metric on one reading of the outputs, against the labels in one place of a turn's.
+
+    ``by_batch`` is the mean of the batches' own means, in which a short last batch weighs more.
+    A ``usual`` form needs fewer digits to be believed.
+    """
+
+    metric: Metric
+    reading: Reading
+    place: int
+    by_batch: bool = False
+    usual: bool = True
+
+    def arrays(self, turn: Turn) -> tuple[Array, Array, Array | None] | None:
+        """Return the labels, predictions and weights, if the turn has such."""
+        if turn.outputs is None or self.place >= len(turn.labels):
+            return None
+        truth, uneven = turn.labels[self.place], self.by_batch and len({*turn.sizes}) > 1
+        if self.metric.needs != "numbers":
+            truth = (truth.argmax(axis=1) if truth.ndim > 1 else truth).astype(int)
+        weights = np.repeat(1 / np.array(turn.sizes), turn.sizes) if uneven else None
+        return truth, self.reading(turn.outputs), weights
+
+    def score(self, turn: Turn) -> Scored | None:
+        """Return the metric on the turn's rows."""
+        if (arrays := self.arrays(turn)) is None:
+            return None
+        per_class = self.metric.needs != "numbers" and arrays[1].ndim > 1
+        return try_score(self.metric, *arrays, np.arange(arrays[1].shape[1]) if per_class else None)
+
+    def value(self, turn: Turn) -> float:
+        """Return that number, or NaN."""
+        if self not in turn.values and turn.outputs is not None:
+            turn.values[self] = scored.value if (scored := self.score(turn)) else math.nan
+        return turn.values.get(self, math.nan)
+
+
+def _largest(outputs: Array) -> Array:
+    return np.asarray(outputs.argmax(axis=1))
+
+
+def _softmax(outputs: Array) -> Array:
+    return np.asarray(special.softmax(outputs.astype(float), axis=1))
+
+
+def _second(outputs: Array) -> Array:
+    return _softmax(outputs)[:, 1]
+
+
+def _sigmoid(outputs: Array) -> Array:
+    return np.asarray(special.expit(outputs.astype(float)))
+
+
+def _positive(outputs: Array) -> Array:
+    return (outputs > 0).astype(int)
+
+
+def _likely(outputs: Array) -> Array:
+    return (outputs > 0.5).astype(int)
+
+
+def _metrics(names: str, **options: str) -> list[Metric]:
+    return [resolve_metric(name, **options) for name in names.split()]  # type: ignore[arg-type]
+
+
+_RIGHT, _LOG_LOSS = _metrics("accuracy error_rate"), _metrics("log_loss")
+_ERRORS, _RARE_ERRORS = _metrics("mse mae rmse"), _metrics("r2 mape")
+_OF_TWO = _metrics("balanced_accuracy f1 precision recall mcc")
+_OF_MANY = [*_OF_TWO[:1], *_metrics("f1 precision", average="macro")]
+_OF_MANY += [*_metrics("f1 precision", average="weighted"), _OF_TWO[-1]]
+_RANKS, _MEAN_RANK = _metrics("roc_auc average_precision"), _metrics("roc_auc", average="macro")
+
+
+def forms_of(turn: Turn) -> list[Form]:
+    """Return the forms that apply to a turn's arrays, the likeliest first."""
+    found = [
+        Form(metric, reading, place, by_batch, usual)
+        for place, labels in enumerate(turn.labels[:_MOST_LABELS])
+        if turn.outputs is not None
+        for metrics, reading, usual in _readings(turn.outputs, labels)
+        for metric in metrics
+        for by_batch in (False, True)[: 1 + (usual and len({*turn.sizes}) > 1)]
+        # The mean of the batches' roots is no root of a mean.
+        if not by_batch or metric.family == "mean"
+    ]
+    return sorted(found, key=lambda form: not form.usual)
+
+
+def _readings(outputs: Array, labels: Array) -> Iterator[tuple[list[Metric], Reading, bool]]:
+    one_hot = labels.shape == outputs.shape and is_one_hot(labels)
+    classes = one_hot or (
+        labels.ndim == 1 and (labels == labels.round()).all() and labels.min() >= 0
+    )
+    shares = outputs.min() >= 0 and outputs.max() <= 1
+    if outputs.dtype.kind != "f":  # Only each row's largest output was kept.
+        yield from [(_RIGHT, np.asarray, True), (_OF_MANY, np.asarray, False)] * bool(classes)
+        return
+    if classes and outputs.ndim > 1 and labels.max() < outputs.shape[1]:
+        two = outputs.shape[1] == 2
+        yield from ((_RIGHT, _largest, True), (_LOG_LOSS, _softmax, True))
+        yield from [(_LOG_LOSS, np.asarray, True)] * bool(shares)
+        yield _OF_TWO * two + _OF_MANY, _largest, False
+        yield (_RANKS, _second, False) if two else (_MEAN_RANK, _softmax, False)
+    elif classes and outputs.ndim == 1 and labels.max() <= 1:
+        for reading in (_likely,) if shares else (_positive, _likely):
+            yield from ((_RIGHT, reading, True), (_OF_TWO, reading, False))
+        yield (_LOG_LOSS, np.asarray, True) if shares else (_LOG_LOSS, _sigmoid, True)
+        yield _RANKS, np.asarray, False
+    if labels.shape == outputs.shape:
+        yield from ((_ERRORS, np.asarray, True), (_RARE_ERRORS, np.asarray, False))

@@ -1,0 +1,154 @@
+"""What each network has been trained on, known by its weights and so through copies and files."""
+
+import itertools
+import weakref
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.capture.memory import PerFit
+from erm_magic.capture.networks.tensors import to_array
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.columns import columns_of
+from erm_magic.core.records.fingerprints import hash_rows, pair, share_among
+from erm_magic.core.records.fits import Fit
+from erm_magic.core.records.rows import Rows, Sample, fingerprint
+
+# Batches leave their device this many numbers at a time.
+_MOST_WAITING = 1_000_000
+# Sorting more rows again for each new batch of them takes too long. Values take up to 12 MB.
+_MOST_ROWS, _MOST_VALUES = 400_000, 1_500_000
+_MOST_STATES, _MOST_EARLIER = 2000, 10
+_runs = itertools.count()
+
+
+@dataclass(eq=False)
+class Learning:
+    """One network's training so far.
+
+    Attributes
+    ----------
+    weights, stepped
+        The key of its weights when they were last looked at, and whether a gradient came since.
+    loaders
+        Those whose rows have all been read, which further epochs need not repeat.
+    seen, per_epoch
+        The rows that it has gone through, and the most in one pass over a loader.
+    scored
+        The hashes of the latest rows that it was scored on and had not been trained on.
+    """
+
+    cell: int
+    weights: int | None
+    fit: Fit | None = None
+    run: int = field(default_factory=lambda: next(_runs))
+    stepped: bool = False
+    loaders: "weakref.WeakSet[Any]" = field(default_factory=weakref.WeakSet)
+    seen: int = 0
+    per_epoch: int = 0
+    scored: Array | None = None
+    _waiting: list[tuple[Any, Any]] = field(default_factory=list)
+    _cells: int = 0
+    _known: tuple[Array | None, Array] | None = None
+
+    @property
+    def is_full(self) -> bool:
+        """Whether further rows are left unread."""
+        return self.fit is not None and not self.fit.complete
+
+    def epoch_at(self, seen: int) -> float:
+        """Return how many passes over the training rows that many rows are."""
+        return round(seen / (self.per_epoch or (len(self.fit.sample) if self.fit else 1)), 6)
+
+    def add(self, table: Any, labels: Any) -> None:
+        """Take in a batch that gave a gradient."""
+        self._waiting.append((table, labels))
+        self._cells += table.numel() + 16 * len(table)
+        if self._cells > _MOST_WAITING:
+            self.settle()
+
+    def settle(self) -> None:
+        """Add the waiting batches to the fit."""
+        waiting, self._waiting, self._cells = self._waiting, [], 0
+        table, labels = (to_array([batch[i] for batch in waiting]) for i in (0, 1))
+        if table is not None and labels is not None:
+            self._add(table, labels.argmax(1) if is_one_hot(labels) else labels)
+        if self.fit is not None:
+            self.fit = replace(self.fit, epoch=self.epoch_at(self.seen))
+
+    def _add(self, table: Array, labels: Array) -> None:
+        fit, sample = self.fit, sample_of(table, labels, values=False)
+        if fit and self.scored is not None and share_among(self.scored, sample.rows.values) > 0.5:
+            # Training has moved on to rows that were scored, as in the next fold.
+            earlier = (*fit.earlier, fit.sample)[-_MOST_EARLIER:]
+            self.run, self.scored, self._known = next(_runs), None, None
+            self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)
+        values: Array | None = table if table.dtype.kind == "f" else None
+        hashes = sample.rows.values
+        if fit and self._known and self._known[1].shape[1:] == labels.shape[1:]:
+            if share_among(sample.pairs, fit.sample.pairs) == 1:
+                return
+            old, hashes = self._known[0], np.concatenate([fit.sample.rows.values, hashes])
+            labels = np.concatenate([self._known[1], labels])
+            alike = old is not None and values is not None and old.shape[1:] == values.shape[1:]
+            values = np.concatenate([old, values]) if alike else None  # type: ignore[list-item]
+        once = np.unique(pair(hashes, hash_rows(labels)), return_index=True)[1]
+        values = values[once] if values is not None and values.size <= _MOST_VALUES else None
+        self._known = values, labels[once]
+        columns = None if values is None else columns_of(values)
+        rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
+        sample = Sample(rows, rows_of(labels[once]))
+        fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
+        self.fit = replace(fit, complete=len(sample) <= _MOST_ROWS)
+
+    def discard(self) -> None:
+        """Forget gradients that changed no weight."""
+        self._waiting, self._cells = [], 0
+
+
+class Learnings:
+    """Each living network's training, and the fit behind each set of weights that was scored."""
+
+    def __init__(self) -> None:
+        self._living: PerFit[Learning] = PerFit()
+        self._states: OrderedDict[int | None, tuple[Fit, int, Learning]] = OrderedDict()
+
+    def of(self, model: Any, weights: int | None, cell: int) -> Learning:
+        """Return the training that led to a network's present weights."""
+        learning = self._living.get(model)
+        if learning is not None and learning.weights == weights:
+            return learning
+        known = self._states.get(weights)
+        if learning is not None and learning.stepped and known is None:
+            learning.weights, learning.stepped = weights, False
+            learning.settle()
+            if learning.fit is not None:
+                self._states[weights] = learning.fit, learning.seen, learning
+                if len(self._states) > _MOST_STATES:
+                    self._states.popitem(last=False)
+            return learning
+        # The weights were set: afresh, or from a checkpoint.
+        learning = Learning(cell, weights)
+        if known is not None:
+            fit, seen, source = known
+            learning = replace(source, weights=weights, fit=fit, seen=seen, stepped=False)
+            learning.discard()
+        self._living.put(model, learning, changing=True)
+        return learning
+
+
+def is_one_hot(labels: Array) -> bool:
+    """Whether each row marks exactly one class."""
+    return labels.ndim == 2 and bool((labels.sum(axis=1) == 1).all() and labels.max(axis=1).all())
+
+
+def rows_of(values: Array, *, copied: bool = True) -> Rows:
+    """Return the fingerprints of an array, and a copy of its values unless they are hashes."""
+    return replace(fingerprint(values), columns=columns_of(values) if copied else None)
+
+
+def sample_of(table: Array, labels: Array, *, values: bool) -> Sample:
+    """Return labelled rows, with their ``values`` or without."""
+    return Sample(rows_of(table, copied=values), rows_of(labels, copied=values))

@@ -1,0 +1,127 @@
+"""One pass of a network over some rows: its batches as they come, and then the whole."""
+
+import weakref
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from erm_magic.capture.networks.learning import Learning
+from erm_magic.capture.source import Uses
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.fits import Fit
+from erm_magic.core.records.learners import Learner
+from erm_magic.core.records.rows import Rows
+from erm_magic.core.records.scores import CallSite, ModelIdentity
+
+# A pass with more numbers than this, 40 MB of them, is followed no further.
+_MOST_CELLS = 10_000_000
+
+
+@dataclass(eq=False)
+class Feed:
+    """A loader that is being gone through, and its latest batch."""
+
+    loader: "weakref.ref[Any]"
+    iterator: "weakref.ref[Any]"
+    batch: Any = None
+
+    @property
+    def is_running(self) -> bool:
+        """Whether a batch is at hand, and more may come."""
+        return self.batch is not None and self.iterator() is not None
+
+
+@dataclass(eq=False)
+class Batch:
+    """Copies from one call of a network. ``labels`` are all the tensors that may be those."""
+
+    n: int
+    table: Any
+    output: Any
+    labels: list[Any]
+    target: Any = None
+    trained: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A place that calls one network on one source of rows, again and again.
+
+    ``clues`` stand for the call in the source, and ``names`` are what the user calls the rows.
+    """
+
+    site: CallSite
+    learner: Learner
+    label: str | None
+    clues: Uses
+    names: tuple[str, ...]
+    label_texts: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass(eq=False)
+class Pass:
+    """The batches so far. ``began`` and ``ended`` count the calls of networks in the cell."""
+
+    line: Line
+    site: CallSite
+    model: "weakref.ref[Any]"
+    learning: Learning
+    feed: Feed | None
+    first_input: "weakref.ref[Any]"
+    began: int
+    mode: str | None
+    fit: Fit | None = None
+    seen: int = 0
+    ended: int = 0
+    n: int = 0
+    trained: bool = False
+    batches: list[Batch] = field(default_factory=list)
+    _cells: int = 0
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every batch was kept."""
+        return self._cells <= _MOST_CELLS
+
+    def add(self, batch: Batch, clock: int) -> None:
+        """Take in a batch."""
+        self.n, self.ended = self.n + batch.n, clock
+        self._cells += batch.output.numel() + (0 if batch.table is None else batch.table.numel())
+        if self.is_whole:
+            self.batches.append(batch)
+        else:
+            self.batches.clear()
+
+
+@dataclass(eq=False)
+class Turn:
+    """A finished pass.
+
+    Attributes
+    ----------
+    outputs, labels, sizes
+        The network's outputs, each array that may be the labels, and the sizes of the batches.
+        All are let go once every score that the user may have taken from them is in ``values``.
+    rows
+        None for a pass that trained.
+    """
+
+    site: CallSite
+    began: int
+    ended: int
+    learning: Learning
+    fit: Fit | None
+    seen: int
+    mode: str | None
+    identity: ModelIdentity
+    rows: Rows | None
+    outputs: Array | None
+    labels: list[Array]
+    sizes: list[int]
+    shuffled: bool = False
+    values: dict[Hashable, float] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The bytes that letting go of its arrays would free."""
+        return 0 if self.outputs is None else self.outputs.nbytes + 16 * len(self.outputs)

@@ -1,0 +1,171 @@
+"""Read a network's tensors where they are. Only `to_array` and `weights_key` wait for a GPU."""
+
+import functools
+import math
+import re
+import sys
+from collections import UserDict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.metrics.arrays import Array
+
+# Rows of this many numbers are kept as they are, for the checks that read columns.
+_WIDEST_TABLE = 128
+# An image is known by this many of its pixels, and a row of counts or tokens by this many columns.
+_MOST_PIXELS, _MOST_COLUMNS = 1024, 2**15
+# Of more outputs than this for each row, as from a thousand classes, only the largest is kept.
+WIDEST_OUTPUT = 128
+_LABELS = re.compile(r"(?i)label|target|^y")
+_MOST_PARTS = 16
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a value is an ordinary tensor of rows, and no stand-in while a graph is traced."""
+    torch = sys.modules["torch"]
+    plain = type(value) is torch.Tensor and value.layout is torch.strided
+    return plain and value.ndim > 0 and not (value.is_meta or value.is_nested or value.is_quantized)
+
+
+def is_being_traced(tensor: Any) -> bool:
+    """Whether an operation of ours would now become a part of the user's graph."""
+    torch = sys.modules["torch"]
+    if torch.jit.is_tracing() or torch.compiler.is_compiling():
+        return True
+    # No public function tells this. The test of vmap fails if it moves.
+    if torch._C._are_functorch_transforms_active():
+        return True
+    return bool(tensor.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
+def named_parts(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the tensors in nested tuples and dicts, each with its key or position."""
+    if is_plain(data):
+        yield name, data
+    elif isinstance(data, dict | UserDict):
+        for key, part in list(dict.items(data if isinstance(data, dict) else data.data))[
+            :_MOST_PARTS
+        ]:
+            yield from named_parts(part, key if isinstance(key, str) else "")
+    elif isinstance(data, list | tuple) and len(data) <= _MOST_PARTS:
+        for place, part in enumerate(data):
+            yield from named_parts(part, str(place))
+
+
+def is_label_name(name: str) -> bool:
+    """Whether a key or a variable is named as labels are."""
+    return bool(_LABELS.search(name))
+
+
+def labels_in(batch: Any, n: int) -> list[Any]:
+    """Return the tensors of a loader's batch that may be the labels of its ``n`` rows."""
+    parts = [(name, part) for name, part in named_parts(batch) if may_be_labels(part, n)]
+    named = [part for name, part in parts if is_label_name(name)]
+    first = next(named_parts(batch), (None, None))[1]
+    return named or [part for _, part in reversed(parts) if part is not first]
+
+
+def has_rows(batch: Any, n: int) -> bool:
+    """Whether a loader's batch has ``n`` rows."""
+    return any(len(part) == n for _, part in named_parts(batch))
+
+
+def may_be_labels(tensor: Any, n: int) -> bool:
+    """Whether a tensor has one label, or one short row of them, for each of ``n`` rows."""
+    shape = tensor.shape
+    return bool(len(shape) <= 2 and shape[0] == n and math.prod(shape[1:]) <= WIDEST_OUTPUT)
+
+
+def output_in(result: Any) -> Any:
+    """Return the tensor that holds a network's answer for each row, or None."""
+    parts = list(named_parts(result))
+    output = next((p for name, p in parts if name == "logits"), parts[0][1] if parts else None)
+    if output is None or sum(size > 1 for size in output.shape[1:]) > 1:
+        return None
+    return output if output.is_floating_point() and output.numel() else None
+
+
+def copy_of_output(output: Any) -> Any:
+    """Return a copy of the outputs, or of each row's largest if there are very many."""
+    rows = output.detach().reshape(len(output), -1)
+    return rows.argmax(1, keepdim=True) if rows.shape[1] > WIDEST_OUTPUT else rows.clone()
+
+
+def table_of(inputs: Sequence[Any]) -> Any:
+    """Return a copy of narrow rows of numbers, and otherwise a column of their hashes."""
+    torch = sys.modules["torch"]
+    rows = [tensor.detach().reshape(len(tensor), -1) for tensor in inputs]
+    if len(rows) == 1 and rows[0].is_floating_point() and rows[0].shape[1] <= _WIDEST_TABLE:
+        return rows[0].clone()
+    total = 0
+    for place, (tensor, flat) in enumerate(zip(inputs, rows, strict=True)):
+        most = _MOST_PIXELS if tensor.ndim > 2 else _MOST_COLUMNS
+        some = flat[:, :: math.ceil(flat.shape[1] / most) | 1]
+        # Sums of whole numbers are the same in any batch and on any device. Padding adds zero.
+        bits = some.float().contiguous().view(torch.int32) if some.is_floating_point() else some
+        keys = _keys(bits.device)[place : place + bits.shape[1]]
+        total = total + (bits * keys).sum(1, keepdim=True).to(rows[0].device)
+    return total
+
+
+@functools.lru_cache(maxsize=8)
+def _keys(device: Any) -> Any:
+    odd = np.random.default_rng(0).integers(0, 2**62, _MOST_COLUMNS + _MOST_PARTS**2) * 2 + 1
+    return sys.modules["torch"].from_numpy(odd).to(device)
+
+
+def to_array(batches: Sequence[Any]) -> Array | None:
+    """Return batches as one array, or None if their rows are not alike."""
+    if len({(tuple(batch.shape[1:]), batch.dtype) for batch in batches}) != 1:
+        return None
+    whole = (batches[0] if len(batches) == 1 else sys.modules["torch"].cat(list(batches))).cpu()
+    halved = whole.is_floating_point() and whole.element_size() < 4
+    array: Array = (whole.float() if halved else whole).numpy()
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def weights_key(model: Any) -> int | None:
+    """Return a hash that changes whenever a network learns, or None if it has no weights."""
+    weights = list(sys.modules["torch"].nn.Module.parameters(model))
+    learning = [tensor for tensor in weights if tensor.requires_grad] or weights
+    if not learning or not is_plain(learning[-1].detach().reshape(-1)):
+        return None
+    ends = (tensor.detach().reshape(-1)[:16].tolist() for tensor in learning[-2:])
+    return hash(tuple(map(str, ends)))
+
+
+def left_on(model: Any) -> str | None:
+    """Return what makes a network in training mode answer otherwise than it will in use."""
+    layers = sys.modules["torch"].nn.Module.modules(model)
+    for layer in (layer for layer in layers if layer.training):
+        kinds, held = " ".join(kind.__name__ for kind in type(layer).__mro__), vars(layer)
+        reads = getattr(getattr(type(layer).forward, "__code__", None), "co_names", ())
+        if "BatchNorm" in kinds and held.get("track_running_stats"):
+            return "batch statistics"
+        if "Dropout" in kinds:
+            if held.get("p", 0) > 0:
+                return "dropout"
+        elif {"dropout", "training"} <= {*reads} and held.get(
+            "dropout", "dropout" not in held.get("_modules", ())
+        ):
+            return "dropout"
+    return None
+
+
+def reached_by(loss: Any, numbers: set[int]) -> set[int]:
+    """Return those of some operations, known by their numbers, that a loss was computed from."""
+    todo, seen, first = [loss.grad_fn], set[int](), min(numbers)
+    while todo and not numbers <= seen:
+        node = todo.pop()
+        # A weight's node has the largest number there is, and leads nowhere.
+        if node is not None and (number := number_of(node)) >= first and number not in seen:
+            seen.add(number)
+            todo += [before for before, _ in node.next_functions]
+    return numbers & seen
+
+
+def number_of(node: Any) -> int:
+    """Return an operation's number. Holding the node itself would keep its graph in memory."""
+    return int(node._sequence_nr())  # Private, and the tests of training loops fail if it moves.
