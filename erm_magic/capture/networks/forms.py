@@ -55,6 +55,10 @@ class Form:
         return turn.values.get(self, math.nan)
 
 
+def _as_given(outputs: Array) -> Array:
+    return outputs
+
+
 def _largest(outputs: Array) -> Array:
     return np.asarray(outputs.argmax(axis=1))
 
@@ -113,18 +117,18 @@ def _readings(outputs: Array, labels: Array) -> Iterator[tuple[list[Metric], Rea
     )
     shares = outputs.min() >= 0 and outputs.max() <= 1
     if outputs.dtype.kind != "f":  # Only each row's largest output was kept.
-        yield from [(_RIGHT, np.asarray, True), (_OF_MANY, np.asarray, False)] * bool(classes)
+        yield from [(_RIGHT, _as_given, True), (_OF_MANY, _as_given, False)] * bool(classes)
         return
     if classes and outputs.ndim > 1 and labels.max() < outputs.shape[1]:
         two = outputs.shape[1] == 2
         yield from ((_RIGHT, _largest, True), (_LOG_LOSS, _softmax, True))
-        yield from [(_LOG_LOSS, np.asarray, True)] * bool(shares)
+        yield from [(_LOG_LOSS, _as_given, True)] * bool(shares)
         yield _OF_TWO * two + _OF_MANY, _largest, False
         yield (_RANKS, _second, False) if two else (_MEAN_RANK, _softmax, False)
     elif classes and outputs.ndim == 1 and labels.max() <= 1:
         for reading in (_likely,) if shares else (_positive, _likely):
             yield from ((_RIGHT, reading, True), (_OF_TWO, reading, False))
-        yield (_LOG_LOSS, np.asarray, True) if shares else (_LOG_LOSS, _sigmoid, True)
-        yield _RANKS, np.asarray, False
+        yield _LOG_LOSS, _as_given if shares else _sigmoid, True
+        yield _RANKS, _as_given, False
     if labels.shape == outputs.shape:
-        yield from ((_ERRORS, np.asarray, True), (_RARE_ERRORS, np.asarray, False))
+        yield from ((_ERRORS, _as_given, True), (_RARE_ERRORS, _as_given, False))
