@@ -1,5 +1,7 @@
 """Cells that are hard to watch cheaply, each after the code that makes its data."""
 
+import importlib.util
+
 SPLIT = "A, B, a, b = train_test_split(X, y, random_state=1)\n"
 SMALL = "X = rng.normal(size=(1500, 12)); y = X[:, 0] + rng.normal(size=1500) > 0\n"
 CELLS = {
@@ -117,3 +119,29 @@ CELLS = {
         "X.groupby('k').v.transform(lambda g: g - g.mean()); X.apply(lambda r: r.v + 1, axis=1)",
     ),
 }
+
+NETWORK = """import torch; from torch import nn; from torch.utils.data import DataLoader, TensorDataset
+X = torch.randn({shape}); y = (X.flatten(1)[:, 0] > 0).long(); cut = len(y) * 4 // 5
+net = nn.Sequential({layers}); optimizer = torch.optim.Adam(net.parameters())
+train, test = TensorDataset(X[:cut], y[:cut]), TensorDataset(X[cut:], y[cut:])"""
+EPOCHS = """for epoch in range(4):
+    for xb, yb in DataLoader(train, 64, shuffle=True):
+        optimizer.zero_grad(); nn.functional.cross_entropy(net(xb), yb).backward(); optimizer.step()
+    with torch.no_grad():
+        print(sum((net(xb).argmax(1) == yb).sum().item() for xb, yb in DataLoader(test, 256)) / len(test))"""
+MLP = "nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 2)"
+CNN = (
+    "nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(16, 32, 3), nn.ReLU(), "
+    "nn.MaxPool2d(2), nn.Flatten(), nn.Linear(800, 2)"
+)
+if importlib.util.find_spec("torch"):
+    CELLS |= {
+        "PyTorch, small CNN": (NETWORK.format(shape="6000, 1, 28, 28", layers=CNN), EPOCHS),
+        "PyTorch, tiny MLP": (NETWORK.format(shape="30_000, 20", layers=MLP), EPOCHS),
+        "PyTorch, 500 epochs on whole tensors": (
+            NETWORK.format(shape="1000, 20", layers=MLP) + "; (A, a), (B, b) = train[:], test[:]",
+            "seen = []\nfor epoch in range(500):\n"
+            "    optimizer.zero_grad(); nn.functional.cross_entropy(net(A), a).backward()\n"
+            "    optimizer.step(); seen.append((net(B).argmax(1) == b).float().mean().item())",
+        ),
+    }

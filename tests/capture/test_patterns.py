@@ -10,7 +10,10 @@ ABOUT_QUALITY = {"overfit", "no-better-than-baseline", "heavy-tail"}
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", PATTERNS)
 def test_pattern_gets_the_right_card(name, watch, shell):
-    pattern = PATTERNS[name]
+    check_pattern(PATTERNS[name], watch, shell)
+
+
+def check_pattern(pattern, watch, shell):
     if "requires" in pattern:
         pytest.importorskip(pattern["requires"])
     *_, last = [watch(cell) for cell in pattern["cells"].split("\n---\n")]

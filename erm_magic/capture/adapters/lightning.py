@@ -23,13 +23,14 @@ def _is_module(kind: type) -> bool:
 
 
 def _ended(call: Call, _: Any) -> Iterator[Fact]:
-    if not call.owner.trainer.sanity_checking:
-        yield reported(call.owner.trainer.callback_metrics)
+    yield reported(call.owner.trainer.callback_metrics)
 
 
 ADAPTER = Adapter(
     (
         *(Watched(name, applies=_is_trainer, inside="all") for name in ("fit", "predict")),
+        # Nobody is shown the scores of this. It is private, and the test of fit fails if it moves.
+        Watched("_run_sanity_check", applies=_is_trainer),
         *(
             Watched(name, read=_ended, applies=_is_module, inside="all", by_anyone=True)
             for name in ("on_validation_end", "on_test_end", "on_train_epoch_end")

@@ -97,6 +97,9 @@ class Profiler:
         # A debugger or coverage needs f_trace for itself.
         if frame.f_code.co_flags & _PAUSES or sys.gettrace() is not None:
             return
+        # An iterator ends by raising, and its frame then lives for as long as that is handled.
+        if "next" in frame.f_code.co_name:
+            return
         frame.f_trace = marker = _Marker()
         if frame.f_code in self._prompt:
             # No Python code runs as the marker dies, so no interrupt can be lost there.

@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from erm_magic.capture.networks.passes import Line, Turn
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import is_validation_name
+from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import Holdout, Record, Tally
@@ -43,19 +45,28 @@ class _Evidence:
 
 
 def confirm(
-    line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]
-) -> Iterator[tuple[Form, set[Shown]]]:
-    """Yield each form in which the user scored a line's turns, and the numbers that show it."""
-    whole = next((turn for turn in reversed(turns) if turn.outputs is not None), None)
-    evidence, forms = _evidence(line, turns, numbers), forms_of(whole) if whole else []
+    lines: Mapping[Line, Sequence[Turn]], numbers: Sequence[Shown], cell: int
+) -> tuple[list[tuple[Line, Form]], set[Shown]]:
+    """Return each form in which the user scored a line's turns, and the numbers that show it."""
+    found: dict[tuple[Line, Metric], Form] = {}
+    claimed: set[Shown] = set()
     # Rounding can make two metrics one number, so numbers with all their digits speak first.
-    for exact in (True, False):
-        for form in list(forms):
-            if form in forms and _is_confirmed(form, turns, evidence, exact=exact):
-                claimed = _claimed(form, turns, evidence)
-                forms = [other for other in forms if other.metric != form.metric]
-                evidence = evidence.without(claimed)
-                yield form, claimed
+    for exact, usual in product((True, False), repeat=2):
+        left = [number for number in numbers if number not in claimed]
+        for line, turns in lines.items():
+            fresh = line.site.cell == cell
+            evidence = _evidence(line, turns, [n for n in left if fresh or _is_tied(n, line)])
+            whole = [turn for turn in turns if turn.outputs is not None]
+            for form in forms_of(whole[-1]) if whole else ():
+                tried = form.usual == usual and (line, form.metric) not in found
+                if tried and _is_confirmed(form, turns, evidence, exact=exact):
+                    found[line, form.metric], shown = form, _claimed(form, turns, evidence)
+                    claimed, evidence = claimed | shown, evidence.without(shown)
+    return [(line, form) for (line, _), form in found.items()], claimed
+
+
+def _is_tied(number: Shown, line: Line) -> bool:
+    return not line.clues.isdisjoint(number.uses)
 
 
 def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]) -> _Evidence:
@@ -63,7 +74,7 @@ def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]) -> _E
     ends, kept = [turn.ended for turn in turns], []
     starts = [*(turn.began for turn in turns), math.inf]
     for number in numbers:
-        if line.clues.isdisjoint(number.uses) and number.resolution > _COARSEST_UNTIED:
+        if not _is_tied(number, line) and number.resolution > _COARSEST_UNTIED:
             continue
         if number.at is None:
             kept.append(number)

@@ -24,7 +24,7 @@ _MOST_VALUES = 1_500_000
 
 
 def finished(done: Pass, last: Turn | None) -> Turn | None:
-    """Return the pass as arrays, unless a part of it is missing. ``last`` is its line's last."""
+    """Return the pass as arrays, unless a part of it is missing. ``last`` may share its rows."""
     batches, learning = done.batches, done.learning
     loader = done.feed and done.feed.loader()
     if done.trained and loader is not None:

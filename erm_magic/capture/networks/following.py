@@ -18,6 +18,7 @@ from erm_magic.capture.networks.passes import Batch, Feed, Line, Pass, Turn
 from erm_magic.capture.networks.places import labels_near, line_at
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import Surroundings
+from erm_magic.core.records.fingerprints import hash_rows, set_digest
 from erm_magic.core.records.scores import CallSite, Record
 
 # The outputs of earlier epochs take up to this many bytes. Then only their scores are kept.
@@ -35,6 +36,8 @@ class Networks:
         self._feeds: list[Feed] = []
         self._open: dict[Hashable, Pass] = {}
         self._lines: dict[Hashable, Line] = {}
+        self._series: dict[Hashable, Line] = {}
+        self._scored: Turn | None = None
         self._turns: dict[Line, list[Turn]] = {}
         self._awaited: dict[int, tuple[Pass, Batch]] = {}
         self._latest: Batch | None = None
@@ -159,11 +162,20 @@ class Networks:
                 self._finish(self._open.pop(key))
 
     def _finish(self, done: Pass) -> None:
-        turns = self._turns.get(done.line, [])
-        if done.n < FEWEST_ROWS or (turn := finished(done, turns[-1] if turns else None)) is None:
+        if done.n < FEWEST_ROWS or (turn := finished(done, self._scored)) is None:
             return
-        self._turns[done.line] = turns
-        turns.append(turn)
+        self._scored = turn if turn.rows else self._scored
+        labels = hash_rows(turn.labels[0]) if turn.rows and turn.labels else None
+        # One place may call a network on several sets of rows in turn.
+        key = (
+            done.site.frames,
+            done.learning.run,
+            labels is None or set_digest(labels),
+            not turn.rows,
+        )
+        if key not in self._series:
+            self._series[key] = replace(done.line)
+        self._turns.setdefault(self._series[key], []).append(turn)
         self._held += turn.size
         if self._held > _MOST_HELD:
             for some in self._turns.values():
@@ -183,24 +195,20 @@ class Networks:
         for model in list(self._trained.values()):
             self._learnings.of(model, tensors.weights_key(model), cell)
         self._trained.clear()
-        self._feeds, self._lines, self._awaited, self._latest = [], {}, {}, None
+        self._feeds, self._lines, self._series, self._awaited = [], {}, {}, {}
+        self._latest = self._scored = None
 
     def scores(self, numbers: Sequence[Shown], cell: int) -> tuple[list[Record], set[Shown]]:
         """Return the records of the passes that the numbers confirm, and those numbers."""
-        numbers, self.reported = [*self.reported, *numbers], []
-        records: list[Record] = []
-        claimed: set[Shown] = set()
-        carried: dict[Line, list[Turn]] = {}
-        for line, turns in self._turns.items():
-            fresh = line.site.cell == cell
-            offered = [n for n in numbers if fresh or not line.clues.isdisjoint(n.uses)]
-            if not fresh:
-                turns = [replace(turn, site=replace(turn.site, cell=cell)) for turn in turns]
-            found = list(confirm(line, turns, offered)) if offered else []
-            for form, shown in found:
-                records += records_of(line, turns, form, self._models.lineage.labels, self._groups)
-                claimed |= shown
-            # The number may be worked out from the counts in a later cell.
-            carried |= {line: turns[-1:]} if turns[-1].rows and not found else {}
-        self._turns, self._held = dict(list(carried.items())[-_MOST_CARRIED:]), 0
-        return records, claimed
+        lines, labels_of = self._turns, self._models.lineage.labels
+        for turn in (turn for turns in lines.values() for turn in turns[-1:]):
+            turn.site = replace(turn.site, cell=cell)
+        found, claimed = confirm(lines, [*self.reported, *numbers], cell)
+        # A number may be worked out from the counts in a later cell.
+        unused = [line for line in lines if lines[line][-1].rows and line not in dict(found)]
+        self._turns = {line: lines[line][-1:] for line in unused[-_MOST_CARRIED:]}
+        self.reported, self._held = [], 0
+        made = (
+            records_of(line, lines[line], form, labels_of, self._groups) for line, form in found
+        )
+        return [record for records in made for record in records], claimed

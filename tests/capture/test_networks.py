@@ -1,0 +1,106 @@
+"""PyTorch loops as people write them, on the real library."""
+
+import runpy
+import tomllib
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+PATTERNS = tomllib.loads(Path(__file__).with_name("networks.toml").read_text(encoding="utf-8"))
+check_pattern = runpy.run_path(str(Path(__file__).with_name("test_patterns.py")))["check_pattern"]
+SETUP = """
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.data import DataLoader, Subset, TensorDataset
+torch.manual_seed(0)
+A, B, a, b = torch.tensor(Xa).float(), torch.tensor(Xb).float(), torch.tensor(ya), torch.tensor(yb)
+train_set, test_set = TensorDataset(A, a), TensorDataset(B, b)
+train_loader, test_loader = DataLoader(train_set, 32, shuffle=True), DataLoader(test_set, 32)
+net = nn.Sequential(nn.Linear(6, 16), nn.ReLU(), nn.Dropout(0.2), nn.Linear(16, 2))
+def train(model, epochs=1, loader=train_loader):
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    model.train()
+    for _ in range(epochs):
+        for xb, yb in loader:
+            optimizer.zero_grad()
+            F.cross_entropy(model(xb), yb).backward()
+            optimizer.step()
+def accuracy(model, loader=test_loader):
+    with torch.no_grad():
+        return torch.cat([model(xb).argmax(1) == yb for xb, yb in loader]).double().mean().item()
+"""
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_loop_gets_the_right_card(name, watch, shell):
+    watch(SETUP)
+    check_pattern(PATTERNS[name], watch, shell)
+
+
+SEEDED = """
+torch.manual_seed(1)
+model = nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.2), nn.BatchNorm1d(8), nn.Linear(8, 2))
+called = torch.compile(model, backend="aot_eager", fullgraph=True) if {compiled} else model
+loader = DataLoader(train_set, 50, shuffle=True, num_workers={workers})
+optimizer = torch.optim.Adam(model.parameters())
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    for epoch in range(2):
+        model.train()
+        for xb, yb in loader:
+            with torch.autocast("cpu", enabled={halved}):
+                loss = F.cross_entropy(called(xb), yb)
+            optimizer.zero_grad(); loss.backward(); optimizer.step()
+        model.eval()
+        with torch.autocast("cpu", enabled={halved}):
+            print(accuracy(called, DataLoader(test_set, 50, num_workers={workers})))
+state = [w.tolist() for w in model.state_dict().values()], torch.get_rng_state().tolist()
+"""
+
+
+@pytest.mark.parametrize("way", ["plain", "workers", "halved", "compiled"])
+def test_watching_changes_no_weight_and_adds_no_warning(way, watch, run, shell):
+    watch(SETUP + "import warnings")
+    cell = SEEDED.format(
+        workers=way == "workers", halved=way == "halved", compiled=way == "compiled"
+    )
+    run("%erm_watch off")
+    plain = run(cell).stdout, shell.ev("state")
+    warned = shell.ev("{str(w.message) for w in caught}")
+    run("%erm_watch on")
+    watched = watch("torch.compiler.reset()\n" * (way == "compiled") + cell)
+    assert (watched.stdout, shell.ev("state")) == plain
+    assert shell.ev("{str(w.message) for w in caught}") <= warned
+    (score,) = watched.reports[0]["evaluations"]
+    assert score["fit_known"]
+    assert score["value"] == pytest.approx(max(map(float, watched.stdout.split())))
+
+
+def test_outputs_of_old_epochs_are_let_go_and_the_best_is_kept(watch, shell, monkeypatch):
+    from erm_magic.capture.networks import following
+
+    held, let_go = [], following.let_go
+    monkeypatch.setattr(following, "_MOST_HELD", 20_000)
+    monkeypatch.setattr(
+        following, "let_go", lambda turns: (let_go(turns), held.append(sum(t.size for t in turns)))
+    )
+    watch(SETUP)
+    ran = watch("seen = []\nfor _ in range(40): train(net); net.eval(); seen.append(accuracy(net))")
+    (score,) = ran.reports[0]["evaluations"]
+    assert (score["value"], score["candidates"]) == (pytest.approx(max(shell.ev("seen"))), 40)
+    assert score["interval"]
+    assert 0 < max(held) < 30_000
+
+
+def test_no_network_or_loader_is_kept_alive(watch, shell):
+    watch(SETUP)
+    watch("train(net); net.eval(); print(accuracy(net))")
+    watch(
+        "import gc, weakref\nalive = [weakref.ref(v) for v in (net, test_loader, test_set, B)]\n"
+        "del net, test_loader, test_set, B, accuracy; gc.collect();"
+    )
+    assert shell.ev("[reference() for reference in alive]") == [None] * 4
