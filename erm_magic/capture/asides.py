@@ -20,19 +20,24 @@ def beside_own_scores(records: Sequence[Record], numbers: Sequence[Shown]) -> li
         r for r in records if isinstance(r, Holdout) and r not in logs and not r.on_training_rows
     ]
     lines = Counter(frames for frames, _ in {(r.site.frames, run.key) for r, run in logs.items()})
-    pooled = any(isinstance(r, CrossValidation) and not r.run for r in records)
-    scored = {run.key for r, run in logs.items() if pooled and lines[r.site.frames] > 1}
-    scored |= {run.key for run in logs.values()} & {r.fit.run for r in own if r.fit}
-    scored |= {run.key for r, run in logs.items() if any(_same_model(r, o) for o in own)}
+    fits, pooled = {r.fit.run for r in own if r.fit}, CrossValidation in map(type, records)
+    scored = {
+        r.site.frames
+        for r, run in logs.items()
+        if run.key in fits
+        or any(_same_model(r, other) for other in own)
+        or (pooled and lines[r.site.frames] > 1)
+    }
+    alone = len({run.key for r, run in logs.items() if r.site.frames in scored} | fits) == 1
     kept: list[Record] = []
     for record in records:
         if isinstance(record, CrossValidation) and record.run:
             kept.append(_as_shown(record, record.run, numbers))
         elif not isinstance(record, Holdout) or record not in logs:
             kept.append(_with_fresh_rows(record, own) if logs else record)
-        elif (run := logs[record]).key not in scored or len(scored) == 1:
-            many = lines[record.site.frames] > 1
-            kept += _placed(_with_fresh_rows(record, own), run, run.key in scored, many=many)
+        elif (line := record.site.frames) not in scored or alone:
+            marked = _with_fresh_rows(record, own)
+            kept += _placed(marked, logs[record], line in scored, many=lines[line] > 1)
     return kept
 
 

@@ -13,7 +13,7 @@ from erm_magic.capture.handwritten import Observed
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.turns import Turns
 from erm_magic.core.metrics import Metric
-from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally
+from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally, Trial
 
 Frames = tuple[tuple[str, int, int], ...]
 
@@ -39,6 +39,7 @@ class CellScores:
         self.records: list[Record] = []
         self.printed: list[Shown] = []
         self.splitting: tuple[int, int] | None = None
+        self.trial: Trial | None = None
         self.calls_since_fit: Counter[Frames] = Counter()
         self._observed: list[Observed] = []
         self._lines: dict[Frames, _Line] = {}

@@ -188,6 +188,16 @@ class Unread:
 
     n: int
     key: int
+    data: Any
+
+
+@dataclass(frozen=True)
+class Used:
+    """A model trained on rows that were not read, or else they decided when it ``stops``."""
+
+    model: Any
+    data: Any
+    stops: bool = False
 
 
 @dataclass(frozen=True)
@@ -236,9 +246,27 @@ class LoggedFolds:
 
 @dataclass(frozen=True)
 class Evaluated:
-    """Inside a booster's training, one round was scored: ``(set, metric, value, rises)`` each."""
+    """Inside a booster's training, one round was scored. The results are in its own form."""
 
     results: Any
+
+
+@dataclass(frozen=True)
+class Opened:
+    """Inside a booster's training, a container still held its ``data``, which it then frees."""
+
+    container: Any
+    data: Any
+
+
+@dataclass(frozen=True)
+class Suggested:
+    """A trial of a tuning library's ``study`` was given one of its settings."""
+
+    study: int
+    number: int
+    name: str
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -339,6 +367,9 @@ Fact = (
     | Logged
     | LoggedFolds
     | Evaluated
+    | Opened
+    | Used
+    | Suggested
     | Validated
     | Ranked
     | Grouped

@@ -34,7 +34,8 @@ from erm_magic.core.records.scores import (
 )
 from erm_magic.core.records.searches import FoldLog
 
-_MOST_CURVES = 4
+_MOST_CURVES, _MOST_SETTINGS = 4, 4
+_NO_EFFECT = ("verbos", "silent", "nthread", "n_jobs", "num_thread", "thread_count")
 # Beyond the best look, a run may spend about 50 ms on predicting again: this many rows times trees,
 # with a charge for each call.
 _MOST_WORK, _WORK_PER_CALL = 1_500_000, 150_000
@@ -44,12 +45,16 @@ _ROUNDING, _LEAST_ROUNDING = 1e-6, 0.01
 
 @dataclass(frozen=True)
 class _Set:
-    """The rows of one log. ``X`` and ``truth`` are None where they are not at hand."""
+    """The rows of one log. ``X`` and ``truth`` are None where they are not at hand.
+
+    ``stops`` is as on `facts.Used`, and None if the model is not known to have used them.
+    """
 
     sample: Sample
     X: Any = None
     truth: Array | None = None
     for_validation: bool = False
+    stops: bool | None = None
 
 
 class Logs:
@@ -67,7 +72,11 @@ class Logs:
         """Return a record for each metric. ``earlier`` are the cell's records so far."""
         if isinstance(fact, facts.LoggedFolds):
             return list(self._validations(fact))
+        before = {r.run.key for r in earlier if r.run and r.site.frames == self._site.frames}
         fit = self._models.fit_of(fact.model)
+        own = (r.fit.run for r in earlier if isinstance(r, Holdout) and r.fit and not r.run)
+        if fact.steps and not (before - {fit and fit.run}).isdisjoint(own):
+            return []  # A loop scores these models itself.
         sets = [(rows, curves) for given, curves in fact.sets if (rows := self._set(fact, given))]
         trained = [s for s in sets if fact.steps and fit and fit.is_training_score(s[0].sample)]
         tested = [s for s in sets if all(s is not other for other in trained)]
@@ -75,10 +84,9 @@ class Logs:
             return []
         rows, curves = tested[-1]
         train = {(c.metric, c.name): c.values for _, others in trained for c in others}
-        again = any(r.run and r.site.frames == self._site.frames for r in earlier[-50:])
-        if again and self._site.splitting:
+        if before and self._site.splitting:
             fact = replace(fact, outputs=None)  # A fold needs only its score.
-        elif again:
+        elif before:
             fact = replace(fact, cost=_MOST_WORK * bool(fact.cost))
         curves = [replace(c, train=c.train or train.get((c.metric, c.name))) for c in curves]
         found = [r for c in curves[:_MOST_CURVES] if (r := self._holdout(fact, rows, c))]
@@ -88,7 +96,8 @@ class Logs:
         if isinstance(given, facts.Unread):
             numbers = hash_rows(np.arange(given.n)) + np.uint64(given.key % 2**63)
             rows = Rows(numbers, numbers, hashed=False)
-            return _Set(Sample(None, rows), for_validation=bool(fact.steps))
+            stops = self._use(fact, given.data)
+            return _Set(Sample(None, rows), for_validation=bool(fact.steps or stops), stops=stops)
         if isinstance(given, facts.HeldBack):
             held = self._models.held_back(fact.model)
             return _Set(held, (given.X, given.X), snapshot(given.y), True) if held else None
@@ -98,7 +107,12 @@ class Logs:
             return None
         data = source.original() if source.original else source.data
         truth = source.y if y is None else snapshot(y)
-        return _Set(sample, (X, data), truth, named(X) or named(data) or named(y))
+        meant = (part for part in (X, data, y) if part is not None)
+        return _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y))
+
+    def _use(self, fact: facts.Logged, data: Any) -> bool | None:
+        model, stops = self._models.unread.get(data) or (None, None)
+        return stops if model == id(fact.model) else None
 
     def _holdout(self, fact: facts.Logged, rows: _Set, curve: facts.Curve) -> Holdout | None:
         values = np.array(curve.values, float)
@@ -122,7 +136,8 @@ class Logs:
         train = np.full(len(values), math.nan)
         if curve.train is not None and len(curve.train) == len(values):
             train = np.array(curve.train, float)
-        key = record.fit.run if record.fit and record.fit.run else id(fact.model)
+        fit = self._models.fit_of(fact.model)
+        key = fit.run if fit and fit.run else id(fact.model)
         arrays = np.array(fact.steps, float), values, train
         run = Run(key, record.identity.fit, fact.unit, *arrays, best, held, whole, logged=True)
         return replace(record, run=replace(run, aside=not metric.base))
@@ -167,6 +182,7 @@ class Logs:
         if sample.inputs is None:
             identity = ModelIdentity(id(fact.model), f"logged {outcome.metric}", digest(value))
             record = Holdout(learner, sample, outcome, label=label, identity=identity)
+            record = replace(record, stopped=bool(rows.stops), on_training_rows=rows.stops is False)
             return replace(record, site=self._site, for_validation=rows.for_validation)
         outputs = next((o for o in self._outputs.values() if o is not None), value)
         made = Prediction(
@@ -177,6 +193,8 @@ class Logs:
         found = replace(pair, for_validation=rows.for_validation).record(outcome, self._groups)
         assert isinstance(found, Holdout)
         identity = replace(found.identity, method=f"logged {outcome.metric}", outputs=digest(value))
+        if fit is None and rows.stops is not None:
+            found = replace(found, stopped=rows.stops, on_training_rows=not rows.stops)
         return replace(found, identity=identity)
 
     def _validations(self, fact: facts.LoggedFolds) -> Iterator[CrossValidation]:
@@ -188,7 +206,9 @@ class Logs:
         for train, test in zip(fact.parts[::2], fact.parts[1::2], strict=True):
             log.add(train, test, None)
         settings = tuple(sorted((str(k), setting_hash(v)) for k, v in fact.settings.items()))
-        learner = Learner(fact.name, fact.name, settings)
+        shown = [f"{k}={v:.3g}" for k, v in fact.settings.items() if type(v) in (int, float)]
+        shown = [text for text in shown if not text.startswith(_NO_EFFECT)][:_MOST_SETTINGS]
+        learner = Learner(fact.name + f"({', '.join(shown)})" * bool(shown), fact.name, settings)
         model, label = hash((learner.key, sample.rows.as_set)), self._around.label_of(fact.settings)
         for curve in (c for c in fact.curves[:_MOST_CURVES] if c.metric):
             metric, scores = METRICS[str(curve.metric)], np.array(curve.values, float)

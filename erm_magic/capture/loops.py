@@ -116,6 +116,7 @@ def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) ->
         tests,
         (np.concatenate(tests[1:]), tests[0]),
     )
+    folds = replace(folds, stopped_on=first.fit.stopped_on if first.fit else ())
     return replace(
         first, rows=rows, outputs=outputs[order], original=None, fit=None, trained=None, folds=folds
     )

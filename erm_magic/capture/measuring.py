@@ -16,6 +16,7 @@ from erm_magic.capture.attribution import (
     made_by,
     unchanged,
 )
+from erm_magic.capture.blends import blended
 from erm_magic.capture.facts import Measured
 from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
@@ -48,6 +49,8 @@ class Pairer:
         """Return how the values follow from one prediction, or from those of a fold loop."""
         recent = self._models.predictions if recent is None else recent
         direct = attribute(values, original, recent, origin, truth)
+        if direct is None or direct.loose:
+            direct = blended(values, recent, origin, truth) or direct
         if direct and (
             direct.replay is unchanged or not direct.prediction.clues.isdisjoint(origin.uses())
         ):

@@ -68,6 +68,7 @@ class Models:
         self.inputs, self.steps = Inputs(lineage), Steps(lineage)
         self._checkpoints: Recent[tuple[str, Fit, Array]] = Recent(most=8, most_bytes=30_000_000)
         self._copies = Copies()
+        self.unread: PerFit[tuple[int, bool]] = PerFit()
 
     def read(self, data: Any, owner: Any = None, *, learns: bool = False) -> Input | None:
         """Return a call's rows. A model that ``learns`` from them is forgotten until it has."""

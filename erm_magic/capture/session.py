@@ -41,6 +41,7 @@ from erm_magic.capture.source import Flow
 from erm_magic.capture.subjects import Subjects, with_test_groups
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
+from erm_magic.capture.trials import by_trial, next_trial
 from erm_magic.core.metrics import METRICS
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import (
@@ -147,6 +148,10 @@ class Session:
             case facts.Logged() | facts.LoggedFolds():
                 logs = Logs(self.models, self.groups, site, around)
                 self._now.scores.records += logs.records(fact, self._now.scores.records)
+            case facts.Used():
+                self.models.unread.put(fact.data, (id(fact.model), fact.stops), changing=True)
+            case facts.Suggested():
+                self._now.scores.trial = next_trial(self._now.scores.trial, fact)
             case facts.Validated() if fact.source and rows_in(fact.y) == len(fact.source.rows):
                 self._validation(fact, call.folds, site, around)
 
@@ -190,7 +195,7 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
-        records = gather(with_own_training_scores(gather_runs(records, numbers)))
+        records = gather(with_own_training_scores(gather_runs(by_trial(records, numbers), numbers)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
         subject = subject and with_test_groups(contexts.on_subject(subject), found)
@@ -204,7 +209,10 @@ class Session:
 
     def _site(self, frames: Sequence[FrameType], *, steered: bool = False) -> CallSite:
         places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)
-        return CallSite(self._now.cell.number, places, self._now.scores.splitting, steered)
+        cell, scores = self._now.cell, self._now.scores
+        return CallSite(
+            cell.number, places, scores.splitting, steered, scores.trial if steered else None
+        )
 
     def _folded(self, fact: facts.Folded, call: Call, around: Surroundings) -> None:
         log, n = call.folds, rows_in(fact.X)

@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
-PATTERNS = tomllib.loads(Path(__file__).with_name("patterns.toml").read_text(encoding="utf-8"))
+PATTERNS = {
+    name: pattern
+    for file in ("patterns.toml", "boosters.toml")
+    for name, pattern in tomllib.loads(Path(__file__).with_name(file).read_text("utf-8")).items()
+}
 ABOUT_QUALITY = {"overfit", "no-better-than-baseline", "heavy-tail"}
 
 
@@ -32,6 +36,15 @@ def check_pattern(pattern, watch, shell):
     assert {f["code"] for f in report["findings"]} - ABOUT_QUALITY == set(
         pattern.get("findings", ())
     )
+    if "run" in pattern:
+        run = report.get("run", {})
+        assert run.items() >= pattern["run"].items() if pattern["run"] else not run
+    if "held" in pattern:
+        assert report["run"]["held"]["value"] == pytest.approx(shell.ev(pattern["held"]), rel=1e-5)
+    if "severity" in pattern:
+        assert {f["code"]: f["severity"] for f in report["findings"]}.items() >= pattern[
+            "severity"
+        ].items()
     if "train" in pattern:
         assert matching[0]["train_value"] == pytest.approx(shell.ev(pattern["train"]))
     expected = [value, *shell.ev(pattern.get("others", "[]"))]

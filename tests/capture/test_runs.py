@@ -2,7 +2,9 @@ import base64
 import re
 from xml.dom import minidom
 
+import numpy as np
 import pytest
+from scipy import stats
 
 import erm_magic as erm
 
@@ -63,3 +65,50 @@ for alpha in (30, 10, 1):
     print(m.set_params(alpha=alpha).fit(Ra, ra).score(Rb, rb))""")
     assert "run" not in ran.reports[0]
     assert len(ran.reports[0]["evaluations"]) == 3
+
+
+FITS = {
+    "xgboost": """import xgboost as xgb
+A, B = xgb.DMatrix(Xa, ya), xgb.DMatrix(Xb, yb)
+m = xgb.train({"subsample": 0.5, "nthread": 1}, A, 9, evals=[(B, "b")])
+state = m.save_raw(), m.predict(B).tobytes()""",
+    "lightgbm": """import lightgbm as lgb
+m = lgb.train({"num_threads": 1}, lgb.Dataset(Xa, ya), 9, valid_sets=[lgb.Dataset(Xb, yb)])
+state = m.model_to_string(), sorted(vars(m))""",
+    "catboost": """import catboost
+m = catboost.CatBoostClassifier(9, verbose=0, thread_count=1, allow_writing_files=False)
+state = m.fit(Xa, ya, eval_set=(Xb, yb)).get_leaf_values().tobytes(), sorted(vars(m))""",
+    "keras": """import keras
+keras.utils.set_random_seed(0)
+layers = [keras.layers.BatchNormalization(), keras.layers.Dropout(0.3), keras.layers.Dense(1)]
+m = keras.Sequential([keras.Input((6,)), *layers])
+m.compile("adam", "mse")
+for _ in range(2):
+    m.fit(Xa, ya, epochs=2, validation_data=(Xb, yb), verbose=0)
+state = [w.tobytes() for w in m.get_weights()], np.random.random(), sorted(vars(m))""",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("library", FITS)
+def test_reading_a_log_changes_neither_the_model_nor_what_is_printed(watch, shell, library):
+    pytest.importorskip(library)
+    watched, state = watch(FITS[library]), shell.ev("state")
+    assert watched.reports[0]["evaluations"][0]["interval"]
+    watch("%erm_watch off")
+    plain = watch(FITS[library])
+    untimed = [re.sub(r"[\d.]+ seconds", "", ran.stdout) for ran in (watched, plain)]
+    assert (shell.ev("state"), untimed[1], plain.stderr) == (state, untimed[0], watched.stderr)
+
+
+def test_catboosts_table_gives_the_interval_of_its_real_folds(watch, shell):
+    pytest.importorskip("catboost")
+    ran = watch("""import catboost
+settings = dict(loss_function="RMSE", iterations=1, thread_count=1, allow_writing_files=False)
+pool = catboost.Pool(R, r)
+_, models = catboost.cv(pool, settings, shuffle=False, verbose=0, return_models=True)""")
+    parts = "zip(models, np.split(R, 3), np.split(r, 3))"
+    scores = shell.ev(f"[root_mean_squared_error(b, m.predict(B)) for m, B, b in {parts}]")
+    margin = stats.t.ppf(0.975, 2) * np.std(scores, ddof=1) * np.sqrt(1 / 3 + 1 / 2)
+    interval = ran.reports[0]["evaluations"][0]["interval"]
+    assert interval["high"] == pytest.approx(np.mean(scores) + margin)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
-from erm_magic.capture.calls import Adapter, Call, Watched
+from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
 from erm_magic.capture.facts import (
     Curve,
     Fact,
@@ -80,7 +80,7 @@ def _logged(model: Any, arguments: Mapping[str, Any]) -> Iterator[Fact]:
     curves = [Curve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
 
     def outputs(given: tuple[Any, Any], at: int) -> Any:
-        if at >= model.tree_count_:
+        if at >= model.tree_count_ or not is_stock(model):
             return None
         return model.predict(given[0], prediction_type="RawFormulaVal", ntree_end=at + 1)
 

@@ -19,6 +19,7 @@ from erm_magic.capture.facts import (
     Logged,
     Training,
     Unread,
+    Used,
 )
 
 # Keras's own metrics and losses, by the names of their classes and functions, in small letters.
@@ -101,6 +102,16 @@ def _fit(call: Call, history: Any) -> Iterator[Fact]:
         yield replace(
             fitted, y=_classes(fitted.y), training=replace(fitted.training, passes=len(epochs))
         )
+    X, y = labelled(given["x"]) if given["y"] is None else (given["x"], given["y"])
+    if call.source is None:
+        yield Used(model, X if y is None else y)
+    for X, y in _training(model, given).stopped_on:
+        yield Used(model, X if y is None else y, stops=True)
+    yield from _logged(model, given, history)
+
+
+def _logged(model: Any, given: Mapping[str, Any], history: Any) -> Iterator[Fact]:
+    epochs = getattr(history, "epoch", [])
     data, often = given["validation_data"], given.get("validation_freq", 1)
     if not epochs or (rows := _validation_rows(model, given)) is None:
         return
@@ -148,7 +159,7 @@ def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | 
     counted = {float(m.count.value) for m in _flat(model.metrics) if hasattr(m, "count")}
     if len(counted) != 1 or (n := counted.pop()) < 1 or n % 1:
         return None
-    return Unread(int(n), id(X if y is None else y))
+    return Unread(int(n), id(data := X if y is None else y), data)
 
 
 def _batches(data: Any) -> int:

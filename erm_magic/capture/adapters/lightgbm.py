@@ -1,6 +1,7 @@
 """LightGBM: its container, ``train`` and ``cv``, their logs, and stopping on every set."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of
@@ -13,6 +14,7 @@ from erm_magic.capture.facts import (
     Labelled,
     Logged,
     LoggedFolds,
+    Opened,
     Sliced,
     Training,
     Wrapped,
@@ -44,7 +46,15 @@ def _train(call: Call, booster: Any) -> Iterator[Fact]:
     sets.sort(key=lambda rows: rows[0] is not given["train_set"])
     if sets and len(log) == len(sets):
         weighted = sets[-1][0].weight is not None
-        yield _logged(booster, booster, sets, log, custom=given["feval"], weighted=weighted)
+        logged = _logged(booster, booster, sets, log, custom=given["feval"], weighted=weighted)
+        held = {id(f.container): f.data for f in call.inner if isinstance(f, Opened)}
+
+        def outputs(rows: tuple[Any, Any], at: int) -> Any:
+            data = held.get(id(rows[0]))
+            assert logged.outputs is not None
+            return logged.outputs((None, data if hasattr(data, "shape") else rows[1]), at)
+
+        yield replace(logged, outputs=outputs)
 
 
 def _log(call: Call) -> Log:
@@ -130,6 +140,7 @@ ADAPTER = Adapter(
             lambda call, data: [Wrapped(data, call.source, call.arguments["label"])],
             rows=0,
         ),
+        Watched("Dataset.set_reference", "lightgbm", lambda _, data: [Opened(data, data.data)]),
         Watched("Dataset.subset", "lightgbm", _subset),
         *(
             Watched(name, "lightgbm", lambda _, results: [Evaluated(results)])

@@ -47,6 +47,9 @@ def sliced(call: Call, container: Any) -> Iterator[Fact]:
 
 def _predict(call: Call, result: Any) -> Iterator[Fact]:
     defaults = _defaults(call.owner.__class__, call.name)
+    # LightGBM's default is the best iteration, which people pass all the same.
+    if call.arguments.get("num_iteration"):
+        defaults = defaults | {"num_iteration": vars(call.owner).get("best_iteration")}
     arguments = {
         name: value
         for name, value in list(call.arguments.items())[1:]

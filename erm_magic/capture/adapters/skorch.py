@@ -1,6 +1,6 @@
 """skorch: the validation scores in its history, callbacks that react to them, and their files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,30 +8,35 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Curve, Fact, Labelled, Loaded, Logged, Training, Unread
+from erm_magic.capture.facts import Curve, Fact, Labelled, Loaded, Logged, Training, Unread, Used
 
 # What its stock classifiers' own ``get_loss`` makes of a criterion with no weights.
 _LOG_LOSSES = ("NLLLoss", "CrossEntropyLoss", "BCEWithLogitsLoss")
 
 
 def _training(net: Any, _: Mapping[str, Any]) -> Training:
-    from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
+    from skorch.callbacks import Checkpoint
 
     callbacks, rows = [callback for _, callback in vars(net).get("callbacks_", ())], _held(net)
-    reacting = (
+    saving = (c for c in callbacks if isinstance(c, Checkpoint))
+    return Training(
+        # A module that was passed as an object keeps its weights from fit to fit.
+        resumes=bool(net.warm_start) or vars(net).get("module_") is net.module,
+        stopped_on=rows if any(map(_validates, _reacting(callbacks))) else [],
+        checkpoints={_path(c): rows * _validates(c) for c in saving},
+        unit="epoch",
+    )
+
+
+def _reacting(callbacks: Sequence[Any]) -> Iterator[Any]:
+    from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
+
+    return (
         callback
         for callback in callbacks
         if isinstance(callback, EarlyStopping)
         or (isinstance(callback, Checkpoint) and callback.load_best)
         or (isinstance(callback, LRScheduler) and "Plateau" in str(callback.policy))
-    )
-    saving = (c for c in callbacks if isinstance(c, Checkpoint))
-    return Training(
-        # A module that was passed as an object keeps its weights from fit to fit.
-        resumes=bool(net.warm_start) or vars(net).get("module_") is net.module,
-        stopped_on=rows if any(map(_validates, reacting)) else [],
-        checkpoints={_path(c): rows * _validates(c) for c in saving},
-        unit="epoch",
     )
 
 
@@ -47,7 +52,7 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
     # The rows of its own split are not known, but a split by folds is the same one each time.
     data = call.source.rows.in_order if call.source else id(call.positional(0))
     repeats = isinstance(getattr(net.train_split, "cv", None), int)
-    rows = next(iter(_held(net)), Unread(n, hash((data, n, repeats or id(epochs[-1])))))
+    rows = next(iter(_held(net)), Unread(n, hash((data, n, repeats or id(epochs[-1]))), net))
     curves = [
         Curve(metric, [e[f"valid_{name}"] for e in epochs], train, name, rises)
         for name, metric, rises in (("acc", _accuracy(net), None), ("loss", _loss(net), False))
@@ -58,6 +63,8 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
     restored = [c.best_epoch_ for c in callbacks if getattr(c, "best_model_weights_", None)]
     steps = [epoch["epoch"] for epoch in epochs]
     held = steps.index(restored[-1]) if restored and restored[-1] in steps else -1
+    if any(map(_validates, _reacting(callbacks))):
+        yield Used(net, net, stops=True)
     yield Logged(net, [(rows, curves)], steps, "epoch", held)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
 from erm_magic.capture.boosting import Log, curves_of, fold_curves, log_of, parts_in, results_in
-from erm_magic.capture.calls import Adapter, Call, Watched
+from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
 from erm_magic.capture.facts import (
     Evaluated,
     Fact,
@@ -82,8 +82,12 @@ def _logged(
     def outputs(given: tuple[Any, Any], at: int) -> Any:
         if before + at >= rounds:
             return None
-        predict = booster.predict if model is booster else booster.inplace_predict
-        return predict(given[0], iteration_range=(0, before + at + 1))
+        trees = 0, before + at + 1
+        if model is booster:
+            margins = dict(arguments["params"]).get("objective") == "multi:softmax"
+            return booster.predict(given[0], output_margin=margins, iteration_range=trees)
+        predict = getattr(model, "predict_proba", model.predict)
+        return predict(given[0], iteration_range=trees) if is_stock(model) else None
 
     return Logged(model, logged, range(count), "round", held, outputs, 1, weighted)
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from erm_magic.core.assess.folds import assess_folds
 from erm_magic.core.assess.holdout import assess_holdout
+from erm_magic.core.bounds.approximate import student
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.folds import fold_limits, fold_margin
 from erm_magic.core.bounds.heldout import beats, score_limits
@@ -31,6 +31,8 @@ _END = 0.1
 _SINGLE_PRECISION = 1e-6
 # The median absolute second difference of independent Gaussian noise, in standard deviations.
 _SECOND_DIFFERENCE = 0.6745 * math.sqrt(6)
+# Two looks give that median about one degree of freedom. A short run's bend inflates it anyway.
+_LEAST_FREEDOM = 6
 
 
 def assess_run(record: Holdout | CrossValidation, run: Run, usage: Usage, delta: float) -> Report:
@@ -143,13 +145,13 @@ class _Curve:
         run, merit, last = self._run, self._merit, len(self._run) - 1
         if last < _TAIL:
             return "unclear"
-        tail, jitter = slice(-_TAIL, None), _jitter(merit)
-        lucky = -special.ndtri(self._delta / len(run)) * jitter * math.sqrt(1 + 1 / _TAIL)
+        tail = slice(-_TAIL, None)
+        lucky = _jitter(merit, share(self._delta, 2 * len(run))) * math.sqrt(1 + 1 / _TAIL)
         if worse[tail].all() and merit[run.best] - merit[tail].mean() > lucky:
             train = merits(run.train, self._record.metric)
             return "overfitting" if train[tail].min() > train[run.best] > -np.inf else "worsening"
         late, log_delta = late_look(len(run)), share(self._delta, 2)
-        rising = merit[last] > merit[late] - special.ndtri(self._delta / 2) * jitter * math.sqrt(2)
+        rising = merit[last] > merit[late] + _jitter(merit, log_delta) * math.sqrt(2)
         fit = self._record.fit if isinstance(self._record, Holdout) else None
         stopped = run.best < last and fit and fit.stopped_on
         at_end = run.best >= (1 - _END) * last and not stopped
@@ -188,13 +190,14 @@ class _Curve:
         return borrowed_limits(value, run.whole[nearest].value, self._known[nearest], metric)
 
 
-def _jitter(merit: Array) -> float:
-    """Estimate how much the score moves from look to look, apart from its trend."""
+def _jitter(merit: Array, log_delta: float) -> float:
+    """Return how far one look may stray from the run's trend by chance."""
     settled = merit[len(merit) // 4 :]
     settled = settled[np.isfinite(settled)]
     if len(settled) < 3:
         return 0.0
-    return float(np.median(np.abs(np.diff(settled, 2)))) / _SECOND_DIFFERENCE
+    spread = float(np.median(np.abs(np.diff(settled, 2)))) / _SECOND_DIFFERENCE
+    return spread * student(log_delta, max(_LEAST_FREEDOM, len(settled) // 2))
 
 
 def _gap_from(run: TrainingRun, test_over_train: float) -> float | None:

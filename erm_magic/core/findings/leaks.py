@@ -86,7 +86,8 @@ def selection(case: Inspection) -> Iterator[Finding]:
     stopped_on = (
         fit.stopped_on if fit else () if isinstance(record, Holdout) else record.folds.stopped_on
     )
-    if scored and any(_holds(rows, scored) for rows in stopped_on):
+    told = holdout is not None and holdout.stopped
+    if scored and (told or any(_holds(rows, scored) for rows in stopped_on)):
         n = len(scored)
         message = (
             f"The {n:,} scored rows decided when training stopped, so the score is likely too "
@@ -101,7 +102,7 @@ def selection(case: Inspection) -> Iterator[Finding]:
         yield Finding(
             "selection-leak",
             "note" if meant else "warning",
-            case.of_fold(message) if fit else message,
+            case.of_fold(f"t{message[1:]}") if fit and case.folded else message,
             n,
             case.fitted_in,
         )

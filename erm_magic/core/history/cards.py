@@ -167,9 +167,12 @@ def _reuse(usage: TestSetUsage | None, results: dict[Entry, Evaluation]) -> Find
     fresh = any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
     fresh = fresh or any(isinstance(e.record, Holdout) and e.record.for_validation for e in own)
     best = next((entry for entry in own if results[entry].standing == "best"), own[0])
-    if usage.longest_run[0] >= usage.candidates and not (best.run and not best.run.logged):
-        return None  # The looks are one run's. If they chose its model, another finding says so.
-    return check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)
+    found = check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)
+    if found is None or usage.longest_run[0] < usage.candidates:
+        return found
+    # The looks are all one run's. If a library let them choose, another finding says so.
+    by_hand = best.run is not None and not best.run.logged
+    return found if by_hand and found.severity != "note" else None
 
 
 def _attributed(finding: Finding, result: Evaluation, *, several: bool, lost: bool) -> Finding:

@@ -90,7 +90,7 @@ class Ledger:
         if isinstance(record, CrossValidation):
             return self._count_folds(record)
         winner, sample = record.winner, record.winner.folds.sample
-        usage = self._usage(sample, folded=True)
+        usage = self._usage(sample, record.site, folded=True)
         for setting in record.tried:
             fit = hash((winner.learner.family, sample and sample.rows.as_set, setting))
             usage.add(ModelIdentity(fit), record.site)
@@ -118,27 +118,30 @@ class Ledger:
                 yield replace(tuning, tried=len(merits))
 
     def _look(self, sample: Sample, model: ModelIdentity, site: CallSite) -> TestSetUsage:
-        usage = self._usage(sample, folded=False)
+        usage = self._usage(sample, site, folded=False)
         usage.add(model, site)
         _put(self._tested, model.fit, None, _MOST_NAMES)
         return usage
 
     def _count_run(self, record: Holdout, run: Run) -> TestSetUsage:
         """Count the looks as one kind of prediction of one fit, so that none counts twice."""
-        usage, kind = self._usage(record.sample, folded=False), f"run of {record.metric}"
+        usage = self._usage(record.sample, record.site, folded=False)
+        kind = f"run of {record.metric}"
         for look in zip(run.steps.tolist(), np.nan_to_num(run.values).tolist(), strict=True):
             usage.add(ModelIdentity(run.model, kind, hash(look)), record.site)
         usage.longest_run = max(usage.longest_run, (len(run), run.unit))
         _put(self._tested, run.model, None, _MOST_NAMES)
         return usage
 
-    def _usage(self, sample: Sample | None, *, folded: bool) -> TestSetUsage:
+    def _usage(self, sample: Sample | None, site: CallSite, *, folded: bool) -> TestSetUsage:
         """Return the usage of these rows; cross-validation on them has its own."""
         if sample is None:
             return TestSetUsage()
         if self._latest and self._latest[:2] == (sample, folded):
             return self._latest[2]
         names = [(folded, name) for name in _names(sample)]
+        if site.trial:  # A study keeps its best trial, even if each splits the rows afresh.
+            names.append((folded, (site.trial.study, site.frames)))
         usage = next(filter(None, map(self._usages.get, names)), None) or TestSetUsage()
         for name in (*names, (folded, ("bare labels", sample.labels.in_order))):
             _put(self._usages, name, usage, _MOST_NAMES)
@@ -147,7 +150,7 @@ class Ledger:
 
     def _count_folds(self, record: CrossValidation) -> TestSetUsage:
         turns, learner, sample = record.turns, record.learner, record.folds.sample
-        usage = self._usage(turns[0].sample if turns else sample, folded=True)
+        usage = self._usage(turns[0].sample if turns else sample, record.site, folded=True)
         usage.add(record.identity, record.site)
         _put(self._tested, record.identity.fit, None, _MOST_NAMES)
         sign = 1 if record.metric.higher_is_better else -1

@@ -29,6 +29,15 @@ class ModelIdentity:
     outputs: int = 0
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One trial of a tuning library's study, with its numeric settings in words."""
+
+    study: int
+    number: int
+    settings: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class CallSite:
     """Where a call was made.
@@ -39,14 +48,15 @@ class CallSite:
         The user's frames, which are the same on every turn of a loop.
     splitting
         The pass of a splitter that gave the cell's latest fold: its number, and its count of rows.
-    steered
-        Whether a tuning library chose the model, in the light of earlier scores.
+    steered, trial
+        Whether a tuning library chose the model, in the light of earlier scores, and as what.
     """
 
     cell: int | None = None
     frames: tuple[tuple[str, int, int], ...] = ()
     splitting: tuple[int, int] | None = None
     steered: bool = False
+    trial: Trial | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +113,8 @@ class Holdout:
         The same score as a cross-validation, if the predictions turn out to come from one.
     run
         The training run of which this is the best look.
+    stopped
+        Whether these rows decided when training stopped, where the fit was not seen.
     """
 
     learner: Learner
@@ -130,6 +142,7 @@ class Holdout:
     groups_lost: bool = False
     training_mode: str | None = None
     run: Run | None = None
+    stopped: bool = False
     known: tuple[Finding, ...] = ()
 
     @property

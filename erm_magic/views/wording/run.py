@@ -29,11 +29,15 @@ def word(report: Report) -> Wording:
         alt = f"{names} by {run.unit}"
         width = PANEL_WIDTH * len(runs)
         blocks.append(Picture(lambda: sketch(runs).encode(), alt, width, "image/svg+xml"))
+    several = len({e.label or e.model for e in report.evaluations}) > 1
     telling = next((one for one in runs if one.trend != "unclear"), None)
     if telling is not None:
-        blocks.append(Line(_verdict(telling)))
-    leads = len({e.model for e in report.evaluations}) == 1 and report.evaluations[0].step
-    facts = [*([] if leads else [_best(run, report)]), *_facts(run)]
+        blocks.append(Line(f"{run.model}: " * several + _verdict(telling)))
+    leads = not several and any(e.step and e.metric == run.metric for e in report.evaluations)
+    facts = [
+        *([] if leads else [f"{run.model}: " * (several and not telling) + _best(run)]),
+        *_facts(run),
+    ]
     blocks += [Line(" · ".join(facts), quiet=True)] * bool(facts)
     method = (
         f"The band is the interval of each {run.unit} alone. "
@@ -72,10 +76,9 @@ def _verdict(run: TrainingRun) -> str:
     )
 
 
-def _best(run: TrainingRun, report: Report) -> str:
-    several = len({e.label or e.model for e in report.evaluations}) > 1
+def _best(run: TrainingRun) -> str:
     ends = f" ({span(run.interval.low, run.interval.high)})" if run.interval else ""
-    return f"{run.model}: " * several + (
+    return (
         f"best {metric_name(run.metric)} {_score(run, run.best.value)}{ends} on "
         f"{count(run.n, 'row')}, at {_at(run, run.best)}"
     )
@@ -85,7 +88,7 @@ def _facts(run: TrainingRun) -> Iterator[str]:
     last = run.looks[-1]
     if run.tied == run.count - 1:
         yield f"no {run.unit} can be told from the best"
-    elif run.tied and run.tied_span:
+    elif run.tied and run.tied_span and run.trend != "improving":
         first, final = (step_name("", step).strip() for step in run.tied_span)
         others = count(run.tied, f"other {run.unit}")
         yield f"{others} cannot be told from the best (within {first} to {final})"
