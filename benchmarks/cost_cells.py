@@ -4,7 +4,31 @@ import importlib.util
 
 SPLIT = "A, B, a, b = train_test_split(X, y, random_state=1)\n"
 SMALL = "X = rng.normal(size=(1500, 12)); y = X[:, 0] + rng.normal(size=1500) > 0\n"
+BOOSTED = SMALL + SPLIT + "import lightgbm as lgb, xgboost as xgb"
 CELLS = {
+    "booster that logs 1,000 rounds": (
+        BOOSTED,
+        "xgb.train({'nthread': 1, 'max_depth': 2}, D := xgb.DMatrix(A, a), 1000,"
+        " evals=[(D, 'a'), (xgb.DMatrix(B, b), 'b')])",
+    ),
+    "booster cross-validated for 300 rounds": (
+        BOOSTED,
+        "lgb.cv({'num_threads': 1, 'num_leaves': 4, 'verbose': -1}, lgb.Dataset(X, y), 300)",
+    ),
+    "booster that logs on 100,000 rows": (
+        BOOSTED.replace("1500", "100_000"),
+        "lgb.LGBMClassifier(n_jobs=1, verbose=-1).fit(A, a, eval_set=[(B, b)]).score(B, b)",
+    ),
+    "30 boosters that stop early": (
+        BOOSTED,
+        "for rate in np.linspace(0.05, 0.5, 30):\n"
+        "    xgb.XGBClassifier(n_jobs=1, learning_rate=rate, early_stopping_rounds=9)"
+        ".fit(A, a, eval_set=[(B, b)])",
+    ),
+    "40 epochs of partial_fit": (
+        SMALL + SPLIT,
+        "m = SGDClassifier()\nfor _ in range(40): m.partial_fit(A, a, [0, 1]).score(B, b)",
+    ),
     "frame of 800,000 × 60": (
         "X = pd.DataFrame(rng.normal(size=(800_000, 60))); y = X[3] - X[4]",
         SPLIT + "Ridge().fit(A, a).score(B, b)",

@@ -97,7 +97,7 @@ def selection(case: Inspection) -> Iterator[Finding]:
         if meant:
             message = (
                 f"These {n:,} validation rows decided when training stopped, so their score is a "
-                "little too good. Report a score on fresh rows."
+                "little too good. Only fresh rows give the final score."
             )
         yield Finding(
             "selection-leak",

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PANEL_WIDTH, _HEIGHT = 350, 150
-_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 334, 22, 128
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 334, 22, 128
+_LONGEST_LABEL = 6
 
 
 def draw(report: Report, ax: "Axes") -> None:
@@ -95,16 +96,20 @@ class _Panel:
 
     def _axes(self) -> Iterator[str]:
         run, ticks = self._run, _ticks(*self._scores)
-        yield _text(_LEFT, 12, "start", f"{escape(metric_name(run.metric))[:26]} by {run.unit}")
+        yield _text(_LEFT, 12, "start", escape(metric_name(run.metric)[:18]))
         trained = any(look.train is not None for look in run.looks)
+        marks = "● best" + " ▬ tied" * bool(run.tied)
         key = f'<tspan fill="{TRAIN}">train</tspan> ' * trained
-        yield _text(_RIGHT, 12, "end", f'{key}<tspan fill="{TEST}">held-out ● best</tspan>')
+        yield _text(_RIGHT, 12, "end", f'{key}<tspan fill="{TEST}">held-out {marks}</tspan>')
         places = decimals(ticks[1] - ticks[0]) - 1 if len(ticks) > 1 else None
         for tick in ticks:
             yield f'<path d="M{_LEFT} {self._y(tick)}H{_RIGHT}" stroke="{GRID}"/>'
-            label = f"{tick:.3g}" if abs(tick) >= 1e5 else nearest(tick, places)
+            label = nearest(tick, places)
+            if len(label) > _LONGEST_LABEL:
+                label = np.format_float_scientific(tick, 2, trim="-", exp_digits=1).replace("+", "")
             yield _text(_LEFT - 6, self._y(tick) + 4, "end", label)
         yield f'<path d="M{_LEFT} {_BOTTOM}H{_RIGHT}" stroke="{INK}" opacity=".6"/>'
+        yield _text(_LEFT - 10, _BOTTOM + 15, "end", run.unit)
         for tick in _ticks(*self._steps, least=min(1, self._steps[1] // 3)):
             yield _text(self._x(tick), _BOTTOM + 15, "middle", f"{tick:,.6g}")
 

@@ -92,8 +92,8 @@ def _facts(run: TrainingRun) -> Iterator[str]:
         first, final = (step_name("", step).strip() for step in run.tied_span)
         others = count(run.tied, f"other {run.unit}")
         yield f"{others} cannot be told from the best (within {first} to {final})"
-    elif run.tied == 0:
-        yield f"every other {run.unit} is worse"
+    elif run.tied == 0 and run.trend != "improving":
+        yield f"all other {run.unit}s are worse"
     if run.gap_from is not None:
         yield f"the gap to training opens at {step_name(run.unit, run.gap_from)}"
     if run.folds or _score(run, (run.held or last).value) == _score(run, run.best.value):
