@@ -144,7 +144,9 @@ CELLS = {
     ),
 }
 
-NETWORK = """import torch; from torch import nn; from torch.utils.data import DataLoader, TensorDataset
+NETWORK = """import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 X = torch.randn({shape}); y = (X.flatten(1)[:, 0] > 0).long(); cut = len(y) * 4 // 5
 net = nn.Sequential({layers}); optimizer = torch.optim.Adam(net.parameters())
 train, test = TensorDataset(X[:cut], y[:cut]), TensorDataset(X[cut:], y[cut:])"""
@@ -152,7 +154,8 @@ EPOCHS = """for epoch in range(4):
     for xb, yb in DataLoader(train, 64, shuffle=True):
         optimizer.zero_grad(); nn.functional.cross_entropy(net(xb), yb).backward(); optimizer.step()
     with torch.no_grad():
-        print(sum((net(xb).argmax(1) == yb).sum().item() for xb, yb in DataLoader(test, 256)) / len(test))"""
+        right = sum((net(xb).argmax(1) == yb).sum().item() for xb, yb in DataLoader(test, 256))
+    print(right / len(test))"""
 MLP = "nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 2)"
 CNN = (
     "nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(16, 32, 3), nn.ReLU(), "

@@ -76,8 +76,11 @@ class Watched:
     inside
         What is seen while it runs: nothing, the watched calls that it makes, a splitter's folds, or
         all that would be seen outside it.
-    by_anyone, even_failed
-        Whether it counts when a library makes it, and is read with no result when it raises.
+    unless
+        The name of an argument with which the method is not this call.
+    by_anyone, located, even_failed
+        Whether it counts when a library makes it, whether it then matters which of the user's
+        lines led to it, and whether it is read with no result when it raises.
     wrappable, yields
         Whether a package's thin wrapper around it counts as the user's own call, and whether it
         gives a generator.
@@ -95,7 +98,9 @@ class Watched:
     inside: Literal["nothing", "calls", "folds", "all"] = "nothing"
     wrappable: bool = False
     yields: bool = False
+    unless: str = ""
     by_anyone: bool = False
+    located: bool = True
     even_failed: bool = False
     waits: Literal["never", "always", "if scored", "score"] = "never"
 
@@ -105,7 +110,8 @@ class Watched:
             return f"{module_of(frame)}.".startswith(f"{self.module}.")
         code = frame.f_code
         is_method = code.co_argcount > 0 and code.co_varnames[0] == "self"
-        return is_method and self.applies(type(frame.f_locals.get("self")))
+        applies = is_method and self.applies(type(frame.f_locals.get("self")))
+        return applies and frame.f_locals.get(self.unless) is None
 
 
 @dataclass(frozen=True)
@@ -120,9 +126,12 @@ class Adapter:
     training: Callable[[Any, Mapping[str, Any]], Training] | None = None
 
 
+_parameters = functools.lru_cache(maxsize=512)(inspect.getargs)
+
+
 def read_call(frame: FrameType) -> Call:
     """Return the call that a frame runs, with no callers yet."""
-    names, rest, keywords, values = inspect.getargvalues(frame)
+    (names, rest, keywords), values = _parameters(frame.f_code), frame.f_locals
     owner = values.get(names[0]) if names and names[0] in ("self", "cls") else None
     count = frame.f_code.co_argcount
     arguments = {name: values.get(name) for name in names[owner is not None : count]}
@@ -135,7 +144,7 @@ def users_call(frame: FrameType, watched: Watched) -> Call | None:
     """Return the call, unless a library made it for its own ends."""
     if watched.by_anyone:
         call = read_call(frame)
-        call.callers = users_frames(frame)
+        call.callers = users_frames(frame) if watched.located else ()
         return call
     callers: list[FrameType] = []
     wrappers: list[FrameType] = []

@@ -351,9 +351,11 @@ class Reported:
     values: Sequence[float]
 
 
-NetworkFact = Iterating | Fed | Forwarded | Compared | Differentiated | Reported
+BatchFact = Iterating | Fed | Compared | Differentiated
 Fact = (
-    NetworkFact
+    BatchFact
+    | Forwarded
+    | Reported
     | Split
     | Folded
     | Wrapped

@@ -61,6 +61,7 @@ class Recorder:
         self._backlog = Backlog()
         self._session: Session | None = None
         self._troubles: dict[str, None] = {}
+        self._guard = contained(self._failed, self._interrupt)
         self._prints, self._passes = 0, itertools.count()
 
     @property
@@ -99,7 +100,7 @@ class Recorder:
         self._halt()
         recording, cell = Recording(), self._cell
         try:
-            with self._guard():
+            with self._guard:
                 self._catch_up()
                 if cell is not None and self._is_wanted(cell):
                     recording = self.session.end(last_value)
@@ -121,7 +122,7 @@ class Recorder:
             self._open.append(_Open(frame, idle[1], None))
             self._refresh()
             return
-        with self._guard():
+        with self._guard:
             if frame.f_code.co_name == "<module>":
                 self._table.refresh()
             elif watched := self._table.find(frame):
@@ -129,7 +130,7 @@ class Recorder:
 
     def yielded(self, frame: FrameType, value: object) -> None:
         """Take note that a generator with a watched name has given a value."""
-        with self._guard():
+        with self._guard:
             watched, outer = self._table.find(frame), self._outer and self._outer.call
             if watched is None or watched.read is None or not watched.yields:
                 return
@@ -145,7 +146,7 @@ class Recorder:
         self._refresh()
         if (failed and not opened.watched.even_failed) or not (opened.call and opened.watched.read):
             return
-        with self._guard():
+        with self._guard:
             if opened.put_off:
                 self._put_off(opened.watched, opened.call, value)
             elif self._outer and (outer := self._outer.call):
@@ -206,7 +207,7 @@ class Recorder:
         if self._outer or self._prints > _MOST_PRINTS or not _DIGIT.search(text):
             return
         self._prints += 1
-        with self._guard(), self._unheard():
+        with self._guard, self._unheard():
             if self._cell and self._is_wanted(self._cell) and (frames := users_frames(frame)):
                 self.session.printed(text, frames)
 
@@ -250,17 +251,12 @@ class Recorder:
         if trouble:
             self._troubles[trouble] = None
 
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _failed(self, error: Exception) -> None:
         """Keep our own faults out of the user's cell. An error's text may hold their data."""
-        try:
-            with contained(
-                lambda error: self._note(f"A call could not be recorded ({type(error).__name__}).")
-            ):
-                yield
-        except KeyboardInterrupt:
-            self.interrupted = True
-            raise
+        self._note(f"A call could not be recorded ({type(error).__name__}).")
+
+    def _interrupt(self) -> None:
+        self.interrupted = True
 
 
 def _place(frame: FrameType) -> Hashable:

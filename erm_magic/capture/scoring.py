@@ -113,12 +113,12 @@ class LabelsAndPredictions:
     def identity(self) -> ModelIdentity:
         """What tells this model from others."""
         if (made := self.prediction) is None:
-            return ModelIdentity(None, _kind(self.guess), outputs_key(self.guess))
+            return ModelIdentity(None, _kind(self.guess), _outputs_key(self.guess))
         rows = made.rows if made.folds else made.fit.sample.rows if made.fit else None
         fit = hash((made.learner.key, rows and rows.as_set))
         if self.derivation and self.derivation.decision:
-            return ModelIdentity(fit, "predict", outputs_key(self.guess))
-        return ModelIdentity(fit, made.method, outputs_key(made.outputs))
+            return ModelIdentity(fit, "predict", _outputs_key(self.guess))
+        return ModelIdentity(fit, made.method, _outputs_key(made.outputs))
 
     def _classes(self, guess: Array) -> Array | None:
         """Return the model's classes, if the predictions are in its own terms."""
@@ -214,8 +214,7 @@ def _kind(outputs: Array) -> str:
     return "predict" if whole else "predict_proba"
 
 
-def outputs_key(outputs: Array) -> int:
-    """Return a hash that is the same for the same predictions."""
+def _outputs_key(outputs: Array) -> int:
     if _kind(outputs) == "predict" and (coded := factorize(outputs))[0].size > 1:
         return digest(coded[1])  # Renamed labels are the same predictions.
     # Threads sum in any order, so the last digits differ from run to run.

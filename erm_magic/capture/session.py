@@ -111,13 +111,18 @@ class Session:
 
     def add(self, fact: facts.Fact, call: Call) -> None:
         """Take in one fact about a call that the user made."""
+        if isinstance(fact, facts.BatchFact):
+            self._networks.add(fact)
+            return
         cell, around = self._now.cell, Surroundings(call.callers, self._now.cell, self._flow)
         site = self._site(call.callers, steered=call.steered)
-        if isinstance(fact, facts.NetworkFact):
-            self._networks.add(fact, site, around)
-            return
-        self._networks.settle()
+        if not isinstance(fact, facts.Forwarded):
+            self._networks.settle()
         match fact:
+            case facts.Forwarded():
+                self._networks.forwarded(fact, site, around)
+            case facts.Reported():
+                self._networks.report(fact, around)
             case facts.Split(arrays, parts) if all(map(rows_in, arrays)):
                 self.models.lineage.add_split(arrays, parts)
             case facts.Folded():

@@ -2,25 +2,34 @@
 
 import signal
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from erm_magic.core.signals import was_noted
 
 
-@contextmanager
-def contained(note: Callable[[Exception], object] | None = None) -> Iterator[None]:
-    """End the block quietly on an exception, unless a signal's handler raised it."""
-    try:
-        yield
-    except Exception as error:
-        if from_signal(error):
-            raise
-        if note is not None:
-            note(error)
-        # Through this generator, the traceback is in a cycle that would keep callers' locals alive.
-        error.__traceback__ = None
+@dataclass(frozen=True)
+class contained:
+    """Ends a block quietly on an exception, unless a signal's handler raised it.
+
+    A class, since it guards every watched call, and a generator would cost ten times as much.
+    """
+
+    note: Callable[[Exception], object] | None = None
+    interrupted: Callable[[], object] | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if isinstance(error, KeyboardInterrupt) and self.interrupted:
+            self.interrupted()
+        if not isinstance(error, Exception) or from_signal(error):
+            return False
+        if self.note is not None:
+            self.note(error)
+        return True
 
 
 def from_signal(error: BaseException | None) -> bool:

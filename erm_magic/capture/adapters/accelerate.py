@@ -11,6 +11,7 @@ ADAPTER = Adapter(
             lambda _, batch: [Fed(None, batch)],
             yields=True,
             by_anyone=True,
+            located=False,
         ),
     )
 )

@@ -56,6 +56,10 @@ def _is_network(kind: type) -> bool:
     return "torchmetrics" not in packages_of(kind) and not any("Loss" in name for name in names)
 
 
+def _is_optimizer(kind: type) -> bool:
+    return "torch" in packages_of(kind) and hasattr(kind, "add_param_group")
+
+
 def _called(call: Call, output: Any) -> Iterator[Fact]:
     if _is_network(type(call.owner)):  # type: ignore[arg-type]
         yield Forwarded(call.owner, call.arguments, output)
@@ -68,7 +72,7 @@ def _compared(call: Call, _: Any) -> Iterator[Fact]:
 
 
 def _entry(name: str, module: str, read: Any, **options: Any) -> Watched:
-    return Watched(name, module, read, by_anyone=True, **options)
+    return Watched(name, module, read, by_anyone=True, located=read is _called, **options)
 
 
 _DATA = "torch.utils.data.dataloader"
@@ -85,6 +89,12 @@ ADAPTER = Adapter(
         ),
         _entry("Module._wrapped_call_impl", "torch.nn.modules.module", _called),
         _entry("forward", "", _called, applies=_is_module),
+        # Nothing inside these is wanted, and Python 3.11 is slow where it looks.
+        *(
+            Watched(name, applies=_is_optimizer, unless="closure")
+            for name in ("step", "zero_grad")
+            if sys.version_info < (3, 12)
+        ),
         *(_entry(name, "torch.nn.functional", _compared) for name in _LOSSES.split()),
         _entry("Tensor.backward", "torch._tensor", lambda call, _: [Differentiated(call.owner)]),
     )

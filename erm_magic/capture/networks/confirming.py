@@ -19,6 +19,7 @@ from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import Holdout, Record, Tally
 
@@ -28,6 +29,8 @@ _MOST_CHANCE = 0.005
 _COARSEST = 0.2
 # A number that the source does not tie to the network needs four digits.
 _COARSEST_UNTIED = 2e-4
+# A variable with more numbers than this for each turn holds data, and not scores.
+_SCORES_PER_TURN = 10
 # Forms are first tried on this many turns. This many are kept row by row.
 _MOST_PROBES, _MOST_WHOLE = 5, 40
 
@@ -51,15 +54,21 @@ def confirm(
     found: dict[tuple[Line, Metric], Form] = {}
     claimed: set[Shown] = set()
     # Rounding can make two metrics one number, so numbers with all their digits speak first.
-    for exact, usual in product((True, False), repeat=2):
+    for scoring, exact, usual in product((True, False), repeat=3):
         left = [number for number in numbers if number not in claimed]
-        for line, turns in lines.items():
+        wanted = {metric for _, metric in found}
+        for line, turns in (item for item in lines.items() if bool(item[1][-1].rows) == scoring):
             fresh = line.site.cell == cell
             evidence = _evidence(line, turns, [n for n in left if fresh or _is_tied(n, line)])
             whole = [turn for turn in turns if turn.outputs is not None]
             for form in forms_of(whole[-1]) if whole else ():
                 tried = form.usual == usual and (line, form.metric) not in found
-                if tried and _is_confirmed(form, turns, evidence, exact=exact):
+                # The scores of training passes matter only beside those of other rows.
+                if (
+                    tried
+                    and (scoring or form.metric in wanted)
+                    and _is_confirmed(form, turns, evidence, exact=exact)
+                ):
                     found[line, form.metric], shown = form, _claimed(form, turns, evidence)
                     claimed, evidence = claimed | shown, evidence.without(shown)
     return [(line, form) for (line, _), form in found.items()], claimed
@@ -77,7 +86,7 @@ def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]) -> _E
         if not _is_tied(number, line) and number.resolution > _COARSEST_UNTIED:
             continue
         if number.at is None:
-            kept.append(number)
+            kept += [number] * (number.among <= _SCORES_PER_TURN * (len(turns) + 4))
         # What is shown in the middle of a pass is about its batches.
         elif (count := bisect_right(ends, number.at)) and number.at < starts[count]:
             after[turns[count - 1]].append(number)
@@ -116,7 +125,12 @@ def _probes(turns: Sequence[Turn]) -> list[Turn]:
 def _shows(number: Shown, value: float, form: Form) -> bool:
     unit = number.unit_for(value)
     # Whole percentages are often cut off, not rounded.
-    cut = _counts_rows(number, form) and 1 < number.value == math.floor(100 * np.nan_to_num(value))
+    cut = (
+        _counts_rows(number, form)
+        and number.value > 1
+        and 0 <= 100 * value - number.value < 1
+        and number.value.is_integer()
+    )
     return cut or unit == 1 or (unit == 100 and form.metric.limits[1] == 1)
 
 
@@ -164,12 +178,19 @@ def records_of(
             outcome=record.outcome
             if turn in whole and turn.rows
             else Tally(form.metric, form.value(turn)),
-            fit=turn.fit and replace(turn.fit, epoch=turn.learning.epoch_at(turn.seen)),
+            fit=_fit_at(turn),
             identity=turn.identity,
             site=turn.site,
         )
         for turn in scored
     ]
+
+
+def _fit_at(turn: Turn) -> Fit | None:
+    """Return a turn's fit. A look before the first step belongs to the run that followed."""
+    learning = turn.learning
+    fit = turn.fit or (None if turn.seen else learning.fit)
+    return fit and replace(fit, epoch=learning.epoch_at(turn.seen))
 
 
 def _record(

@@ -12,8 +12,8 @@ from erm_magic.capture.networks.forms import forms_of
 from erm_magic.capture.networks.learning import rows_of
 from erm_magic.capture.networks.passes import Pass, Turn
 from erm_magic.capture.networks.tensors import to_array
-from erm_magic.capture.scoring import outputs_key
-from erm_magic.core.records.fingerprints import hash_rows, share_among
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.fingerprints import digest, share_among
 from erm_magic.core.records.rows import Part, Rows
 from erm_magic.core.records.scores import ModelIdentity
 
@@ -39,7 +39,8 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
     labels = [array for array in found if array is not None]
     labels = [a for i, a in enumerate(labels) if not any(np.array_equal(a, b) for b in labels[:i])]
     trains = done.trained or any(batch.table is None for batch in batches)
-    rows = None if trains else _rows(done, loader, last)
+    table = None if trains else to_array([batch.table for batch in batches])
+    rows = None if table is None else _rows(done, table, loader, last)
     if rows is None and not trains:
         return None
     fit, seen = (
@@ -51,21 +52,18 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
     identity = ModelIdentity(hash((done.line.learner.key, trained)), "forward")
     return Turn(
         *(done.site, done.began, done.ended, learning, fit, seen, done.mode),
-        replace(identity, outputs=outputs_key(outputs)) if rows else identity,
+        replace(identity, outputs=digest(outputs)) if rows else identity,
         *(rows, outputs, labels, [batch.n for batch in batches]),
+        table=0 if table is None else digest(table),
         shuffled=loader is not None and not _is_in_order(loader),
     )
 
 
-def _rows(done: Pass, loader: Any, last: Turn | None) -> Rows | None:
-    if (table := to_array([batch.table for batch in done.batches])) is None:
-        return None
-    if last and last.rows and np.array_equal(last.rows.values, hash_rows(table)):
-        rows = last.rows
-        if last.fit and done.fit and last.fit.sample is done.fit.sample:
-            return rows
-    else:
-        rows = rows_of(table, copied=table.dtype.kind == "f" and table.size <= _MOST_VALUES)
+def _rows(done: Pass, table: Array, loader: Any, last: Turn | None) -> Rows:
+    rows = last.rows if last and last.table == digest(table) else None
+    if rows and last and last.fit and done.fit and last.fit.sample is done.fit.sample:
+        return rows
+    rows = rows or rows_of(table, copied=table.dtype.kind == "f" and table.size <= _MOST_VALUES)
     if loader is not None:
         # Rows that are altered at random are still the same rows each time.
         start = (

@@ -1,5 +1,6 @@
 """Join a network's calls with the loaders' batches, the losses and the gradients around them."""
 
+import sys
 import weakref
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -31,7 +32,7 @@ class Networks:
 
     def __init__(self, models: Models, groups: Groups) -> None:
         self.clock = 0
-        self.reported: list[Shown] = []
+        self._reported: list[Shown] = []
         self._models, self._groups, self._learnings = models, groups, Learnings()
         self._feeds: list[Feed] = []
         self._open: dict[Hashable, Pass] = {}
@@ -44,8 +45,8 @@ class Networks:
         self._trained: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._held = 0
 
-    def add(self, fact: facts.NetworkFact, site: CallSite, around: Surroundings) -> None:
-        """Take in one fact."""
+    def add(self, fact: facts.BatchFact) -> None:
+        """Take in a fact about what goes on around a network's call."""
         match fact:
             case facts.Iterating(loader, iterator):
                 feed = Feed(weakref.ref(loader), weakref.ref(iterator))
@@ -56,25 +57,27 @@ class Networks:
                 if (found := next(fed, None)) is not None:
                     found.batch = batch
                     self._feeds.sort(key=lambda feed: feed is not found)
-            case facts.Forwarded():
-                self._forwarded(fact, site, around)
             case facts.Compared(target) if self._latest and tensors.is_plain(target):
                 if self._latest.target is None and tensors.may_be_labels(target, self._latest.n):
                     self._latest.target = target.detach().clone()
             case facts.Differentiated(loss) if self._awaited and loss.grad_fn is not None:
                 self._learn(loss)
-            case facts.Reported(values):
-                self.reported += [
-                    Shown(v, 0.0, around.clues, displayed=True, at=self.clock) for v in values
-                ]
 
-    def _forwarded(self, fact: facts.Forwarded, site: CallSite, around: Surroundings) -> None:
+    def report(self, fact: facts.Reported, around: Surroundings) -> None:
+        """Take in the numbers that a library gave."""
+        clues = around.clues
+        self._reported += [Shown(v, 0.0, clues, displayed=True, at=self.clock) for v in fact.values]
+
+    def forwarded(self, fact: facts.Forwarded, site: CallSite, around: Surroundings) -> None:
+        """Take in a call of a network."""
         output, self._latest = tensors.output_in(fact.output), None
         if output is None or tensors.is_being_traced(output):
             return
-        n, given = len(output), list(tensors.named_parts(fact.arguments))
+        n, given = output.shape[0], list(tensors.named_parts(fact.arguments))
         inputs = [
-            t for name, t in given if len(t) == n and t.numel() and not tensors.is_label_name(name)
+            t
+            for name, t in given
+            if t.shape[0] == n and t.numel() and not tensors.is_label_name(name)
         ]
         if not inputs:
             return
@@ -89,14 +92,11 @@ class Networks:
         labels = labels or (
             tensors.labels_in(feed.batch, n) if feed else labels_near(running.line, around, n)
         )
-        learning, learns = running.learning, output.grad_fn is not None
-        # Training rows that have been read before need not be read again.
-        known = (feed and feed.loader() in learning.loaders) or (
-            learning.is_full and running.trained
-        )
-        table = None if known and learns else tensors.table_of(inputs)
+        learns = output.grad_fn is not None
+        table = None if learns and running.is_known else tensors.table_of(inputs)
         copies = [tensor.detach().clone() for tensor in labels]
-        self._latest = batch = Batch(n, table, tensors.copy_of_output(output), copies)
+        batch = Batch(n, table, tensors.copy_of_output(output), copies)
+        self._latest = None if table is None and labels else batch
         running.add(batch, self.clock)
         # A gradient on the inputs themselves explains or attacks the network.
         if learns and not (inputs[0].requires_grad and inputs[0].is_leaf):
@@ -114,25 +114,27 @@ class Networks:
             # With no loader, calls in a row on other rows are the batches of one pass.
             goes_on = running.ended == self.clock - 1 and running.first_input() is not first
             if feed or (goes_on and (running.trained or not running.learning.stepped)):
+                running.is_known = running.is_known and bool(feed)
                 return running
         self.settle(place)
         if (weights := tensors.weights_key(model)) is None or site.cell is None:
             return None
-        learning, loader = self._learnings.of(model, weights, site.cell), feed and feed.loader()
-        key = (
-            *place,
-            learning.run,
-            len(first) if feed is None else 0,
-            loader and loader in learning.loaders,
+        learning, loader = (
+            self._learnings.of(model, weights, site.cell),
+            feed.loader() if feed else None,
         )
+        key = *place, len(first) if loader is None else id(loader.dataset)
         if key not in self._lines:
             if len(self._lines) >= _MOST_LINES:
                 del self._lines[next(iter(self._lines))]
             self._lines[key] = line_at(model, loader, first, site, around)
         self._open[place] = running = Pass(
             *(self._lines[key], site, weakref.ref(model), learning, feed, weakref.ref(first)),
-            *(self.clock, tensors.left_on(model), learning.fit, learning.seen),
+            *(self.clock, None, learning.fit, learning.seen),
         )
+        running.is_known = learning.knows(first if loader is None else loader)
+        if not (running.is_known and sys.modules["torch"].is_grad_enabled()):
+            running.mode = tensors.left_on(model)
         return running
 
     def _learn(self, loss: Any) -> None:
@@ -145,6 +147,8 @@ class Networks:
             target = next((tensor for tensor in labels if tensor is not None), None)
             if batch.table is not None and target is not None and not learning.is_full:
                 learning.add(batch.table, target)
+                if running.feed is None and running.n == batch.n:
+                    learning.remember(running.first_input())
             batch.table = None
             if (model := running.model()) is not None:
                 self._trained[id(model)] = model
@@ -203,11 +207,11 @@ class Networks:
         lines, labels_of = self._turns, self._models.lineage.labels
         for turn in (turn for turns in lines.values() for turn in turns[-1:]):
             turn.site = replace(turn.site, cell=cell)
-        found, claimed = confirm(lines, [*self.reported, *numbers], cell)
+        found, claimed = confirm(lines, [*self._reported, *numbers], cell)
         # A number may be worked out from the counts in a later cell.
         unused = [line for line in lines if lines[line][-1].rows and line not in dict(found)]
         self._turns = {line: lines[line][-1:] for line in unused[-_MOST_CARRIED:]}
-        self.reported, self._held = [], 0
+        self._reported, self._held = [], 0
         made = (
             records_of(line, lines[line], form, labels_of, self._groups) for line, form in found
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.memory import PerFit
-from erm_magic.capture.networks.tensors import to_array
+from erm_magic.capture.networks.tensors import is_plain, to_array, version_of
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import columns_of
 from erm_magic.core.records.fingerprints import hash_rows, pair, share_among
@@ -50,6 +50,7 @@ class Learning:
     per_epoch: int = 0
     scored: Array | None = None
     _waiting: list[tuple[Any, Any]] = field(default_factory=list)
+    _tensor: tuple["weakref.ref[Any]", int] | None = None
     _cells: int = 0
     _known: tuple[Array | None, Array] | None = None
 
@@ -57,6 +58,16 @@ class Learning:
     def is_full(self) -> bool:
         """Whether further rows are left unread."""
         return self.fit is not None and not self.fit.complete
+
+    def knows(self, rows: Any) -> bool:
+        """Whether a loader's rows, or a tensor's, are among the training rows."""
+        if self._tensor and self._tensor[0]() is rows:
+            return self._tensor[1] == version_of(rows)
+        return not is_plain(rows) and rows in self.loaders
+
+    def remember(self, tensor: Any) -> None:
+        """Take note of a whole tensor that it was trained on, as it will be on each epoch."""
+        self._tensor = None if tensor is None else (weakref.ref(tensor), version_of(tensor))
 
     def epoch_at(self, seen: int) -> float:
         """Return how many passes over the training rows that many rows are."""
@@ -84,6 +95,7 @@ class Learning:
             # Training has moved on to rows that were scored, as in the next fold.
             earlier = (*fit.earlier, fit.sample)[-_MOST_EARLIER:]
             self.run, self.scored, self._known = next(_runs), None, None
+            self.loaders = weakref.WeakSet()
             self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)
         values: Array | None = table if table.dtype.kind == "f" else None
         hashes = sample.rows.values

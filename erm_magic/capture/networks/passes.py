@@ -60,7 +60,10 @@ class Line:
 
 @dataclass(eq=False)
 class Pass:
-    """The batches so far. ``began`` and ``ended`` count the calls of networks in the cell."""
+    """The batches so far. ``began`` and ``ended`` count the calls of networks.
+
+    ``is_known`` says that the network has been trained on these rows, which need no reading.
+    """
 
     line: Line
     site: CallSite
@@ -75,6 +78,7 @@ class Pass:
     ended: int = 0
     n: int = 0
     trained: bool = False
+    is_known: bool = False
     batches: list[Batch] = field(default_factory=list)
     _cells: int = 0
 
@@ -103,7 +107,7 @@ class Turn:
         The network's outputs, each array that may be the labels, and the sizes of the batches.
         All are let go once every score that the user may have taken from them is in ``values``.
     rows
-        None for a pass that trained.
+        None for a pass that trained. ``table`` is a hash of them all.
     """
 
     site: CallSite
@@ -119,6 +123,7 @@ class Turn:
     labels: list[Array]
     sizes: list[int]
     shuffled: bool = False
+    table: int = 0
     values: dict[Hashable, float] = field(default_factory=dict)
 
     @property

@@ -6,6 +6,7 @@ import re
 import sys
 from collections import UserDict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ def named_parts(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from named_parts(part, str(place))
 
 
+@functools.lru_cache(maxsize=256)
 def is_label_name(name: str) -> bool:
     """Whether a key or a variable is named as labels are."""
     return bool(_LABELS.search(name))
@@ -61,15 +63,14 @@ def is_label_name(name: str) -> bool:
 
 def labels_in(batch: Any, n: int) -> list[Any]:
     """Return the tensors of a loader's batch that may be the labels of its ``n`` rows."""
-    parts = [(name, part) for name, part in named_parts(batch) if may_be_labels(part, n)]
+    parts = list(named_parts(batch))
     named = [part for name, part in parts if is_label_name(name)]
-    first = next(named_parts(batch), (None, None))[1]
-    return named or [part for _, part in reversed(parts) if part is not first]
+    return [part for part in named or [part for _, part in parts[:0:-1]] if may_be_labels(part, n)]
 
 
 def has_rows(batch: Any, n: int) -> bool:
     """Whether a loader's batch has ``n`` rows."""
-    return any(len(part) == n for _, part in named_parts(batch))
+    return any(part.shape[0] == n for _, part in named_parts(batch))
 
 
 def may_be_labels(tensor: Any, n: int) -> bool:
@@ -89,7 +90,7 @@ def output_in(result: Any) -> Any:
 
 def copy_of_output(output: Any) -> Any:
     """Return a copy of the outputs, or of each row's largest if there are very many."""
-    rows = output.detach().reshape(len(output), -1)
+    rows = output.detach() if output.ndim == 2 else output.detach().reshape(len(output), -1)
     return rows.argmax(1, keepdim=True) if rows.shape[1] > WIDEST_OUTPUT else rows.clone()
 
 
@@ -128,12 +129,24 @@ def to_array(batches: Sequence[Any]) -> Array | None:
 
 def weights_key(model: Any) -> int | None:
     """Return a hash that changes whenever a network learns, or None if it has no weights."""
-    weights = list(sys.modules["torch"].nn.Module.parameters(model))
-    learning = [tensor for tensor in weights if tensor.requires_grad] or weights
-    if not learning or not is_plain(learning[-1].detach().reshape(-1)):
+    last = list(islice((w for w in _weights_backwards(model) if w.requires_grad), 2))
+    ends = [w.detach() for w in last or islice(_weights_backwards(model), 2)]
+    if not ends or any(type(w) is not sys.modules["torch"].Tensor or w.is_meta for w in ends):
         return None
-    ends = (tensor.detach().reshape(-1)[:16].tolist() for tensor in learning[-2:])
-    return hash(tuple(map(str, ends)))
+    return hash(tuple(tuple(w.reshape(-1)[:16].tolist()) for w in ends))
+
+
+def _weights_backwards(model: Any) -> Iterator[Any]:
+    """Yield the last layer's weights first. The public way goes through all the others."""
+    held = vars(model)
+    for child in reversed(list(held["_modules"].values())):
+        yield from () if child is None else _weights_backwards(child)
+    yield from (w for w in reversed(list(held["_parameters"].values())) if w is not None)
+
+
+def version_of(tensor: Any) -> int:
+    """Return a number that rises whenever a tensor is changed in place."""
+    return 0 if tensor.is_inference() else int(tensor._version)
 
 
 def left_on(model: Any) -> str | None:
