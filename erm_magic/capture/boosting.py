@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from erm_magic.capture.calls import Call
-from erm_magic.capture.facts import Curve, Evaluated, Sliced
+from erm_magic.capture.facts import Sliced
+from erm_magic.capture.log_facts import Curve, Evaluated
 
 # The values of each metric on each set of rows, by their names.
 Log = Mapping[str, Mapping[str, Sequence[float]]]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from erm_magic.capture import facts
+from erm_magic.capture import log_facts
 from erm_magic.capture.arrays import snapshot
 from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.groups import Groups
@@ -47,7 +47,7 @@ _ROUNDING, _LEAST_ROUNDING = 1e-6, 0.01
 class _Set:
     """The rows of one log. ``X`` and ``truth`` are None where they are not at hand.
 
-    ``stops`` is as on `facts.Used`, and None if the model is not known to have used them.
+    ``stops`` is as on `log_facts.Used`, and None if the model is not known to have used them.
     """
 
     sample: Sample
@@ -67,10 +67,10 @@ class Logs:
         self._outputs: dict[int, Array | None] = {}
 
     def records(
-        self, fact: facts.Logged | facts.LoggedFolds, earlier: Sequence[Record]
+        self, fact: log_facts.Logged | log_facts.LoggedFolds, earlier: Sequence[Record]
     ) -> list[Record]:
         """Return a record for each metric. ``earlier`` are the cell's records so far."""
-        if isinstance(fact, facts.LoggedFolds):
+        if isinstance(fact, log_facts.LoggedFolds):
             return list(self._validations(fact))
         before = {r.run.key for r in earlier if r.run and r.site.frames == self._site.frames}
         fit = self._models.fit_of(fact.model)
@@ -92,13 +92,13 @@ class Logs:
         found = [r for c in curves[:_MOST_CURVES] if (r := self._holdout(fact, rows, c))]
         return [_carried_on(record, earlier) for record in _without_plain_loss(found)]
 
-    def _set(self, fact: facts.Logged, given: Any) -> _Set | None:
-        if isinstance(given, facts.Unread):
+    def _set(self, fact: log_facts.Logged, given: Any) -> _Set | None:
+        if isinstance(given, log_facts.Unread):
             numbers = hash_rows(np.arange(given.n)) + np.uint64(given.key % 2**63)
             rows = Rows(numbers, numbers, hashed=False)
             stops = self._use(fact, given.data)
             return _Set(Sample(None, rows), for_validation=bool(fact.steps or stops), stops=stops)
-        if isinstance(given, facts.HeldBack):
+        if isinstance(given, log_facts.HeldBack):
             held = self._models.held_back(fact.model)
             return _Set(held, (given.X, given.X), snapshot(given.y), True) if held else None
         (X, y), named = given, self._around.names_validation
@@ -110,16 +110,18 @@ class Logs:
         meant = (part for part in (X, data, y) if part is not None)
         return _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y))
 
-    def _use(self, fact: facts.Logged, data: Any) -> bool | None:
+    def _use(self, fact: log_facts.Logged, data: Any) -> bool | None:
         model, stops = self._models.unread.get(data) or (None, None)
         return stops if model == id(fact.model) else None
 
-    def _holdout(self, fact: facts.Logged, rows: _Set, curve: facts.Curve) -> Holdout | None:
+    def _holdout(
+        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.Curve
+    ) -> Holdout | None:
         values = np.array(curve.values, float)
         if len(values) != max(1, len(fact.steps)) or not np.isfinite(values).any():
             return None
-        held = fact.held % len(values)
-        if (metric := self._metric(fact, rows, curve, held)) is None:
+        held = None if fact.held is None else fact.held % len(values)
+        if (metric := self._metric(fact, rows, curve, held or 0)) is None:
             return None
         best = int(merits(values, metric).argmax())
         whole = {
@@ -128,7 +130,8 @@ class Logs:
             if (scored := self._confirmed(fact, rows, curve, at, [metric]))
         }
         tried = any(outputs is not None for outputs in self._outputs.values())
-        plain = bool(whole) or not (fact.weighted or tried)
+        wide = rows.truth is not None and rows.truth.ndim > 1
+        plain = bool(whole) or not (fact.weighted or tried or wide)
         outcome = whole.get(best) or _aggregate(metric, values[best], len(rows.sample) * plain)
         record = self._record(fact, rows, outcome)
         if not fact.steps:
@@ -142,7 +145,9 @@ class Logs:
         run = Run(key, record.identity.fit, fact.unit, *arrays, best, held, whole, logged=True)
         return replace(record, run=replace(run, aside=not metric.base))
 
-    def _metric(self, fact: facts.Logged, rows: _Set, curve: facts.Curve, at: int) -> Metric | None:
+    def _metric(
+        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.Curve, at: int
+    ) -> Metric | None:
         """Return the library's stock metric, or one that reproduces the user's, or a bare name."""
         if curve.metric is not None:
             return METRICS[curve.metric]
@@ -156,7 +161,12 @@ class Logs:
         return replace(UNNAMED, name=name, higher_is_better=curve.rises)
 
     def _confirmed(
-        self, fact: facts.Logged, rows: _Set, curve: facts.Curve, at: int, metrics: Sequence[Metric]
+        self,
+        fact: log_facts.Logged,
+        rows: _Set,
+        curve: log_facts.Curve,
+        at: int,
+        metrics: Sequence[Metric],
     ) -> Scored | None:
         """Return a look row by row, if predicting again gives the number that was logged."""
         if fact.outputs is None or rows.truth is None:
@@ -176,7 +186,9 @@ class Logs:
                     return replace(scored, value=value)
         return None
 
-    def _record(self, fact: facts.Logged, rows: _Set, outcome: Scored | Counts | Tally) -> Holdout:
+    def _record(
+        self, fact: log_facts.Logged, rows: _Set, outcome: Scored | Counts | Tally
+    ) -> Holdout:
         learner, sample, fit = learner_of(fact.model), rows.sample, self._models.fit_of(fact.model)
         label, value = self._around.label_of(fact.model), np.array([outcome.value])
         if sample.inputs is None:
@@ -197,7 +209,7 @@ class Logs:
             found = replace(found, stopped=rows.stops, on_training_rows=not rows.stops)
         return replace(found, identity=identity)
 
-    def _validations(self, fact: facts.LoggedFolds) -> Iterator[CrossValidation]:
+    def _validations(self, fact: log_facts.LoggedFolds) -> Iterator[CrossValidation]:
         source, log = fact.source, FoldLog()
         if source is None or source.y is None:
             return
@@ -230,13 +242,13 @@ class Logs:
                 )
 
 
-def _affordable(fact: facts.Logged, best: int, n: int) -> list[int]:
+def _affordable(fact: log_facts.Logged, best: int, n: int) -> list[int]:
     """Return the places at which to predict again. A network has only the weights that it holds."""
     count = max(1, len(fact.steps))
     if not fact.cost:
-        return [fact.held % count]
+        return [] if fact.held is None else [fact.held % count]
     places = worth_keeping(count, best, n)
-    work = np.cumsum([_WORK_PER_CALL + n * fact.cost * (at + 1) for at in places[1:]])
+    work = np.cumsum([_WORK_PER_CALL + n * fact.cost * (fact.steps[at] + 1) for at in places[1:]])
     return places[: 1 + int(np.searchsorted(work, _MOST_WORK))]
 
 

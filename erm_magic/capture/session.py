@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from erm_magic.capture import facts, validations
+from erm_magic.capture import facts, log_facts, validations
 from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.attribution import Derivation, Prediction
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
@@ -150,12 +150,12 @@ class Session:
                 self._measured(fact, site, around, wrapped=call.wrapped)
             case facts.Counted():
                 self._counted(fact, site, around)
-            case facts.Logged() | facts.LoggedFolds():
+            case log_facts.Logged() | log_facts.LoggedFolds():
                 logs = Logs(self.models, self.groups, site, around)
                 self._now.scores.records += logs.records(fact, self._now.scores.records)
-            case facts.Used():
+            case log_facts.Used():
                 self.models.unread.put(fact.data, (id(fact.model), fact.stops), changing=True)
-            case facts.Suggested():
+            case log_facts.Suggested():
                 self._now.scores.trial = next_trial(self._now.scores.trial, fact)
             case facts.Validated() if fact.source and rows_in(fact.y) == len(fact.source.rows):
                 self._validation(fact, call.folds, site, around)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from erm_magic.capture.facts import Suggested
+from erm_magic.capture.log_facts import Suggested
 from erm_magic.capture.scoring import try_score
 from erm_magic.capture.shown import Shown
 from erm_magic.core.metrics import METRICS, Scored

@@ -101,7 +101,8 @@ def test_reading_a_log_changes_neither_the_model_nor_what_is_printed(watch, shel
     assert (shell.ev("state"), untimed[1], plain.stderr) == (state, untimed[0], watched.stderr)
 
 
-def test_catboosts_table_gives_the_interval_of_its_real_folds(watch, shell):
+def test_catboosts_table_gives_the_interval_of_its_real_folds(watch, shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # It writes the folds' models to files.
     pytest.importorskip("catboost")
     ran = watch("""import catboost
 settings = dict(loss_function="RMSE", iterations=1, thread_count=1, allow_writing_files=False)

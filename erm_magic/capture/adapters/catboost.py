@@ -6,16 +6,8 @@ from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
 from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
-from erm_magic.capture.facts import (
-    Curve,
-    Fact,
-    Fitted,
-    Labelled,
-    Logged,
-    LoggedFolds,
-    Training,
-    Wrapped,
-)
+from erm_magic.capture.facts import Fact, Fitted, Labelled, Training, Wrapped
+from erm_magic.capture.log_facts import Curve, Logged, LoggedFolds
 
 _STOCK = {"RMSE": "rmse", "MAE": "mae", "R2": "r2", "Logloss": "log_loss", "MultiClass": "log_loss"}
 _STOCK |= {"Accuracy": "accuracy", "ZeroOneLoss": "error_rate", "AUC": "roc_auc", "MCC": "mcc"}
@@ -75,18 +67,25 @@ def _logged(model: Any, arguments: Mapping[str, Any]) -> Iterator[Fact]:
     scores = log.get("validation" if len(sets) == 1 else f"validation_{len(sets) - 1}", {})
     stock, first = _stock(used | model.get_params()), used.get("eval_metric")
     names = sorted(scores, key=lambda name: name != first)
-    if not names or (count := len(scores[names[0]])) < model.tree_count_:
-        return  # Only some rounds were scored.
+    if not names:
+        return
+    count, total = len(scores[names[0]]), used["iterations"]
+    period = arguments.get("metric_period") or model.get_params().get("metric_period") or 1
+    spaced = sorted({*range(0, total, period), total - 1})
+    # Its overfitting detector scores every round, whatever the period.
+    steps = spaced if len(spaced) == count and "od_wait" not in used else list(range(count))
+    if model.tree_count_ - 1 not in steps:
+        return
     curves = [Curve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
 
     def outputs(given: tuple[Any, Any], at: int) -> Any:
-        if at >= model.tree_count_ or not is_stock(model):
+        if steps[at] >= model.tree_count_ or not is_stock(model):
             return None
-        return model.predict(given[0], prediction_type="RawFormulaVal", ntree_end=at + 1)
+        return model.predict(given[0], prediction_type="RawFormulaVal", ntree_end=steps[at] + 1)
 
     weighted = any(used.get(name) for name in _WEIGHING) or _weights(sets[-1][0]) is not None
-    held = model.tree_count_ - 1
-    yield Logged(model, [(sets[-1], curves)], range(count), "round", held, outputs, 1, weighted)
+    held = steps.index(model.tree_count_ - 1)
+    yield Logged(model, [(sets[-1], curves)], steps, "round", held, outputs, 1, weighted)
 
 
 def _weights(pool: Any) -> Any:

@@ -9,18 +9,8 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
-from erm_magic.capture.facts import (
-    HELD_BACK,
-    Curve,
-    Fact,
-    HeldBack,
-    Labelled,
-    Loaded,
-    Logged,
-    Training,
-    Unread,
-    Used,
-)
+from erm_magic.capture.facts import HELD_BACK, Fact, Labelled, Loaded, Training
+from erm_magic.capture.log_facts import Curve, HeldBack, Logged, Unread, Used
 
 # Keras's own metrics and losses, by the names of their classes and functions, in small letters.
 _LABELS = ("binary", "categorical", "sparsecategorical")
@@ -105,7 +95,8 @@ def _fit(call: Call, history: Any) -> Iterator[Fact]:
     X, y = labelled(given["x"]) if given["y"] is None else (given["x"], given["y"])
     if call.source is None:
         yield Used(model, X if y is None else y)
-    for X, y in _training(model, given).stopped_on:
+    for rows in _training(model, given).stopped_on:
+        X, y = (model, None) if rows is HELD_BACK else rows
         yield Used(model, X if y is None else y, stops=True)
     yield from _logged(model, given, history)
 
@@ -119,20 +110,23 @@ def _logged(model: Any, given: Mapping[str, Any], history: Any) -> Iterator[Fact
         e + 1 for e in epochs if (e + 1 in often if type(often) is list else (e + 1) % often == 0)
     ]
     places, log = [epochs.index(step - 1) for step in steps], history.history
+    last = model.get_metrics_result().get("loss") if isinstance(rows, Unread) else None
+    if last is not None and last != log.get("val_loss", [None])[-1]:
+        return  # The last pass, whose rows were counted, was on other rows.
     weighs = given.get("class_weight") is not None or given.get("sample_weight") is not None
     curves = [
         _curve(name, metric, log[f"val_{name}"])
         if weighs and name == "loss"
         else _curve(name, metric, log[f"val_{name}"], [log[name][i] for i in places])
-        for name, metric in _metrics(model).items()
+        for name, metric in _metrics(model, given["y"]).items()
         if f"val_{name}" in log
     ]
     restored = [c for c in _callbacks(given) if getattr(c, "best_weights", None) is not None]
     held = restored[-1].best_epoch + 1 if restored else epochs[-1] + 1
     weighted = len(data) > 2 if type(data) in (list, tuple) else data is None and weighs
-    if held in steps:
-        outputs = _outputs(model, _MOST_CELLS * len(epochs))
-        place = steps.index(held)
+    place = steps.index(held) if held in steps else None
+    outputs = None if place is None else _outputs(model, _MOST_CELLS * len(epochs))
+    if steps:
         yield Logged(model, [(rows, curves)], steps, "epoch", place, outputs, weighted=weighted)
 
 
@@ -140,8 +134,11 @@ def _validation_rows(model: Any, given: Mapping[str, Any]) -> Labelled | HeldBac
     X, y, share = given["x"], given["y"], given.get("validation_split")
     if (data := given.get("validation_data")) is not None:
         return _rows(model, _labelled(data), given.get("validation_steps"))
-    if not share or not hasattr(X, "shape") or given.get("validation_steps"):
+    if not share or given.get("validation_steps"):
         return None
+    if not hasattr(X, "shape"):  # Several inputs, of which the rows are only counted.
+        rows = _rows(model, (model, None), None)
+        return replace(rows, key=hash((id(y), share))) if isinstance(rows, Unread) else None
     cut = math.floor(len(X) * (1 - share))
     X, y = (getattr(part, "iloc", part)[cut:] for part in (X, _classes(y)))
     return HeldBack(X, y)
@@ -156,10 +153,14 @@ def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | 
         return None if steps else rows
     if y is None and steps and steps > _batches(X):
         return None
-    counted = {float(m.count.value) for m in _flat(model.metrics) if hasattr(m, "count")}
-    if len(counted) != 1 or (n := counted.pop()) < 1 or n % 1:
+    if len(counted := _counts(model)) != 1 or (n := counted.pop()) < 1 or n % 1:
         return None
     return Unread(int(n), id(data := X if y is None else y), data)
+
+
+def _counts(model: Any) -> set[float]:
+    """Return how many things the last pass averaged its metrics over. The loss counts rows."""
+    return {float(m.count.value) for m in _flat(model.metrics) if hasattr(m, "count")}
 
 
 def _batches(data: Any) -> int:
@@ -177,7 +178,7 @@ def _evaluate(call: Call, _: Any) -> Iterator[Fact]:
     rows = _rows(model, _labelled(X if y is None else (X, y)), given.get("steps"))
     if rows is not None and given.get("sample_weight") is None:
         results = model.get_metrics_result()
-        curves = [_curve(k, m, [results[k]]) for k, m in _metrics(model).items() if k in results]
+        curves = [_curve(k, m, [results[k]]) for k, m in _metrics(model, y).items() if k in results]
         yield Logged(model, [(rows, curves)], outputs=_outputs(model, _MOST_CELLS))
 
 
@@ -191,10 +192,12 @@ def _flat(metrics: Sequence[Any]) -> list[Any]:
     return [one for m in metrics for one in (m.metrics if m.name == "compile_metrics" else [m])]
 
 
-def _metrics(model: Any) -> dict[str, str | None]:
+def _metrics(model: Any, y: Any) -> dict[str, str | None]:
     """Return our name for each metric that the model reports, or None. The loss comes last."""
     shapes = [output.shape for output in getattr(model, "outputs", None) or ()]
-    if len(shapes) > 1 or any(len(shape) > 2 for shape in shapes):
+    if not shapes and hasattr(y, "shape"):  # A subclass does not declare its outputs.
+        shapes = [tuple(y.shape)]
+    if len(shapes) != 1 or len(_counts(model)) > 1 or any(len(shape) > 2 for shape in shapes):
         return {}  # Its scores are means over more than rows.
     single = all(shape[1:] in ((), (1,)) for shape in shapes)
     found = {m.name: _stock(m, single=single) for m in _flat(model.metrics) if m.name != "loss"}

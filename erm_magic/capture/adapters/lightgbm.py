@@ -7,18 +7,8 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.boosting import Log, curves_of, fold_curves, log_of, parts_in, results_in
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import (
-    Evaluated,
-    Fact,
-    Fitted,
-    Labelled,
-    Logged,
-    LoggedFolds,
-    Opened,
-    Sliced,
-    Training,
-    Wrapped,
-)
+from erm_magic.capture.facts import Fact, Fitted, Labelled, Sliced, Training, Wrapped
+from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds, Opened
 
 _STOPPING_ROUNDS = (
     "early_stopping_round",

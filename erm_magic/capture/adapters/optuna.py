@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Suggested
+from erm_magic.capture.facts import Fact
+from erm_magic.capture.log_facts import Suggested
 
 
 def _suggested(call: Call, value: Any) -> Iterator[Fact]:

@@ -8,7 +8,8 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Curve, Fact, Labelled, Loaded, Logged, Training, Unread, Used
+from erm_magic.capture.facts import Fact, Labelled, Loaded, Training
+from erm_magic.capture.log_facts import Curve, Logged, Unread, Used
 
 # What its stock classifiers' own ``get_loss`` makes of a criterion with no weights.
 _LOG_LOSSES = ("NLLLoss", "CrossEntropyLoss", "BCEWithLogitsLoss")

@@ -6,16 +6,8 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
 from erm_magic.capture.boosting import Log, curves_of, fold_curves, log_of, parts_in, results_in
 from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
-from erm_magic.capture.facts import (
-    Evaluated,
-    Fact,
-    Fitted,
-    Labelled,
-    Logged,
-    LoggedFolds,
-    Training,
-    Wrapped,
-)
+from erm_magic.capture.facts import Fact, Fitted, Labelled, Training, Wrapped
+from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds
 
 # Its "aucpr" interpolates, and so is not average precision.
 _STOCK = {"rmse": "rmse", "mae": "mae", "mape": "mape", "auc": "roc_auc"}

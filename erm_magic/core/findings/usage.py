@@ -67,7 +67,9 @@ def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -
     count, interval, alone = evaluation.candidates, evaluation.interval, evaluation.alone
     if count < 2:
         return None
-    noun = "model" if evaluation.counted in (None, "look") else evaluation.counted
+    noun = (
+        "models, epochs or round" if evaluation.counted == "look" else evaluation.counted or "model"
+    )
     scored = f"{count:,} {noun}s have been scored on these {evaluation.n:,} rows"
     wider = (
         interval is not None
