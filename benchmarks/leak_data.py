@@ -28,7 +28,7 @@ Credit credit_data CreditCard Default DoctorVisits email fgl Gestation gpa2 Hitt
 iris Journals LakeHuron lynx mlc_churn Nile NMES1988 nottem OJ penguins PhDPublications Pima.te
 Pima.tr Pima.tr2 Prestige Salaries SaratogaHouses sleep75 SLID SmokeBan stackoverflow sunspot.month
 sunspot.year sunspots SwissLabor TitanicSurvival treering UKDriverDeaths Wage WWWusage Affairs
-drivers email50 email_test"""
+drivers email50 email_test CPS1988 satgpa gas gasoline gold goog hyndsight manaus MelTemp usmelec"""
 
 
 def is_target(column, text):

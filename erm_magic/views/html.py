@@ -5,6 +5,7 @@ text inherits the theme's colour, fills are translucent and pictures are data UR
 """
 
 import base64
+import re
 from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +18,14 @@ from erm_magic.views.card import Block
 def safe_text(value: object) -> Markup:
     """Escape text, and isolate dollar signs so that no pair is typeset as mathematics."""
     return escape(value).replace("$", Markup("<span>$</span>"))
+
+
+def _with_code(text: str) -> Markup:
+    """Escape text, and set the names that stand between backticks as code."""
+    parts = map(safe_text, re.split("`([^`]+)`", text))
+    return Markup("").join(
+        Markup("<code>%s</code>") % p if i % 2 else p for i, p in enumerate(parts)
+    )
 
 
 def _data_uri(content: str | bytes, mime: str) -> str:
@@ -32,6 +41,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"text": safe_text, "data_uri": _data_uri, "kind": lambda b: type(b).__name__}
+_templates.filters["with_code"] = _with_code
 _templates.globals["palette"] = palette
 
 

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.metrics import r2_score
-from sklearn.model_selection import train_test_split
+from sklearn.metrics import make_scorer, r2_score, roc_auc_score
+from sklearn.model_selection import cross_val_score, train_test_split
 
 import erm_magic as erm
 from erm_magic import cli
@@ -270,3 +270,44 @@ Ridge().fit(a[["area", "age"]], a.price).score(b[["area", "age"]], b.price)
 a, b = deep[:400], deep[400:]
 Ridge().fit(a[["area", "age"]], a.price).score(b[["area", "age"]], b.price)""")
     assert found(ran) >= {("non-iid-groups", "invalid"), ("non-iid-time", "note")}
+
+
+def test_a_table_that_is_listed_by_town_is_no_series():
+    rng = np.random.default_rng(0)
+    town = np.repeat(np.arange(40), 15)
+    X = pd.DataFrame(rng.normal(size=(40, 3))[town] + rng.normal(0, 0.3, (600, 3)))
+    y = X[0] + X[1] + rng.normal(0, 0.5, 600)
+    assert y.autocorr() > 0.7
+    Xa, Xb, ya, yb = train_test_split(X, y, random_state=0)
+    assert not erm.bound(Ridge().fit(Xa, ya), Xb, yb, train=(Xa, ya)).findings
+
+
+def test_a_cross_validation_says_what_a_simple_model_gets_without_the_target(watch, shell):
+    cell = "df = houses()\ncv = KFold(2, shuffle=True, random_state=0)\n"
+    ran = watch(cell + "cross_val_score(Ridge(), df[['area', 'age', 'price']], df.price, cv=cv)")
+    df, cv = shell.user_ns["df"], shell.user_ns["cv"]
+    right = cross_val_score(Ridge(), df[["area", "age"]], df.price, cv=cv)
+    (finding,) = ran.reports[-1]["findings"]
+    assert "in one fold" in finding["message"]
+    assert np.abs(right - finding["honest_value"]).min() < 0.01
+
+
+def test_the_diagnosis_names_slips_before_it_blames_the_data():
+    df = encoded()
+    shuffled = erm.diagnose(Ridge(), df[["x"]], df.y.sort_values(), progress=False)
+    assert [f.code for f in shuffled.findings] == ["misaligned"]
+    assert shuffled.decomposition is None
+    zeros = erm.diagnose(Ridge(), df[["x"]], df.y.clip(0), metric="mape", progress=False)
+    assert "MAPE divides" in zeros.findings[0].message
+    scorer = make_scorer(roc_auc_score)
+    hard = erm.diagnose(DummyClassifier(), df[["x"]], df.y > 0, metric=scorer, progress=False)
+    assert "classes, not scores" in hard.findings[0].message
+
+
+def test_a_card_sets_a_column_name_as_code_and_escapes_it():
+    df = encoded().rename(columns={"level": "<b>level"})
+    Xa, Xb, ya, yb = train_test_split(df.drop(columns="y"), df.y, random_state=0)
+    card = erm.bound(Ridge().fit(Xa, ya), Xb, yb, train=(Xa, ya))._repr_mimebundle_()[0][
+        "text/html"
+    ]
+    assert "<code>&lt;b&gt;level</code>" in card

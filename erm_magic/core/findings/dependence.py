@@ -30,7 +30,7 @@ def order(case: Inspection) -> Iterator[Finding]:
         message = (
             f"The rows came from a frame that is sorted by `{column:.40}`, and the split mixed "
             "earlier and later ones. Will the model predict later rows? Then test on the latest: "
-            "shuffle=False, or TimeSeriesSplit. If not, say %erm_watch on --time none."
+            "shuffle=False, or TimeSeriesSplit. If not, run %erm_watch on --time none."
         )
         yield Finding("non-iid-time", "warning", message, len(times))
         return

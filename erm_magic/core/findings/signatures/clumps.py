@@ -16,10 +16,11 @@ from erm_magic.core.findings.signatures.table import (
     Sign,
     Table,
     codes_of,
+    correlation,
     group_means,
     quoted,
 )
-from erm_magic.core.records.columns import Floats, some
+from erm_magic.core.records.columns import Floats, is_coded, some
 from erm_magic.core.records.rows import Positions
 
 # An id has this many values, none with more than this share of the rows. Fewer are categories.
@@ -29,6 +30,8 @@ _SEEN, _AGREEMENT = 0.3, 0.3
 # A row's own group must leave this share of the loss that other groups do, by 3 standard errors.
 _OWN_GROUP, _CLEAR, _FEWEST_SCORED = 0.6, 3.0, 25
 _SAMPLED_ROWS, _SAMPLED_GROUPS, _SAMPLED_TESTS, _MOST_TRIED = 2500, 40, 400, 3
+# The mean targets of neighbouring numbers correlate this well on a scale, and not among ids.
+_SCALE = 0.8
 # Of many rows, only this many columns are sorted while watching.
 _MANY_ROWS, _MOST_SORTED = 20_000, 5
 
@@ -46,21 +49,28 @@ def groups(table: Table) -> Sign | None:
         if len(first) < _FEWEST_GROUPS or sizes.max() > _LARGEST_GROUP * len(y):
             continue
         within = ((y - means[codes]) ** 2).sum() / max(len(y) - len(first), 1)
-        if seen.mean() >= _SEEN and within < (1 - _AGREEMENT) * y.var():
+        agrees = seen.mean() >= _SEEN and within < (1 - _AGREEMENT) * y.var()
+        if agrees and not _is_scale(column[first], means):
             found.append((within, name, codes, seen))
     for _, name, codes, seen in sorted(found, key=lambda key: key[0])[:_MOST_TRIED]:
         if rival := _out_of_group(table, codes, seen):
             cause = (
-                f"{seen.mean():.0%} of the scored rows share their {name} with training rows, and "
-                "those give the label away, so the score may say little about a new one."
+                f"{seen.mean():.0%} of the scored rows share their {name} with training rows that "
+                f"have like labels, so the score may be too good for a new {name}."
             )
             typed = name.strip("`") if name.strip("`").isidentifier() else "COLUMN"
             fix = (
-                f"Will future rows have a new {name}? Then split by it, with GroupKFold, and say "
-                f"%erm_watch on --groups {typed}. If not, say --groups none."
+                "Will the model meet new ones? Then split with GroupKFold, and run "
+                f"%erm_watch on --groups {typed}. If not, run it with --groups none."
             )
             return Sign("non-iid-groups", "warning", cause, fix, rival=rival)
     return None
+
+
+def _is_scale(values: Floats, means: Floats) -> bool:
+    """Whether neighbouring values have like targets, as years do and ids do not."""
+    means = means[np.argsort(values)]
+    return not is_coded(values[:, None])[0] and correlation(means[1:], means[:-1]) > _SCALE
 
 
 def _keys(table: Table) -> Iterator[tuple[str, Floats]]:

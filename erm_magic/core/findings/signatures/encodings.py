@@ -33,7 +33,11 @@ _MANY_ROWS, _WEAKEST, _MOST_SORTED = 20_000, 0.03, 6
 _MOST_CLASSES, _MOST_KEYS = 5, 60
 # Labels whose exponential spreads wider than this were no logarithms.
 _LARGEST = 1e12
-_FIX = "Split first and take them from the training rows, or put a TargetEncoder in a Pipeline."
+# A lighter prior smooths nothing. A multiple of its weight is this close to a whole number.
+_LEAST_WEIGHT, _WHOLE = 1e-3, 1e-4
+# Rounding moves a value by half a step, and floating point by a little more.
+_HALF_STEP = 0.501
+_FIX = "Compute it from the training rows only, or put a TargetEncoder in a Pipeline."
 
 
 def target_means(table: Table) -> Sign | None:
@@ -45,21 +49,22 @@ def target_means(table: Table) -> Sign | None:
         for y in targets if table.classes is None or (values % 1).any() else ():
             if _may_be_means(codes, values, y) and (kind := _identity(table, codes, values, y)):
                 return _sign(table, j, kind, _key(table, j, y))
-        if sign := _rising(table, j, codes, values):
-            return sign
+        for y in targets if table.classes is None else targets[:1]:
+            if sign := _rising(table, j, codes, values, y):
+                return sign
     return None
 
 
-def _rising(table: Table, j: int, codes: Positions, values: Floats) -> Sign | None:
-    if not follows_means(codes, values, table.y):
+def _rising(table: Table, j: int, codes: Positions, values: Floats, y: Floats) -> Sign | None:
+    if not follows_means(codes, values, y):
         return None
-    if is_ranked(table, codes, values, table.y):
-        sign = _sign(table, j, "ranked by the mean target", _key(table, j, table.y))
-        return replace(sign, severity="warning")  # An order is no identity.
-    key = None if table.classes is None else _key(table, j, table.y)
-    if key and is_counted(table, key.codes[key.rows], table.X[:, j], table.y):
-        return _sign(table, j, "made from the counts of the classes", key)
-    return None
+    key = _key(table, j, y) if table.classes is not None else None
+    if key and is_counted(table, key.codes[key.rows], table.X[:, j], y):
+        return _sign(table, j, "computed from the class counts", key)
+    if not is_ranked(table, codes, values, y):
+        return None
+    sign = _sign(table, j, "in the order of the mean target", key or _key(table, j, y))
+    return replace(sign, severity="warning")  # An order is no identity.
 
 
 def _key(table: Table, j: int, y: Floats) -> Grouping | None:
@@ -152,7 +157,14 @@ def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str 
         return None
     if abs(correlation(v, m)) > SAME and len(np.unique(n)) > 1:
         return "the mean target, rescaled,"
-    if _is_smoothed(v, m, n, y.mean()):
+    # People shrink towards the overall mean, or the training mean; and a share, a half or nothing.
+    priors = y[table.train].mean(), 0.5, 0.0
+    others = (
+        priors
+        if (moved & mixed).sum() >= _FEWEST_ROUNDED and table.classes is not None
+        else priors[:1]
+    )
+    if any(_is_smoothed(v, m, n, prior) for prior in (y.mean(), *others)):
         return "the smoothed mean target"
     if _is_rounded(v, m, np.sqrt(squares[moved]) / n, y.std(), tolerance):
         return "the mean target, rounded,"
@@ -163,9 +175,14 @@ def _identity(table: Table, codes: Positions, values: Floats, y: Floats) -> str 
 
 def _is_smoothed(values: Floats, means: Floats, sizes: Positions, overall: float) -> bool:
     """With (sum + w · overall) / (n + w), categories that share a value give multiples of w."""
-    weights = sizes * (means - values) / (values - overall)
-    units = [weights / w for w in (np.median(weights), weights.min()) if 1e-3 < w < np.inf]
-    return any(np.mean((np.abs(u - u.round()) < 1e-4) & (u > 0.5)) > _NEARLY_ALL for u in units)
+    telling = np.abs(values - overall) > ROUNDING * np.abs(values).max()
+    if telling.sum() < _FEWEST_FITTED:
+        return False
+    weights = (sizes * (means - values) / (values - overall))[telling]
+    units = [weights / w for w in (np.median(weights), weights.min()) if _LEAST_WEIGHT < w < np.inf]
+    return any(
+        np.mean((np.abs(u - u.round()) < _WHOLE) & (u.round() >= 1)) > _NEARLY_ALL for u in units
+    )
 
 
 def _is_rounded(
@@ -177,7 +194,7 @@ def _is_rounded(
     telling = errors > 2 * step
     if step > _COARSEST * spread or telling.sum() < _FEWEST_ROUNDED:
         return False
-    return bool(np.mean(np.abs(values - means)[telling] <= 0.501 * step) > _NEARLY_ALL)
+    return bool(np.mean(np.abs(values - means)[telling] <= _HALF_STEP * step) > _NEARLY_ALL)
 
 
 def _median_identity(

@@ -38,11 +38,11 @@ _ONE_WAY = 0.4
 _OWN_STRETCH, _SURE = 0.4, 3.0
 # No listing makes a measurement this smooth, and beside one that is, less of a gain will do.
 _SEAMLESS, _OWN_IN_SERIES = 0.99, 0.7
-# Sorted folds matter if a class's share differs by this much between the two sides.
-_OTHER_SHARE = 0.25
+# Sorted folds matter if a class's share differs by this much between the sides, on so many rows.
+_OTHER_SHARE, _FEWEST_IN_FOLD = 0.25, 5
 _ANSWER = (
     "Then test on the latest rows: shuffle=False, or TimeSeriesSplit. If order does not matter, "
-    "say %erm_watch on --time none."
+    "run %erm_watch on --time none."
 )
 
 
@@ -146,7 +146,11 @@ def sorted_folds(table: Table) -> Sign | None:
         return None
     test, train = table.test, table.train
     # A split that only trains on earlier rows is meant to look ahead.
-    if test.max() - test.min() >= len(test) or train.max() < test.min() or len(test) < 5:
+    if (
+        test.max() - test.min() >= len(test)
+        or train.max() < test.min()
+        or len(test) < _FEWEST_IN_FOLD
+    ):
         return None
     if table.classes is None:
         found = _is_sorted(table.y)

@@ -13,6 +13,8 @@ from erm_magic.core.records.rows import Positions
 _FEWEST_VALUES, _FEWEST_FILLED = 10, 5
 # Sums over many rows in single precision are this far off.
 _SUMMED = 1e-5
+# The training rows of a column that was standardised on all rows are this near to 0 and 1.
+_NEAR = 0.5
 # Among fewer columns, a range of 0 to 1 may be their nature.
 _FEWEST_SPANNING = 3
 # A filled value is this many times as common as the next, and other classes have it this rarely.
@@ -28,6 +30,8 @@ _FEWEST_LEVELS, _NUDGED, _ENDS = 4, 0.5, 5
 _BEYOND_CHANCE = 3.5
 # After any other split, one column must be this much wider, and its values all but disjoint.
 _FAR_WIDER, _DISJOINT = 50, 0.95
+# A sample of standardised rows has a mean and a deviation this close to 0 and 1.
+_STANDARD = 0.1
 _SMALL = "It used no labels, so the effect is usually small."
 _FIX = "Take it from the training rows, or use a Pipeline."
 
@@ -35,9 +39,11 @@ _FIX = "Take it from the training rows, or use a Pipeline."
 def scaled_on_all(table: Table) -> Sign | None:
     """Find columns that are standardised, or span 0 to 1, only thanks to the scored rows."""
     mean, spread = table.moments
-    near = np.flatnonzero((np.abs(mean) < 0.5) & (np.abs(spread - 1) < 0.5)).tolist()
+    near = np.flatnonzero((np.abs(mean) < _NEAR) & (np.abs(spread - 1) < _NEAR)).tolist()
     # A balanced design of a few levels is centred by construction.
-    varied = [j for j in near if j in table.suspects and len(table.suspects[j][0]) > 3]
+    varied = [
+        j for j in near if j in table.suspects and len(table.suspects[j][0]) >= _FEWEST_LEVELS
+    ]
     if any(_is_standardised(table, j) for j in varied):
         found = [j for j in near if _is_standardised(table, j)]
         return _unsupervised(table, found, "standardised with the mean")
@@ -60,7 +66,7 @@ def _is_standardised(table: Table, j: int) -> bool:
 
 
 def _spans(x: Floats) -> bool:
-    return bool(x.min() == 0 and abs(x.max() - 1) < 1e-7)
+    return bool(x.min() == 0 and abs(x.max() - 1) < ROUNDING / 10)
 
 
 def filled_on_all(table: Table) -> Sign | None:
@@ -176,6 +182,7 @@ def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
     ends = table.X[table.train[-_ENDS:]], table.X[table.test[:_ENDS]]
     jump = np.abs(ends[0].mean(axis=0) - ends[1].mean(axis=0))[columns] / spread
     jump = jump / np.maximum(wider, 1) ** 0.5
+    rescaled |= gross & (np.abs(mean) < _STANDARD) & (np.abs(spread - 1) < _STANDARD)
     found = rescaled.mean() >= _MOST and np.median(distance) > _APART and np.median(jump) > _NUDGED
     return np.asarray(rescaled & found)
 

@@ -33,6 +33,8 @@ _LARGEST_LOGARITHM = 25
 # One column dominates if it leaves this share of a constant's loss, and all others the second.
 # Strong honest causes, such as a petal's length, have others that do nearly as well.
 _LEFT_BY_ONE, _LEFT_BY_OTHERS, _OF_THE_OTHERS, _CLEAR = 0.1, 0.3, 0.2, 3.5
+# Of one or two columns, one is bound to dominate.
+_FEWEST_COLUMNS = 3
 # Only so many columns are tried: those that correlate this well with the target, or that leave
 # under this share of the disagreement between neighbours, among so many rows.
 _MOST_TRIED, _STRONG, _ROUGH, _SCREENED = 3, 0.8, 0.6, 300
@@ -99,10 +101,11 @@ def formula(table: Table) -> Sign | None:
             allowed = ROUNDING_SLACK * errors @ (weights / spread) ** 2
         if left < _LEFT_BY_FORMULA * target[n:].var() + allowed:
             parts = used[np.abs(weights) > _NAMED_SHARE * np.abs(weights).max()].tolist()
-            names = ", ".join(map(table.name, parts[:_MOST_NAMED]))
-            more = f" and {len(parts) - _MOST_NAMED:,} more" * (len(parts) > _MOST_NAMED)
-            cause = f"The target is exactly a {kind} of {names}{more}, so no skill is needed."
-            ask = "Are they known before the target is? If not, drop them."
+            names = [*map(table.name, parts[:_MOST_NAMED])]
+            names += [f"{len(parts) - _MOST_NAMED:,} more"] * (len(parts) > _MOST_NAMED)
+            listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+            cause = f"The target is exactly a {kind} of {listed}, which takes no learning."
+            ask = "Are they all known before the target is? Drop any that is not."
             return _without(table, parts, cause, ask, sure=False)
     return None
 
@@ -132,7 +135,7 @@ def _forms(
 
 def dominant(table: Table) -> Sign | None:
     """Find one column that all but gives the target, where the others together do not."""
-    if table.X.shape[1] < 3 or len(table.b) < _FEWEST_ROWS:
+    if table.X.shape[1] < _FEWEST_COLUMNS or len(table.b) < _FEWEST_ROWS:
         return None
     targets = table.targets(table.a)
     alone = {j: table.reference(table.tested, _by(table, j, targets)) for j in _telling(table)}

@@ -13,7 +13,7 @@ from erm_magic.core.findings.signatures.learners import (
     ridge,
     squared_distances,
 )
-from erm_magic.core.findings.signatures.table import Reference, Sign, Table
+from erm_magic.core.findings.signatures.table import Reference, Sign, Table, correlation
 from erm_magic.core.records.columns import Floats, some
 from erm_magic.core.records.rows import Positions
 
@@ -23,10 +23,13 @@ Mask = NDArray[np.bool_]
 _CLUMP, _AROUND = 20, 40
 # The distance must jump by this factor, as a smooth density does once in a thousand rows.
 _JUMP, _BY_CHANCE = 1.5, 1e-3
+# Tied distances would suggest any number of dimensions, and no table spreads in more than this.
+_MOST_DIMENSIONS = 50
 # The share and the number of scored rows with a clump, and the share of the loss that it leaves.
 _SHARE_COPIED, _FEWEST_COPIED, _OWN_CLUMP, _FEWEST_FAR = 0.1, 15, 0.4, 30
-# Many a twin shows no jump, so a row is taken to have none only this many times farther out.
-_FAR = 3
+# Many a twin shows no jump, so a row is taken to have none only this many times farther out
+# than this share of the twins are.
+_FAR, _MOST_TWINS = 3, 0.9
 # Twins are lost in a sample, so every training row is compared with each of 100 to 400 scored ones.
 _FEWEST_TRAINED, _DISTANCES, _PROBES = 100, 1_000_000, (100, 400)
 # So many scored rows show whether to search for the others.
@@ -39,12 +42,14 @@ _EXACT = 1e-5
 _NEAREST, _NEXT, _FEWEST_DIMENSIONS, _LEFT_BY_NEXT = 0.6, slice(4, 20), 3.5, 0.5
 # Or the nearest row has the very same number as its target this much more often than those have.
 _SAME_TARGET = 0.4
+# In a smooth series, neighbouring targets correlate this well.
+_SMOOTH = 0.9
 # Gains must be of so many standard errors.
 _CLEAR = 3.5
 MOST_SEARCHED_ROWS = 30_000
 _FIX = (
     "Are they augmented or repeated measurements? Then split first, or by their source. "
-    "If future rows will have such twins too, say %erm_watch on --groups none."
+    "If future rows will have such twins too, run %erm_watch on --groups none."
 )
 
 
@@ -52,7 +57,7 @@ def near_copies(table: Table) -> Sign | None:
     """Find scored rows whose closest training rows give their labels away."""
     n = len(table.train)
     answered = table.grouped or "groups" in table.context.settled
-    if n < _FEWEST_TRAINED or answered or not table.numeric.any():
+    if n < _FEWEST_TRAINED or answered or not table.numeric.any() or _is_forecast(table):
         return None
     places = some(len(table.test), int(np.clip(_DISTANCES // n, *_PROBES)))
     if not _promising(table, places[:: len(places) // _FIRST or 1]):
@@ -62,6 +67,14 @@ def near_copies(table: Table) -> Sign | None:
     return _in_clumps(table, places, distances, rows) or _by_labels(
         table, places[inexact], distances[inexact], rows[inexact]
     )
+
+
+def _is_forecast(table: Table) -> bool:
+    """Whether later rows of a smooth series are scored. They lie close to its last stretch."""
+    if table.classes is not None or table.train.max() > table.test.min() or table.interleaved:
+        return False
+    y = table.y[table.train]
+    return correlation(y[1:], y[:-1]) > _SMOOTH
 
 
 def _promising(table: Table, places: Positions) -> bool:
@@ -88,10 +101,10 @@ def _in_clumps(table: Table, places: Positions, distances: Floats, rows: Positio
         return None
     cause = (
         f"{near.mean():.0%} of the scored rows have near copies among the training rows, which "
-        "give their labels away, so the score may say little about new rows."
+        "give their labels away, so the score may be too good for new rows."
     )
     sign = Sign("overlap", "warning", cause, _FIX, rival=rival, mended="On the rows with no twin")
-    far = ~clumped & (distances[:, 0] > _FAR * np.quantile(distances[near, 0], 0.9))
+    far = ~clumped & (distances[:, 0] > _FAR * np.quantile(distances[near, 0], _MOST_TWINS))
     return replace(sign, fair=places[far]) if far.sum() >= _FEWEST_FAR else sign
 
 
@@ -109,9 +122,9 @@ def _by_labels(table: Table, places: Positions, distances: Floats, rows: Positio
     if not (repeated or _nearest_knows(table, rival, targets[:, 0])):
         return None
     cause = (
-        f"{first:.0%} of the scored rows have the very label of their closest training row, and "
-        f"{others:.0%} that of the next closest. So they seem to have near copies there, and the "
-        "score may say little about new rows."
+        "The scored rows seem to have near copies among the training rows: the closest one has "
+        f"the same label {first:.0%} of the time, and slightly farther ones {others:.0%}. So the "
+        "score may be too good for new rows."
     )
     return Sign("overlap", "warning", cause, _FIX, rival=rival)
 
@@ -142,12 +155,12 @@ def _dimensions(distances: Floats) -> float:
 
 def _clumps(distances: Floats) -> tuple[Mask, Mask, Positions]:
     """Return the rows with inexact copies, those with any, and the rank of each one's last."""
-    inexact, distances = distances[:, 0] > _EXACT, distances + 1e-4
+    inexact, distances = distances[:, 0] > _EXACT, distances + 10 * _EXACT
     falloff = np.median(np.log(distances[:, -1] / distances[:, 24])) / math.log(_AROUND / 25)
     jumps = np.log(distances[:, 1 : _CLUMP + 1] / distances[:, :_CLUMP])
     last, jump = jumps.argmax(axis=1), jumps.max(axis=1)
     # In d dimensions, the distance after the k-th jumps by a factor r with chance r ** -(k d).
-    unlikely = jump * (last + 1) / max(falloff, 0.02) > -math.log(_BY_CHANCE)
+    unlikely = jump * (last + 1) / max(falloff, 1 / _MOST_DIMENSIONS) > -math.log(_BY_CHANCE)
     clumped = (jump > math.log(_JUMP)) & unlikely
     return clumped & inexact, clumped, last
 

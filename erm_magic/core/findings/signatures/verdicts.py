@@ -37,7 +37,9 @@ def finding_of(sign: Sign, case: Inspection, classes: Floats | None) -> Finding 
     value = ""
     if honest is not None:
         about = "about" if sign.exact and not case.folded else "roughly"
-        number = format(honest, "#.3g").rstrip(".") + " in one fold" * case.folded
+        # A score that is at most 1, such as R², means nothing beyond its third decimal.
+        digits = ".3f" if case.record.metric.limits[1] == 1 else "#.3g"
+        number = format(honest, digits).rstrip(".") + " in one fold" * case.folded
         value = f" {sign.mended}, {metric_name(case.record.metric.name)} is {about} {number}."
     cause = sign.cause[0].upper() + sign.cause[1:]
     count = len(case.whole or case.test or ())

@@ -36,6 +36,8 @@ _COUNTED, _NEARLY_ALL = 1e-3, 0.9
 _MOST_PANELS, _MOST_PANEL_ROWS, _MOST_KEYS = 2, 20_000, 30
 # A statistic is computed for all rows only if it holds on this many.
 _PROBED = 8
+# A window over the amounts behind a logged target has their mean, to within this share.
+_LIKE_IN_SIZE = 0.2
 _FIX = "Shift the target by one row before taking the window: .shift(1).rolling(…)."
 
 
@@ -45,9 +47,19 @@ def window(table: Table) -> Sign | None:
         return None
     for rows in (_run(table), *islice(_interleaved(table), _MOST_PANELS)):
         for length in dict.fromkeys(min(length, len(rows)) for length in _RUNS):
-            if length >= _RUNS[-1] and (sign := _in_run(table, rows[-length:])):
-                return sign
+            for y in _scales(table, table.y[rows[-length:]]) if length >= _RUNS[-1] else ():
+                if sign := _in_run(table, rows[-length:], y):
+                    return sign
     return None
+
+
+def _scales(table: Table, y: Floats) -> Iterator[Floats]:
+    """Yield the targets, and their exponentials if some column is as large as those."""
+    yield y
+    if table.classes is None and y.min() > 0:
+        ratios = table.moments[0] / np.exp(table.y[table.a]).mean()
+        if (np.abs(np.log(ratios)) < _LIKE_IN_SIZE).any():
+            yield np.exp(y)
 
 
 def _interleaved(table: Table) -> Iterator[Positions]:
@@ -67,7 +79,7 @@ def _interleaved(table: Table) -> Iterator[Positions]:
                 yield rows[own]
 
 
-def _in_run(table: Table, rows: Positions) -> Sign | None:
+def _in_run(table: Table, rows: Positions, y: Floats) -> Sign | None:
     back, ahead = min(_BACK, len(rows) // 5), min(_AHEAD, len(rows) // 15)
     columns = np.array([j for j in table.suspects if table.numeric[j]], int)
     X = table.X[rows[back - 1 : len(rows) - ahead]][:, columns]
@@ -75,7 +87,7 @@ def _in_run(table: Table, rows: Positions) -> Sign | None:
     # A column that seldom changes is fitted by any few numbers.
     usable &= np.count_nonzero(np.diff(X, axis=0), axis=0) >= _FEWEST_CHANGES
     now, before, columns = X[1:, usable], X[:-1, usable], columns[usable]
-    around = sliding_window_view(table.y[rows], back + ahead + 1)
+    around = sliding_window_view(y, back + ahead + 1)
     if not len(columns) or np.count_nonzero(np.diff(around[:, back])) < _FEWEST_CHANGES:
         return None
     return _filter(table, around, back, now, before, columns) or _other_statistic(
