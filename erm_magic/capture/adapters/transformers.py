@@ -26,6 +26,6 @@ ADAPTER = Adapter(
             for name in ("evaluate", "predict")
         ),
         # Nothing in these is a score, and they call the model once for each token.
-        Watched("GenerationMixin.generate", "transformers"),
+        Watched("GenerationMixin.generate", "transformers.generation.utils"),
     )
 )
