@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.arrays import distinct, snapshot
+from erm_magic.capture.arrays import distinct, is_one_hot, snapshot
 from erm_magic.capture.attribution import (
     Derivation,
     Origin,
@@ -17,14 +17,14 @@ from erm_magic.capture.attribution import (
     unchanged,
 )
 from erm_magic.capture.blends import blended
-from erm_magic.capture.facts import Measured
+from erm_magic.capture.facts import Counted, Measured
 from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
-from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics import METRICS, Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
-from erm_magic.core.records.scores import UNKNOWN, CallSite
+from erm_magic.core.records.scores import UNKNOWN, CallSite, Counts
 from erm_magic.core.records.searches import FoldLog
 
 # Shorter arrays are a demonstration of the metric, unless something shows where they came from.
@@ -146,6 +146,21 @@ class Pairer:
                 replace(right, value=scored.value),
                 changes,
             )
+
+    def counted(self, fact: Counted, site: CallSite) -> tuple[LabelsAndPredictions, Counts] | None:
+        """Return an accuracy as a count of rows, if it is one."""
+        truth = snapshot(fact.y)
+        if fact.source is None or truth is None or len(truth) != len(fact.source.rows):
+            return None
+        right, one_hot = fact.accuracy * len(truth), is_one_hot(truth)
+        # The share must be a whole number of rows, which a mean over labels or weights is not.
+        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
+            return None
+        # One-hot labels are the same test set as their classes.
+        labels = self._lineage.labels(truth.argmax(axis=1) if one_hot else fact.y)
+        made = self._models.unseen_prediction(fact.model, fact.source, site, round(right))
+        pair = LabelsAndPredictions(truth, made.outputs, labels, Derivation(made, None), site)
+        return pair, Counts(METRICS["accuracy"], round(right), len(truth))
 
     def _is_table_of_labels(self, pair: LabelsAndPredictions) -> bool:
         """Whether a model's predictions meet labels of their own kind, and not some feature."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from erm_magic.capture import facts, log_facts, validations
 from erm_magic.capture.arrays import rows_in, snapshot
-from erm_magic.capture.attribution import Derivation, Prediction
+from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
@@ -35,18 +35,16 @@ from erm_magic.capture.operands import Operands
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
 from erm_magic.capture.runs import gather_runs
-from erm_magic.capture.scoring import LabelsAndPredictions, unless_slow
+from erm_magic.capture.scoring import unless_slow
 from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
 from erm_magic.capture.subjects import Subjects, with_test_groups
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
 from erm_magic.capture.trials import by_trial, next_trial
-from erm_magic.core.metrics import METRICS
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import (
     CallSite,
-    Counts,
     CrossValidation,
     Folds,
     Holdout,
@@ -275,25 +273,10 @@ class Session:
             self._now.subjects.scored(pair, scored)
 
     def _counted(self, fact: facts.Counted, site: CallSite, around: Surroundings) -> None:
-        truth = snapshot(fact.y)
-        if fact.source is None or truth is None or len(truth) != len(fact.source.rows):
-            return
-        right, one_hot = (
-            fact.accuracy * len(truth),
-            truth.ndim == 2 and (truth.sum(axis=1) == 1).all(),
-        )
-        # The share must be a whole number of rows, which a mean over labels or weights is not.
-        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
-            return
-        # One-hot labels are the same test set as their classes.
-        labels = self.models.lineage.labels(truth.argmax(axis=1) if one_hot else fact.y)
-        made = self.models.unseen_prediction(fact.model, fact.source, site, round(right))
-        pair = LabelsAndPredictions(truth, made.outputs, labels, Derivation(made, None), site)
-        pair = replace(pair, for_validation=around.names_validation(fact.y))
-        record = pair.record(Counts(METRICS["accuracy"], round(right), len(truth)), self.groups)
-        self._now.scores.records.append(
-            replace(record, evidence="observed", label=around.label_of(fact.model))
-        )
+        if found := self.pairer.counted(fact, site):
+            pair = replace(found[0], for_validation=around.names_validation(fact.y))
+            record, label = pair.record(found[1], self.groups), around.label_of(fact.model)
+            self._now.scores.records.append(replace(record, evidence="observed", label=label))
 
     def _validation(
         self, fact: facts.Validated, log: FoldLog, site: CallSite, around: Surroundings

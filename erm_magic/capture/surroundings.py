@@ -12,7 +12,7 @@ from erm_magic.capture.attribution import Origin
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
-from erm_magic.core.naming import ADDRESS
+from erm_magic.core.naming import is_name
 from erm_magic.core.records.learners import last_step
 
 _VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_)")
@@ -78,10 +78,8 @@ class Surroundings:
                 for item in islice(items, _MOST_ITEMS):
                     if type(item) is tuple and any(id(part) in ours for part in item[:2]):
                         key = next((part for part in item[:2] if isinstance(part, str)), None)
-                        if key not in (None, "model", "estimator", "clf") and not ADDRESS.search(
-                            key
-                        ):
-                            return " ".join(str(key).split())[:60]
+                        if key and key not in ("model", "estimator", "clf") and is_name(key):
+                            return " ".join(key.split())[:60]
         return None
 
     def names_validation(self, y: Any) -> bool:

@@ -17,16 +17,25 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-_LONGEST_NAME = 80
 _LONGEST_TUPLE = 6  # Room for a network's layers; a longer tuple is more likely a row of data.
 _LONGEST_INTEGER = 64  # Bits. A longer integer is no setting, and Python may refuse to print it.
 _QUIET_PARAMETERS = {"random_state", "n_jobs", "verbose", "verbosity", "missing"}
 _DECLARING_LIBRARIES = {"sklearn", "imblearn"}
 _DOCUMENTING_LIBRARIES = {"xgboost", "lightgbm", "catboost"}
 _EMPTY_STEPS = ("passthrough", "drop")
-# A key that is a URL, an account or a path is no name, and may hold a secret.
-ADDRESS = re.compile(r"://|\w@\w+\.|^~?/|\\|(?i:password|token|secret)")
+# A name is made of words and short numbers. A key, a URL, an account or a path is not.
+_NAME_PART = re.compile(r"[^\W\d]{0,32}\d{0,6}[^\W\d]{0,2}\d?")
+_BETWEEN_PARTS = re.compile(r"[-\s_.,=+*()\[\]%&#'→²]+|:(?!\S)|(?<=\s)/(?=\s)")
 _WORD = r"[A-Za-z]\w*(?:[:-]\w+)*"
+
+
+def is_name(text: str) -> bool:
+    """Whether the user's key for a model reads as a name, and so may be shown and saved.
+
+    >>> is_name("Random forest (depth=3)"), is_name("sk-4f9Xq2Lm81Zr"), is_name("s3://b/k")
+    (True, False, False)
+    """
+    return all(map(_NAME_PART.fullmatch, _BETWEEN_PARTS.split(text)))
 
 
 def describe(model: Any) -> str:
@@ -96,7 +105,7 @@ def describe_key(key: Any) -> str:
     if type(key) is tuple and len(key) <= _LONGEST_TUPLE:
         return f"({', '.join(map(describe_key, key))})"
     if isinstance(key, str):
-        return "<str>" if ADDRESS.search(key) else " ".join(key.split())[:_LONGEST_NAME]
+        return " ".join(key.split())[:_LONGEST_NAME] if is_name(key) else "<str>"
     return describe_value(key)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from erm_magic.capture.networks.learning import is_one_hot
+from erm_magic.capture.arrays import is_one_hot
 from erm_magic.capture.networks.passes import Turn
 from erm_magic.capture.scoring import try_score
 from erm_magic.core.metrics import Metric, Scored, resolve_metric

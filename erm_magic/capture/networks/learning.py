@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_magic.capture.arrays import is_one_hot
 from erm_magic.capture.memory import PerFit
 from erm_magic.capture.networks.tensors import is_plain, to_array, version_of
 from erm_magic.core.metrics.arrays import Array
@@ -149,11 +150,6 @@ class Learnings:
             learning.discard()
         self._living.put(model, learning, changing=True)
         return learning
-
-
-def is_one_hot(labels: Array) -> bool:
-    """Whether each row marks exactly one class."""
-    return labels.ndim == 2 and bool((labels.sum(axis=1) == 1).all() and labels.max(axis=1).all())
 
 
 def rows_of(values: Array, *, copied: bool = True) -> Rows:
