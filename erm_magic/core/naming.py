@@ -26,6 +26,7 @@ _EMPTY_STEPS = ("passthrough", "drop")
 # A name is made of words and short numbers. A key, a URL, an account or a path is not.
 _NAME_PART = re.compile(r"[^\W\d]{0,32}\d{0,6}[^\W\d]{0,2}\d?")
 _BETWEEN_PARTS = re.compile(r"[-\s_.,=+*()\[\]%&#'→²]+|:(?!\S)|(?<=\s)/(?=\s)")
+_LONGEST_NAME = 80
 _WORD = r"[A-Za-z]\w*(?:[:-]\w+)*"
 
 
