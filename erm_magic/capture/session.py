@@ -74,7 +74,7 @@ class Session:
         self._running: _Running | None = None
         self.declared: Mapping[str, str] = {}
         self._readings = Readings()
-        self._networks = Networks(self.models, self.groups)
+        self.networks = Networks(self.models, self.groups)
 
     def begin(self, cell: CellState) -> None:
         """Make this the running cell, unless it is already."""
@@ -110,17 +110,17 @@ class Session:
     def add(self, fact: facts.Fact, call: Call) -> None:
         """Take in one fact about a call that the user made."""
         if isinstance(fact, facts.BatchFact):
-            self._networks.add(fact)
+            self.networks.add(fact)
             return
         cell, around = self._now.cell, Surroundings(call.callers, self._now.cell, self._flow)
         site = self._site(call.callers, steered=call.steered)
         if not isinstance(fact, facts.Forwarded):
-            self._networks.settle()
+            self.networks.settle()
         match fact:
             case facts.Forwarded():
-                self._networks.forwarded(fact, site, around)
+                self.networks.forwarded(fact, site, around)
             case facts.Reported():
-                self._networks.report(fact, around)
+                self.networks.report(fact, around)
             case facts.Split(arrays, parts) if all(map(rows_in, arrays)):
                 self.models.lineage.add_split(arrays, parts)
             case facts.Folded():
@@ -169,7 +169,7 @@ class Session:
         )
         exact = [float(value) for value in values if isinstance(value, float | np.floating)]
         numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
-        work.scores.printed += [replace(number, at=self._networks.clock) for number in numbers]
+        work.scores.printed += [replace(number, at=self.networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
             work.operands.note(self._site(frames), around.uses, scopes)
 
@@ -177,7 +177,7 @@ class Session:
         """Return the cell's records, with those that its numbers confirm."""
         work, cell = self._now, self._now.cell
         self._running = None
-        self._networks.close(cell.number)
+        self.networks.close(cell.number)
         lengths = {len(seen.pair.truth) for seen in work.scores.observed if seen.pair}
         numbers = [
             *work.scores.printed,
@@ -193,7 +193,7 @@ class Session:
             [*self._validated, *work.scores.observed],
             moments,
             numbers,
-            partial(self._networks.scores, cell=cell.number),
+            partial(self.networks.scores, cell=cell.number),
         )
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair

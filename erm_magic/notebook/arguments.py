@@ -34,7 +34,7 @@ class Option:
     ----------
     values
         Names for the values that follow it. None make it a flag, and a trailing ``...`` takes
-        all that follow, unevaluated.
+        all that follow, unevaluated. A name in brackets may be left out.
     word_unless
         If set, a bare word stands for itself unless a variable of that name passes this test.
     """
@@ -119,7 +119,8 @@ def parse(line: str, options: Sequence[Option]) -> tuple[list[str], dict[Option,
             positional.append(word)
     for option, words in given.items():
         wanted = len(option.values.split())
-        if len(words) != wanted and not (words and option.values.endswith("...")):
+        enough = wanted - option.values.count("[") <= len(words) <= wanted
+        if not enough and not (words and option.values.endswith("...")):
             raise UsageError(
                 f"--{option.name} takes {wanted or 'no'} value{'s' * (wanted != 1)}; "
                 f"got {len(words)}. Write {option.usage}."

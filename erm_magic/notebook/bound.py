@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 OPTIONS = (
     DELTA,
     METRIC,
-    Option("train", "train", "X_train y_train"),
+    Option("train", "train", "X_train [y_train]"),
     Option("vs", "vs", "OTHER"),
     Option("models", "n_models", "M"),
     Option("adaptive", "adaptive", ""),
@@ -82,47 +82,57 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
     if not words and (chooser := next((key for key in _CHOSEN_BY if key in options), None)):
         function: Callable[..., Report] = getattr(erm, _CHOSEN_BY[chooser])
         return _call(function, [], options, f"--{_BY_KEYWORD[chooser].name}")
-    history = watcher.caught_up()
-    if not words:
-        if history and len(options) == 1 and (last := history.last(delta=options["delta"])):
-            return last
-        from erm_magic.notebook.guess import guess_arguments
+    with watcher.unrecorded():
+        history = watcher.caught_up()
+        if not words:
+            if history and len(options) == 1 and (last := history.last(delta=options["delta"])):
+                return last
+            from erm_magic.notebook.guess import guess_arguments
 
-        words = guess_arguments(namespace)
-        values = [namespace[word] for word in words]
-        say(f"took %erm_bound {' '.join(words)}")
-    options["watched"] = watcher.witness()
-    if len(words) == 1:
-        return _bound_model(words[0], values[0], options)
-    if len(words) == 2:
-        return _bound_predictions(words, values, options)
+            words = guess_arguments(namespace)
+            values = [namespace[word] for word in words]
+            say(f"took %erm_bound {' '.join(words)}")
+        return _bound_named(words, values, options | {"watched": watcher.witness()})
+
+
+def _bound_named(words: list[str], values: list[Any], options: dict[str, Any]) -> "Report":
+    from erm_magic.core.api.answers import is_answers
+    from erm_magic.core.api.native import holds_labels, is_model
+
+    train, first = options.get("train", ()), values[0]
+    if not (isinstance(train, tuple) or holds_labels(train)):
+        raise UsageError("--train got rows without labels. Write --train X_train y_train.")
+    several = first.values() if isinstance(first, dict) and first else [first]
+    if len(words) == 1 and not all(map(is_answers, several)):
+        return _bound_model(words[0], first, options)
+    if len(words) > 1 and is_model(values[1]) and holds_labels(first):
+        raise UsageError(f"The model comes first. Write %erm_bound {words[1]} {words[0]}.")
+    if len(words) == 2 and not holds_labels(values[1]):
+        if is_model(first):
+            raise UsageError(
+                f"The model {quote(words[0])} needs both rows and labels. "
+                f"Write %erm_bound {words[0]} X_test y_test, or give a network a loader."
+            )
+        if "vs" in options:
+            return _call(erm.compare_predictions, [*values, options.pop("vs")], options, "--vs")
+        return _call(erm.bound_predictions, values, options, "labels and predictions")
     if "vs" in options:
-        return _call(erm.compare, [values[0], options.pop("vs"), *values[1:]], options, "--vs")
-    return _call(erm.bound, values, options, "a model with test rows")
+        return _call(erm.compare, [first, options.pop("vs"), *values[1:]], options, "--vs")
+    return _call(erm.bound, values, options, "a model with test rows" if values[1:] else "answers")
 
 
 def _bound_model(word: str, model: Any, options: dict[str, Any]) -> "Report":
     if hasattr(model, "cv_results_"):
-        rows = options.pop("train", ())
+        if not isinstance(rows := options.pop("train", ()), tuple):
+            raise UsageError("A search takes its rows as arrays. Write --train X_train y_train.")
         return _call(erm.bound_search, [model, *rows], options, "a search without test rows")
     if "train" not in options:
         raise UsageError(
-            f"{quote(word)} alone is not enough, unless it is a fitted search. Add test rows "
-            "(model X_test y_test) or --train X_train y_train; for per-row losses use --losses, "
-            "and for fold scores --cv."
+            f"{quote(word)} alone is not enough, unless it is a fitted search or a list of True "
+            "and False. Add test rows (model X_test y_test, or a loader) or --train X_train "
+            "y_train; for per-row losses use --losses, and for fold scores --cv."
         )
     return _call(erm.bound, [model], options, "a model without test rows")
-
-
-def _bound_predictions(words: list[str], values: list[Any], options: dict[str, Any]) -> "Report":
-    if hasattr(values[0], "predict"):
-        raise UsageError(
-            f"The model {quote(words[0])} needs both rows and labels. "
-            f"Write %erm_bound {words[0]} X_test y_test."
-        )
-    if "vs" in options:
-        return _call(erm.compare_predictions, [*values, options.pop("vs")], options, "--vs")
-    return _call(erm.bound_predictions, values, options, "labels and predictions")
 
 
 def _call(

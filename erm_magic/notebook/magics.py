@@ -68,6 +68,11 @@ class ErmMagics(Magics):
           %erm_bound model X_test y_test                          held-out rows
           %erm_bound model X_test y_test --train X_train y_train  adds train score, gap, overlap
           %erm_bound y_test y_pred --metric f1                    predictions from any framework
+          %erm_bound y_test net(X_test)                           logits, as tensors of any kind
+          %erm_bound net test_loader --train train_loader         a network and its batches
+          %erm_bound booster dtest                                a native booster and its rows
+          %erm_bound correct --groups question                    one True or False per row
+          %erm_bound correct --vs other_correct                   two such lists, row by row
           %erm_bound model X_test y_test --vs other               paired comparison
           %erm_bound y_test y_pred --vs other_pred                the same, of predictions
           %erm_bound model X_val y_val --models 200               it was the best of 200

@@ -121,10 +121,19 @@ class Watcher:
 
     def caught_up(self) -> "History | None":
         """Return the history, up to date with the running cell, or None if nothing was scored."""
+        with self.unrecorded():
+            return self._history
+
+    @contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """Bring the history up to date, and keep the calls that a magic makes out of the cell's."""
         if cell := self._recorded_cell():
             self._stop(cell)
-            self._start(cell)
-        return self._history
+        try:
+            yield
+        finally:
+            if cell:
+                self._start(cell)
 
     def witness(self) -> "WatchedCells | None":
         """Return what recorded cells know, or None if there have been none."""

@@ -6,8 +6,9 @@ from typing import Any
 
 from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.session import Session
-from erm_magic.capture.witness import recognize
+from erm_magic.capture.witness import recognize, recognize_pass
 from erm_magic.core.history import History
+from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.scores import CrossValidation, Folds, Holdout, Record, Usage
 
 
@@ -25,6 +26,11 @@ class WatchedCells:
         return self.contexts.on_holdout(
             recognize(self.session, record, subject, X, y, cell=self.cell)
         )
+
+    def recognize_pass(self, record: Holdout, network: Any, done: NetworkPass) -> Holdout:
+        """Return the record of a network's pass, with the training that was seen."""
+        seen = recognize_pass(self.session, record, network, done, cell=self.cell)
+        return self.contexts.on_holdout(seen)
 
     def folds_of(self, search: Any) -> Folds | None:
         """Return the folds that a search ran on, if it was watched."""

@@ -115,7 +115,7 @@ def test_a_cost_matrix_may_be_ordered_by_labels_a_frame_or_a_dict():
 MODEL = LinearSVC().fit(X, Y)
 REFUSALS = {
     "probabilities or scores": lambda: erm.bound_predictions(Y, CHANCE, metric="accuracy"),
-    "y_pred holds probabilities": lambda: erm.bound_predictions(Y, np.eye(2)[Y], metric="f1"),
+    "y_pred holds probabilities": lambda: erm.bound_predictions(Y, CHANCE, metric="f1"),
     "true labels first": lambda: erm.bound_predictions(CHANCE, Y, metric="roc_auc"),
     "y_true holds strings": lambda: erm.bound_predictions(WORDS[Y], GUESS),
     "The model holds numbers|y_pred holds numbers": lambda: erm.bound(MODEL, X, WORDS[Y]),

@@ -55,7 +55,7 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
         replace(identity, outputs=digest(outputs)) if rows else identity,
         *(rows, outputs, labels, [batch.n for batch in batches]),
         table=0 if table is None else digest(table),
-        shuffled=loader is not None and not _is_in_order(loader),
+        shuffled=loader is not None and not is_in_order(loader),
     )
 
 
@@ -64,17 +64,17 @@ def _rows(done: Pass, table: Array, loader: Any, last: Turn | None) -> Rows:
     if rows and last and last.fit and done.fit and last.fit.sample is done.fit.sample:
         return rows
     rows = rows or rows_of(table, copied=table.dtype.kind == "f" and table.size <= _MOST_VALUES)
-    if loader is not None:
-        # Rows that are altered at random are still the same rows each time.
-        start = (
-            hash((id(loader.dataset), len(rows), _is_whole(loader) or id(loader.sampler))) % 2**62
-        )
-        rows = replace(
-            rows, index=np.arange(start, start + len(rows), dtype=np.uint64), counts_up=False
-        )
+    rows = rows if loader is None else named_by(loader, rows)
     training = _is_trained_on(done, loader, rows)
     done.learning.scored = done.learning.scored if training else rows.values
     return replace(rows, part=_TRAINING_ROWS if training else None)
+
+
+def named_by(loader: Any, rows: Rows) -> Rows:
+    """Return the rows with their loader's names, which outlast alterations at random."""
+    start = hash((id(loader.dataset), len(rows), _is_whole(loader) or id(loader.sampler))) % 2**62
+    index = np.arange(start, start + len(rows), dtype=np.uint64)
+    return replace(rows, index=index, counts_up=False)
 
 
 def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
@@ -94,15 +94,15 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
     return found or any(parent is data for data in whole)
 
 
-def _is_in_order(loader: Any) -> bool:
+def is_in_order(loader: Any) -> bool:
+    """Whether a loader gives its dataset's rows one after another."""
     return type(loader.sampler) is sys.modules["torch.utils.data"].SequentialSampler
 
 
 def _is_whole(loader: Any) -> bool:
     """Whether a loader goes through all of its dataset."""
     return (
-        _is_in_order(loader)
-        or type(loader.sampler) is sys.modules["torch.utils.data"].RandomSampler
+        is_in_order(loader) or type(loader.sampler) is sys.modules["torch.utils.data"].RandomSampler
     )
 
 

@@ -20,7 +20,9 @@ from erm_magic.capture.networks.places import labels_near, line_at
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.fingerprints import hash_rows, set_digest
+from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.scores import CallSite, Record
+from erm_magic.core.records.tensors import table_of
 
 # The outputs of earlier epochs take up to this many bytes. Then only their scores are kept.
 _MOST_HELD = 24_000_000
@@ -93,7 +95,7 @@ class Networks:
             tensors.labels_in(feed.batch, n) if feed else labels_near(running.line, around, n)
         )
         learns = output.grad_fn is not None
-        table = None if learns and running.is_known else tensors.table_of(inputs)
+        table = None if learns and running.is_known else table_of(inputs)
         copies = [tensor.detach().clone() for tensor in labels]
         batch = Batch(n, table, tensors.copy_of_output(output), copies)
         self._latest = None if table is None and labels else batch
@@ -192,6 +194,11 @@ class Networks:
             made = Prediction(done.site, line.learner, "forward", turn.rows, turn.outputs)
             made = replace(made, label=line.label, clues=line.clues, mode=turn.mode)
             self._models.keep(replace(made, fit=None if training else turn.fit))
+
+    def fit_of(self, model: Any, cell: int) -> Fit | None:
+        """Return the training that was seen to lead to a network's present weights."""
+        weights = tensors.weights_key(model)
+        return None if weights is None else self._learnings.of(model, weights, cell).fit
 
     def close(self, cell: int) -> None:
         """Finish all passes, and note the weights that training has left."""

@@ -29,11 +29,13 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     if not names:  # The rows were cut or converted on their way in.
         given = (source.arguments.get(token, "") for _, source, _, token in around.places)
         names = {name for text in given for name in text.split()}
-    line = Line(site, _learner(model), around.label_of(model), around.clues, tuple(sorted(names)))
+    line = Line(
+        site, network_learner(model), around.label_of(model), around.clues, tuple(sorted(names))
+    )
     return line if loader is not None else replace(line, label_texts=_label_texts(around, first))
 
 
-def _learner(model: Any) -> Learner:
+def network_learner(model: Any) -> Learner:
     """Return the learner that a network is. The shapes of its weights stand for its settings."""
     inner = vars(model).get("_modules", {}).get("_orig_mod", model)  # What torch.compile wraps.
     shapes = tuple(tuple(w.shape) for w in sys.modules["torch"].nn.Module.parameters(inner))

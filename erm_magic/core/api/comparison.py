@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from erm_magic.core.api.answers import is_answers
 from erm_magic.core.api.request import Request
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.evaluation import discounted
 from erm_magic.core.assess.holdout import is_doubted
 from erm_magic.core.bounds.exact import is_zero_one
 from erm_magic.core.bounds.heldout import difference_limits, lone_errors
+from erm_magic.core.errors import InputError
 from erm_magic.core.findings import is_invalid
 from erm_magic.core.records.scores import Holdout, Witness
 from erm_magic.core.results.bounds import Comparison
@@ -24,10 +26,10 @@ _NAMES = ("A", "B")
 def compare(
     model_a: Any,
     model_b: Any,
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
-    train: tuple[Any, Any] | None = None,
+    train: Any = None,
     metric: Any = None,
     delta: float = 0.05,
     n_models: int = 1,
@@ -49,6 +51,7 @@ def compare(
     The rows are paired, so errors that both models make cancel, and the interval is far
     narrower than two separate ones suggest. It is proved for a bounded per-row loss. The options
     are those of `bound`; ``n_models`` counts the models from which the pair was picked.
+    In place of models and rows, it takes two lists of right and wrong answers.
 
     Examples
     --------
@@ -61,7 +64,13 @@ def compare(
     'A'
     """
     request = Request.among(locals())
-    return _report(request.of_models([model_a, model_b], X, y), request, delta)
+    models = [model_a, model_b]
+    if X is None and y is None and all(map(is_answers, models)):
+        request = replace(request, watched=None)
+        return _report(request.of_answers(models), request, delta)
+    if X is None:
+        raise InputError("Pass two models with held-out rows, or two lists of True and False.")
+    return _report(request.of_models(models, *request.labelled(models, X, y)), request, delta)
 
 
 @heeding_signals(Exception)

@@ -1,12 +1,14 @@
 """Bounds from held-out rows: for a model, for candidates, for predictions and for losses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from erm_magic.core.api.answers import is_answers
 from erm_magic.core.api.certificate import certify
+from erm_magic.core.api.native import holds_labels
 from erm_magic.core.api.request import Request, check_train
 from erm_magic.core.api.search import bound_search
 from erm_magic.core.assess import assess
@@ -22,6 +24,7 @@ from erm_magic.core.results.bounds import Selection
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.signals import heeding_signals
+from erm_magic.core.tensors import joined
 
 
 @heeding_signals(Exception)
@@ -30,7 +33,7 @@ def bound(
     X: Any = None,
     y: Any = None,
     *,
-    train: tuple[Any, Any] | None = None,
+    train: Any = None,
     metric: Any = None,
     delta: float = 0.05,
     n_models: int = 1,
@@ -55,12 +58,13 @@ def bound(
 
     Parameters
     ----------
-    model : estimator, or a list or dict of them
+    model : estimator, network or native booster, or a list or dict of them
         Several are candidates, and every interval allows for picking the best. With no ``X``,
-        a fitted search goes to `bound_search`, and a model with ``train`` to `certify`.
+        a fitted search goes to `bound_search`, and a model with ``train`` to `certify`. One
+        True or False per row, alone, is an accuracy.
     X, y : array-like
-        The held-out rows.
-    train : (X_train, y_train), optional
+        The held-out rows. A loader, a dataset, a DMatrix or a Pool holds its own labels.
+    train : (X_train, y_train), or a loader or container, optional
         Adds the training score, the gap and a check for overlap.
     metric : str or callable, optional
         A name, a scikit-learn scoring name, scorer or metric function, or a function of
@@ -103,20 +107,27 @@ def bound(
     0.9
     """
     request = Request.among(locals())
+    if X is None and y is None and all(map(is_answers, (lists := _candidates(model)).values())):
+        request = replace(request, watched=None)
+        return _report(_named(request.of_answers([*lists.values()]), lists), request, delta, method)
     if X is None and y is None and (train is not None or is_search(model)):
         extras = (method, weights, groups, costs, clip, loss_range, pos_label, average)
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
         return _without_test_rows(model, request, delta)
-    if X is None or y is None:
+    if X is None or (y is None and not holds_labels(X)):
         raise InputError("Pass held-out rows X and y, or train=(X_train, y_train) alone.")
     models = _candidates(model)
+    test, trained = request.labelled([*models.values()], X, y)
     reports = []
-    for part in request.per_output(y):
-        records = part.of_models(list(models.values()), X, y)
-        labelled = [replace(one, label=label) for one, label in zip(records, models, strict=True)]
-        reports.append(_report(labelled, part, delta, method))
+    for part in request.per_output(test.y):
+        records = part.of_models([*models.values()], test, trained)
+        reports.append(_report(_named(records, models), part, delta, method))
     return _joined(reports)
+
+
+def _named(records: Sequence[Holdout], labels: Iterable[str | None]) -> list[Holdout]:
+    return [replace(one, label=label) for one, label in zip(records, labels, strict=True)]
 
 
 def _joined(reports: Sequence[Report]) -> Report:
@@ -134,7 +145,9 @@ def _joined(reports: Sequence[Report]) -> Report:
 
 
 def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
-    check_train(train := request.train)
+    if holds_labels(train := request.train):
+        raise InputError("A certificate takes no loader or container. Pass held-out rows as well.")
+    check_train(train)
     metric = request.metric
     options: dict[str, Any] = {"delta": delta, "n_models": request.n_models}
     if is_search(model):
@@ -147,7 +160,7 @@ def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
 
 def _candidates(model: Any) -> dict[str | None, Any]:
     """Return the models by their labels."""
-    if not isinstance(model, Mapping | list | tuple):
+    if not isinstance(model, Mapping | list | tuple) or is_answers(model):
         return {None: model}
     if not model:
         raise InputError("There are no candidates. Pass at least one fitted model.")
@@ -209,9 +222,9 @@ def bound_predictions(
 ) -> Report:
     """Put an interval on the score of held-out predictions from any framework.
 
-    The options are those of `bound`. With no ``metric``, labels get accuracy and other numbers
-    get RMSE. Scores and probabilities come as the positive class's column, or as a column per
-    class in the order of ``labels`` (sorted by default).
+    The options are those of `bound`. With no ``metric``, labels and a column per class get
+    accuracy, and other numbers get RMSE. Scores, logits and probabilities come as the positive
+    class's column, or as a column per class in the order of ``labels`` (sorted by default).
 
     Examples
     --------
@@ -248,7 +261,7 @@ def bound_losses(
     >>> round(report.evaluations[0].bound.value, 4)
     0.0695
     """
-    request, values = Request.among(locals()), as_targets(losses, "losses")
+    request, values = Request.among(locals()), as_targets(joined(losses, "losses"), "losses")
     signed = values.dtype.kind in "if" and bool(np.any(values < 0))
     metric = LOSS if signed else replace(LOSS, limits=POSITIVE)
     if (

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from erm_magic.core.api.answers import read_answers
+from erm_magic.core.api.native import Labelled, holds_labels, labelled
+from erm_magic.core.api.native.batches import is_shuffled, repeats_rows
 from erm_magic.core.bounds.limits import check_count
 from erm_magic.core.errors import InputError
 from erm_magic.core.faults import contained
-from erm_magic.core.inputs import count_rows
 from erm_magic.core.metrics import (
     METRICS,
     Metric,
@@ -22,17 +24,22 @@ from erm_magic.core.metrics import (
     per_output,
     predict_for,
     resolve_metric,
+    score_losses,
     score_rows,
 )
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.outputs import Outputs, decode, usual_metric
 from erm_magic.core.naming import describe
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.context import indexed
 from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import Learner, learner_of, trained_rows
+from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Sample, named, sample_of
 from erm_magic.core.records.scores import UNKNOWN, Holdout, Usage, Witness
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.tensors import holds_tensors, joined, joined_alike
 
 _METRIC_OPTIONS = ("pos_label", "average", "labels", "costs", "clip", "loss_range")
 
@@ -62,54 +69,95 @@ class Request:
         """Return the options that are among a function's arguments."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
-    def of_models(self, models: Sequence[Any], X: Any, y: Any) -> list[Holdout]:
+    def labelled(self, models: Sequence[Any], X: Any, y: Any) -> tuple[Labelled, Labelled | None]:
+        """Return the held-out rows and any training rows, with networks' and boosters' outputs."""
+        asked = None if self.metric is None and self.costs is None else self._resolved(self.metric)
+        narrow = asked is None or (asked.needs == "labels" and not asked.own)
+        if not holds_labels(self.train):
+            check_train(self.train)
+        if repeats_rows(X):
+            raise InputError(
+                "The loader draws rows with replacement, so they are not independent. "
+                "Pass one that goes through the held-out rows once."
+            )
+        if is_shuffled(X) and (self.ordered or self.groups is not None or self.weights is not None):
+            raise InputError(
+                "The loader has an order of its own, so groups, weights and time cannot be matched "
+                "with its rows. Make one with shuffle=False and no sampler."
+            )
+        test = labelled(models, X, y, only_labels=narrow)
+        if self.train is None:
+            return test, None
+        X_train, y_train = (self.train, None) if holds_labels(self.train) else self.train
+        return test, labelled(models, X_train, y_train, only_labels=narrow)
+
+    def of_models(
+        self, models: Sequence[Any], test: Labelled, train: Labelled | None
+    ) -> list[Holdout]:
         """Score fitted models in the metric asked for, or else in the first one's own."""
-        check_train(self.train)
         metric = self.metric
         if metric is None and self.costs is None:
-            metric = default_metric(models[0])
-            if not hasattr(models[0], "score"):
-                outputs = predict_for(models[0], X, METRICS["rmse"])
-                metric = guess_metric(as_targets(y, "y"), outputs)
+            metric = _own_metric(models[0], test)
         metric = self._resolved(metric)
-        tests = [_score_model(model, X, y, metric, self.weights) for model in models]
-        X_train, y_train = self.train or (None, None)
-        trains = [
-            self.train and _score_model(model, X_train, y_train, metric, None) for model in models
-        ]
-        sample, trained = sample_of(X, y), sample_of(X_train, y_train) if self.train else None
-        records, context = [], indexed(y_train, y)
-        for model, test, train in zip(models, tests, trains, strict=True):
-            # Rows that the model cannot have been fitted on show nothing about what it has seen.
-            fit = (
-                Fit(trained, complete=trained_rows(model) in (None, len(trained)))
-                if trained
-                else None
-            )
-            learner = replace(learner_of(model), name=describe(model))
-            again = partial(_predict_again, model, sample, metric)
+        weights = test.weights if self.weights is None else self.weights
+        records, context = [], indexed(train and train.y, test.y)
+        for place, model in enumerate(models):
+            scored, note = _score_model(model, test, place, metric, weights)
+            trained = _score_model(model, train, place, metric, train.weights)[0] if train else None
             record = Holdout(
-                learner, sample, test, fit, train=train, context=context, predict_again=again
+                replace(learner_of(model), name=describe(model)),
+                test.sample,
+                scored,
+                _fit_on(model, train) if train else None,
+                train=trained,
+                decoding=note,
+                context=context,
             )
-            records.append(self._finished(record, model, X, y))
+            if test.outputs[place] is None:
+                again = partial(_predict_again, model, test.sample, metric)
+                record = replace(record, predict_again=again)
+            records.append(self._finished(record, model, test.X, test.y, test.passes[place]))
         return records
 
     def of_predictions(self, y_true: Any, predictions: Sequence[Any]) -> list[Holdout]:
         """Score arrays of predictions in one metric, guessed from the arrays if none is given."""
-        metric = self.metric
+        names = ["y_pred"] if len(predictions) == 1 else ["y_pred_a", "y_pred_b"]
+        y_true, *arrays = joined_alike(
+            {"y_true": y_true, **dict(zip(names, predictions, strict=True))}
+        )
+        truth, metric = as_targets(y_true, "y_true"), self.metric
+        outputs = [
+            Outputs(as_targets(array, "y_pred"), "tensor" if holds_tensors(given) else "array")
+            for array, given in zip(arrays, predictions, strict=True)
+        ]
         if metric is None and self.costs is None:
-            arrays = [as_targets(y_pred, "y_pred").ravel() for y_pred in predictions]
-            metric = guess_metric(as_targets(y_true, "y_true"), *arrays)
+            metric = usual_metric(truth, *outputs)
         metric = self._resolved(metric)
-        scores = [
-            score_rows(metric, y_true, y_pred, weights=self.weights) for y_pred in predictions
-        ]
+        scores = [_score_outputs(metric, truth, one, self.weights) for one in outputs]
         as_given = hasattr(y_true, "iloc") or sparse.issparse(y_true)
-        sample = sample_of(None, y_true if as_given else scores[0].y_true)
+        sample = sample_of(None, y_true if as_given else scores[0][0].y_true)
         return [
-            self._finished(Holdout(UNKNOWN, sample, scored), y_pred, None, y_true)
-            for scored, y_pred in zip(scores, predictions, strict=True)
+            self._finished(Holdout(UNKNOWN, sample, scored, decoding=note), array, None, y_true)
+            for (scored, note), array in zip(scores, arrays, strict=True)
         ]
+
+    def of_answers(self, lists: Sequence[Any]) -> list[Holdout]:
+        """Score lists of right and wrong answers to the same questions.
+
+        Nothing tells such rows from others, so the request must be one without ``watched``.
+        """
+        metric = self._resolved("accuracy" if self.metric is None else self.metric)
+        if not metric.zero_one or self.train is not None:
+            raise InputError(
+                "Right and wrong answers give only an accuracy or an error rate, with no training "
+                "rows. Leave the other options out, or pass labels and predictions."
+            )
+        wrong, questions = read_answers(lists)
+        if questions is not None and self.groups is not None:
+            raise InputError("groups has no use here: each row of answers is one. Leave it out.")
+        request = self if questions is None else replace(self, groups=questions)
+        scores = (score_losses(metric, losses, weights=self.weights) for losses in wrong)
+        return [replace(request.of_losses(one, None), learner=Learner("Answers")) for one in scores]
 
     def of_losses(self, scored: Scored, losses: Any) -> Holdout:
         """Return the record of per-row losses. A pandas column of them may have dated rows."""
@@ -133,9 +181,13 @@ class Request:
     def _resolved(self, metric: Any) -> Metric:
         return resolve_metric(metric, **{name: getattr(self, name) for name in _METRIC_OPTIONS})
 
-    def _finished(self, record: Holdout, subject: Any, X: Any, y: Any) -> Holdout:
+    def _finished(
+        self, record: Holdout, subject: Any, X: Any, y: Any, done: NetworkPass | None = None
+    ) -> Holdout:
         """Add what watching has seen, and then what the user declares."""
-        if self.watched:
+        if self.watched and done:
+            record = self.watched.recognize_pass(record, subject, done)
+        elif self.watched:
             record = self.watched.recognize(record, subject, X, y)
         assert record.scored is not None
         sample = declared(record.sample, self.groups, ordered=self.ordered)
@@ -155,7 +207,8 @@ class Request:
 def declared(sample: Sample, groups: Any, *, ordered: bool = False) -> Sample:
     """Return the sample with the groups and the order that the user declares."""
     if groups is not None:
-        if (names := as_targets(groups, "groups")).shape != (len(sample),):
+        names = as_targets(joined(groups, "groups", rows=len(sample)), "groups")
+        if names.shape != (len(sample),):
             raise InputError(
                 f"groups has shape {names.shape} for {len(sample):,} rows. Pass one per row."
             )
@@ -179,9 +232,34 @@ def _predict_again(model: Any, sample: Sample, metric: Metric, values: Floats) -
     return None
 
 
-def _score_model(model: Any, X: Any, y: Any, metric: Metric, weights: Any) -> Scored:
-    if (rows := count_rows(X, "X")) != (labels := count_rows(y, "y")):
-        raise InputError(f"X has {rows:,} rows and y has {labels:,}. Pass the same rows.")
-    predictions = predict_for(model, X, metric)
-    classes = getattr(model, "classes_", None) if as_targets(y, "y").ndim == 1 else None
-    return score_rows(metric, y, predictions, weights=weights, classes=classes)
+def _own_metric(model: Any, rows: Labelled) -> Metric:
+    if (outputs := rows.outputs[0]) is not None:
+        return usual_metric(as_targets(rows.y, "y"), outputs)
+    if hasattr(model, "score"):
+        return default_metric(model)
+    return guess_metric(as_targets(rows.y, "y"), predict_for(model, rows.X, METRICS["rmse"]))
+
+
+def _fit_on(model: Any, rows: Labelled) -> Fit | None:
+    if rows.sample.inputs is None:
+        return None
+    # Rows that the model cannot have been fitted on show nothing about what it has seen.
+    return Fit(rows.sample, complete=rows.whole and trained_rows(model) in (None, len(rows.sample)))
+
+
+def _score_outputs(
+    metric: Metric, y: Array, outputs: Outputs, weights: Any
+) -> tuple[Scored, str | None]:
+    read = decode(metric, y, outputs)
+    scored = score_rows(metric, read.y_true, read.y_pred, weights=weights, classes=read.classes)
+    return scored, read.note
+
+
+def _score_model(
+    model: Any, rows: Labelled, place: int, metric: Metric, weights: Any
+) -> tuple[Scored, str | None]:
+    y = as_targets(rows.y, "y")
+    if (outputs := rows.outputs[place]) is None:
+        classes = getattr(model, "classes_", None) if y.ndim == 1 else None
+        outputs = Outputs(predict_for(model, rows.X, metric), "final", classes=classes)
+    return _score_outputs(metric, y, outputs, weights)

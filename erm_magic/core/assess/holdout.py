@@ -141,7 +141,7 @@ def _assumptions(record: Holdout, candidates: int) -> tuple[str, ...]:
 
 def _notes(record: Holdout, limits: Limits, usage: Usage, delta: float) -> tuple[str, ...]:
     metric, scored, units = record.metric, record.scored, record.sample.units
-    notes = [record.train_note] if record.train_note else []
+    notes = [note for note in (record.decoding, record.train_note) if note]
     if units.codes is not None:
         kind = "blocks of neighbouring rows" if units.ordered else "groups"
         notes.append(f"Each of {units.codes.max() + 1:,} {kind} counts as one observation.")

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import count_rows
+from erm_magic.core.tensors import on_host
 
 Array = NDArray[Any]
 # Half stars from 0 to 10 are labels; more distinct fractions are measurements.
@@ -27,6 +28,7 @@ _LONGEST_RANGE = 100_000_000
 
 def as_targets(values: Any, name: str) -> Array:
     """Return numbers or strings, one per row (or a row of them, for several outputs)."""
+    values = on_host(values, name)
     if not count_rows(values, name):
         raise InputError(f"{name} has no rows. Pass at least one.")
     if isinstance(values, range) and len(values) > _LONGEST_RANGE:
@@ -40,7 +42,7 @@ def as_targets(values: Any, name: str) -> Array:
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"{name} is not an array ({type(error).__name__}). Pass a NumPy array, or rows of one "
-            "length; call .detach().cpu() on a tensor."
+            "length."
         ) from error
     if isinstance(values, list | tuple) and (array.dtype.kind in "US" or _beyond_floats(array)):
         # NumPy would spell a NaN among strings "nan", and round integers that fit no one type.

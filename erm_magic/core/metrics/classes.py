@@ -96,6 +96,11 @@ def _marks(metric: Metric, values: Array, name: str) -> Array:
 
 def check_shapes(metric: Metric, y_true: Array, y_pred: Array) -> None:
     """Refuse predictions that are not one per true value."""
+    if y_true.ndim > y_pred.ndim and y_true.dtype.kind == "f" and y_pred.dtype.kind in "biu":
+        raise InputError(
+            f"y_true has shape {y_true.shape} and y_pred {y_pred.shape}, which {metric.name} "
+            "cannot compare. Pass the true labels first, one per row, and then the outputs."
+        )
     if y_true.shape != y_pred.shape:
         raise InputError(
             f"y_true has shape {y_true.shape} and y_pred {y_pred.shape}, which "

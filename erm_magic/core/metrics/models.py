@@ -1,5 +1,7 @@
 """What is asked of a fitted model: its predictions, and whether it is a search."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics.arrays import Array, as_targets
 from erm_magic.core.metrics.metric import Metric
 from erm_magic.core.naming import describe
+from erm_magic.core.tensors import on_host
 
 RESPONSES = {
     "scores": ("decision_function", "predict_proba"),
@@ -22,6 +25,20 @@ def is_search(model: Any) -> bool:
     """Whether the model is a parameter search, fitted or not."""
     traits = ("estimator", "scoring", "refit", "error_score")
     return isinstance(model, BaseEstimator) and all(hasattr(model, name) for name in traits)
+
+
+@contextmanager
+def predicting(model: Any, method: str) -> Iterator[None]:
+    """Turn whatever a model's method raises into a refusal."""
+    try:
+        yield
+    except NotFittedError as error:
+        raise InputError(f"{describe(model)} is not fitted. Call its fit first.") from error
+    except Exception as error:
+        raise InputError(
+            f"{describe(model)} could not predict ({type(error).__name__}). Pass rows like those "
+            f"that it was fitted on; its own {method} says what is wrong with these."
+        ) from error
 
 
 def predict_for(model: Any, X: Any, metric: Metric) -> Array:
@@ -37,16 +54,9 @@ def predict_for(model: Any, X: Any, metric: Metric) -> Array:
             f"{type(model).__name__} has no {' or '.join(methods)}, which {metric.name} needs. "
             "Pass a fitted model that has it, or pass labels and predictions instead."
         )
-    try:
-        with kept_random_state():
-            predictions = getattr(model, method)(X)
-    except NotFittedError as error:
-        raise InputError(f"{describe(model)} is not fitted. Call its fit first.") from error
-    except Exception as error:
-        raise InputError(
-            f"{describe(model)} could not predict ({type(error).__name__}). Pass rows like those "
-            f"that it was fitted on; its own {method} says what is wrong with these."
-        ) from error
+    rows = on_host(X, "X") if isinstance(model, BaseEstimator) else X
+    with predicting(model, method), kept_random_state():
+        predictions = getattr(model, method)(rows)
     if method == "predict_proba" and isinstance(predictions, list):
         shapes = {np.shape(output)[1:] for output in predictions}
         if shapes == {(2,)}:  # Several labels: a pair of columns for each.

@@ -10,6 +10,7 @@ from erm_magic.core.records.context import Context, PredictAgain
 from erm_magic.core.records.fits import Fit, Tuning
 from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.learners import Learner
+from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Positions, Sample
 from erm_magic.core.records.runs import Run
 from erm_magic.core.results.evaluation import Evidence, Finding
@@ -91,6 +92,8 @@ class Holdout:
         The weakest link between the user's number, the predictions and the model.
     train, train_note
         The same metric on the fit's training rows, and why it is missing or from a sample.
+    decoding
+        How logits or probabilities became what was scored, where that was our doing.
     summary_of
         The table or curve that the user made, when the number is our summary of it.
     on_training_rows, for_validation
@@ -125,6 +128,7 @@ class Holdout:
     label: str | None = None
     train: Scored | None = None
     train_note: str | None = None
+    decoding: str | None = None
     identity: ModelIdentity = ModelIdentity()
     site: CallSite = CallSite()
     summary_of: str | None = None
@@ -285,6 +289,9 @@ class Witness(Protocol):
 
     def recognize(self, record: Holdout, subject: Any, X: Any, y: Any) -> Holdout:
         """Return the record of a model on ``X``, or of predictions, with all that was seen."""
+
+    def recognize_pass(self, record: Holdout, network: Any, done: NetworkPass) -> Holdout:
+        """Return the record of a network's pass, with the training that was seen."""
 
     def folds_of(self, search: Any) -> Folds | None:
         """Return the folds that a search ran on."""
