@@ -4,6 +4,7 @@ Once a line has run many times, its fits and splits wait here, each until its ne
 A score that only needs counting leaves them waiting. Any other call has them read first.
 """
 
+import weakref
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -19,11 +20,12 @@ LONG_LOOP = 50
 
 @dataclass(frozen=True)
 class Waiting:
-    """A call that has ended, and its result."""
+    """A call that has ended, its result, and the key that its rows had then."""
 
     watched: Watched
     call: Call
     result: Any
+    key: int | None = None
 
 
 class Backlog:
@@ -33,6 +35,7 @@ class Backlog:
         self._turns: Counter[Hashable] = Counter()
         self._waiting: dict[Hashable, Waiting] = {}
         self._models: dict[Hashable, int] = {}
+        self._earlier: dict[Hashable, weakref.ref[Any]] = {}
         self._counted = 0
         self._counted_before: dict[Hashable, int] = {}
 
@@ -43,9 +46,15 @@ class Backlog:
         """Whether a call that begins is one more turn of a long loop, and can be read later."""
         line = _line(call)
         self._turns[line] += 1
+        if (
+            watched.learns
+            and self._turns[line] == LONG_LOOP // 2
+            and type(call.owner).__weakrefoffset__
+        ):
+            self._earlier[line] = weakref.ref(call.owner)
         if self._turns[line] <= LONG_LOOP or watched.waits == "never":
             return False
-        if watched.learns and self._carries_on(line, call.owner):
+        if watched.learns and (self._carries_on(line, call.owner) or self._keeps(line, call.owner)):
             return False
         if watched.waits == "if scored":
             # A prediction that no call scores may be scored by hand, from variables that change.
@@ -55,16 +64,21 @@ class Backlog:
         self._waiting.pop(line, None)
         return True
 
+    def _keeps(self, line: Hashable, model: Any) -> bool:
+        """Whether the user keeps this line's models, any of which may be scored later."""
+        earlier = self._earlier[line]() if line in self._earlier else None
+        return earlier is not None and earlier is not model
+
     def _carries_on(self, line: Hashable, model: Any) -> bool:
         """Whether a fit may build on this line's last one, which must then have been read."""
         same, self._models[line] = self._models.get(line) == id(model), id(model)
         afresh = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
         return same and (not afresh or getattr(model, "__dict__", {}).get("warm_start") is True)
 
-    def add(self, watched: Watched, call: Call, result: Any) -> None:
+    def add(self, watched: Watched, call: Call, result: Any, key: int | None) -> None:
         """Keep a call. Its callers' frames move on, and hold the user's variables."""
         call.callers = [_still(frame) for frame in call.callers]
-        self._waiting[_line(call)] = Waiting(watched, call, result)
+        self._waiting[_line(call)] = Waiting(watched, call, result, key)
 
     def counted(self) -> None:
         """Take note that a score was only counted."""

@@ -52,10 +52,11 @@ class CellScores:
     def observed(self) -> list[Observed]:
         """The records of calls, but for lines that were not kept whole throughout."""
         whole = (seen for seen in self._observed if seen.record.site.frames not in self._thinned)
-        # The scores of batches that were passed over are that line's too.
+        # The scores of batches and folds that were passed over are that line's too.
         return [
             replace(seen, report=True)
             if self.goes_through_batches(seen.record.site.frames)
+            or seen.record.site.frames in self._turns.lines
             else seen
             for seen in whole
         ]
@@ -91,7 +92,7 @@ class CellScores:
 
     def goes_through_batches(self, frames: Frames) -> bool:
         """Whether a line has long been scoring batches or resamples, which get no card."""
-        return frames in self._lines and self._lines[frames].batches >= LONG_LOOP
+        return frames in self._lines and self._lines[frames].batches >= LONG_LOOP - 1
 
     def counts(self, fact: Measured, site: CallSite, backlog: Backlog) -> bool:
         """Count a score and say so, if it is one more of a long loop and not its best."""

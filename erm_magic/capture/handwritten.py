@@ -13,7 +13,7 @@ from erm_magic.capture.cell import CellState
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.hindsight import reviewed
-from erm_magic.capture.matching import Match, Suspect, match, rooted
+from erm_magic.capture.matching import Match, Suspect, match, quantity_of, rooted
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operand, Operands
@@ -56,11 +56,8 @@ class _Reading:
 
     @property
     def quantity(self) -> Hashable:
-        """What is the same for a mean loss, its root, and one minus it."""
-        metric = self.records[0].metric
-        return self.line, (metric.family == "mean" and metric.as_loss) or metric.name.removeprefix(
-            "root_"
-        )
+        """The line, and what it measures."""
+        return self.line, quantity_of(self.records[0].metric)
 
     @property
     def rank(self) -> int:
@@ -182,7 +179,7 @@ class Reconciler:
     def _suspects(self, observed: Sequence[Observed], moments: Sequence[Moment]) -> list[Suspect]:
         found: dict[Hashable, Suspect] = {}
 
-        def add(pair: LabelsAndPredictions, line: Hashable, spelling: tuple[Uses, Uses]) -> Suspect:
+        def add(pair: LabelsAndPredictions, line: Hashable) -> Suspect:
             key = (
                 pair.labels.in_order,
                 pair.prediction and id(pair.prediction.rows),
@@ -190,17 +187,24 @@ class Reconciler:
                 pair.guess.shape,
                 pair.guess[:64].tobytes(),
             )
-            suspect = found.setdefault(key, Suspect(pair, [], line))
-            suspect.spellings.append(spelling)
-            return suspect
+            return found.setdefault(key, Suspect(pair, [], line))
 
         for seen in observed:
             if seen.pair is not None and getattr(seen.record, "unswapped", None) is None:
-                add(seen.pair, seen.record.site.frames, (seen.clues, seen.clues)).observed = True
+                suspect, kind = (
+                    add(seen.pair, seen.record.site.frames),
+                    quantity_of(seen.record.metric),
+                )
+                suspect.observed = True
+                if seen.record.summary_of:  # Any metric can be worked out from a table.
+                    suspect.spellings.append((seen.clues, seen.clues))
+                else:
+                    suspect.given[kind] = seen.clues.union(suspect.given.get(kind, ()))
         for moment in moments:
             for truth, guess, pair in self._pairs(moment):
                 spelling = truth.clues, guess.clues
-                suspect = add(pair, (pair.site.frames, *spelling), spelling)
+                suspect = add(pair, (pair.site.frames, *spelling))
+                suspect.spellings.append(spelling)
                 suspect.crosses |= truth.is_column != guess.is_column
         return list(found.values())
 

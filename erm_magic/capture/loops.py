@@ -181,7 +181,16 @@ def _series(records: Sequence[Record]) -> Iterable[list[Holdout]]:
         series[score.site.frames, score.metric, learners.get(score, score.learner.key)].append(
             score
         )
-    return series.values()
+    return [some for line in series.values() for some in _unwoven(line)]
+
+
+def _unwoven(scores: list[Holdout]) -> list[list[Holdout]]:
+    """Return each series of a line that scores every fold several times, as at two thresholds."""
+    starts = [i for i, pair in enumerate(pairwise(scores), 1) if not _same_rows(*pair)]
+    each = starts[0] if starts else 1
+    regular = [*starts, len(scores)] == list(range(each, len(scores) + 1, each))
+    woven = regular and each > 1 and _are_folds(next(_runs(scores[::each])))
+    return [scores[i::each] for i in range(each)] if woven else [scores]
 
 
 def _runs(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:
@@ -195,7 +204,8 @@ def _runs(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:
         telling = score.sample.inputs is not None and len(score.sample) >= FEWEST_ROWS
         repeats = rows in seen and (telling or not (same_pass and score.site.splitting))
         repeats = repeats or bool(run and _same_rows(run[-1], score))
-        if repeats or (run and not same_pass and not share_rows(run[-1], score)):
+        resized = run and score.sample.rows.part and len(score.sample) != len(run[-1].sample)
+        if repeats or resized or (run and not same_pass and not share_rows(run[-1], score)):
             yield run
             run, seen = [], set()
         run.append(score)

@@ -37,6 +37,7 @@ class Suspect:
     A number is tied to them if it uses a clue from both sides of one of the ``spellings``.
     ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
     ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
+    ``given`` holds the clues of each call that scored them, by its quantity.
     """
 
     pair: LabelsAndPredictions
@@ -44,10 +45,13 @@ class Suspect:
     line: Hashable
     observed: bool = False
     crosses: bool = False
+    given: dict[str, Uses] = field(default_factory=dict)
     _scores: dict[Metric, Scored | None] = field(default_factory=dict)
 
-    def is_tied_to(self, uses: Uses) -> bool:
-        """Whether the source makes something from both arrays."""
+    def is_tied_to(self, uses: Uses, metric: Metric | None = None) -> bool:
+        """Whether the source makes something from both arrays, or from a score of their kind."""
+        if metric and not uses.isdisjoint(self.given.get(quantity_of(metric), ())):
+            return True
         return any(not (uses.isdisjoint(a) or uses.isdisjoint(b)) for a, b in self.spellings)
 
     @property
@@ -78,6 +82,11 @@ class Match:
     unbroadcast: float | None = None
 
 
+def quantity_of(metric: Metric) -> str:
+    """Return what is the same for a mean loss, its root, and one minus it."""
+    return (metric.family == "mean" and metric.as_loss) or metric.name.removeprefix("root_")
+
+
 def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[list[Match]]:
     """Yield each line's matches in each metric. Equal ones resolve in the table's order."""
     lines: dict[Hashable, list[Suspect]] = defaultdict(list)
@@ -89,7 +98,7 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
         explained: set[Shown] = set()
         for turns in lines.values():
             ties = {
-                uses: any(s.is_tied_to(uses) for s in (turns[0], turns[-1]))
+                uses: any(s.is_tied_to(uses, metric) for s in (turns[0], turns[-1]))
                 for uses in {n.uses for n in left}
             }
             # Only continuous predictions give a value that no other count of rows could.
@@ -158,8 +167,8 @@ def _is_evidence(number: Shown, value: float, metric: Metric, suspect: Suspect) 
         return False
     if metric.zero_one and COMPARES in number.uses:
         return True
-    # Nearly every metric can be 0 or 1.
-    if value in (0, 1):
+    # Nearly every metric can be 0, a half or 1.
+    if value in (0, 0.5, 1):
         return False
     if number.resolution <= _MOST_CHANCE / 10:
         return True

@@ -161,7 +161,7 @@ class Recorder:
     def _put_off(self, watched: Watched, call: Call, value: object) -> None:
         scores = watched.read(call, value) if watched.read and watched.waits == "score" else None
         if scores is None:
-            self._backlog.add(watched, call, value)
+            self._backlog.add(watched, call, value, _key_of_rows(watched, call))
         elif len(found := list(scores)) == 1 and self.session.counts(found[0], call, self._backlog):
             self._backlog.counted()
         else:
@@ -169,6 +169,10 @@ class Recorder:
 
     def _catch_up(self, *more: Waiting) -> None:
         for waiting in (*self._backlog.take(), *more):
+            if waiting.key is not None and waiting.key != _key_of_rows(
+                waiting.watched, waiting.call
+            ):
+                continue  # The user has changed the rows since.
             if waiting.watched.rows is not None:
                 self.session.prepare(waiting.call, waiting.watched)
             self._read(waiting.watched, waiting.call, waiting.result)
@@ -257,6 +261,13 @@ class Recorder:
 
     def _interrupt(self) -> None:
         self.interrupted = True
+
+
+def _key_of_rows(watched: Watched, call: Call) -> int | None:
+    from erm_magic.capture.arrays import key_of, rows_in
+
+    data = call.positional(watched.rows or 0)
+    return key_of(data) if watched.rows is not None and rows_in(data) else None
 
 
 def _place(frame: FrameType) -> Hashable:

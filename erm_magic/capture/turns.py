@@ -10,7 +10,7 @@ import numpy as np
 from erm_magic.capture.arrays import key_of, rows_in
 from erm_magic.capture.backlog import Backlog
 from erm_magic.capture.facts import Measured
-from erm_magic.capture.loops import share_rows
+from erm_magic.capture.loops import FEWEST_ROWS, share_rows
 from erm_magic.core.records.learners import settings_of
 from erm_magic.core.records.scores import CallSite, Holdout
 
@@ -20,12 +20,16 @@ _FEWEST_READ = 2
 
 @dataclass
 class _Folds:
-    """The latest fold that was read, how many were, their best score, and the labels so far."""
+    """The latest fold that was read, how many were, their best score, and the labels so far.
+
+    A ``mixed`` line scores each fold more than once, and so is read in full.
+    """
 
     latest: Holdout | None = None
     read: int = 0
     best: float = -np.inf
-    labels: set[int] = field(default_factory=set)
+    labels: list[int] = field(default_factory=list)
+    mixed: bool = False
 
 
 class Turns:
@@ -34,24 +38,28 @@ class Turns:
     def __init__(self) -> None:
         self._loops: dict[Hashable, _Folds] = {}
         self._reading: _Folds | None = None
+        self.lines: set[Hashable] = set()  # Those with scores that were only counted.
 
     def counts(self, fact: Measured, site: CallSite, asked: Hashable, backlog: Backlog) -> bool:
         """Count a score and say so, if it is one more fold and not the best one."""
         self._reading, value, n = None, (fact.values or [None])[0], rows_in(fact.truth)
         if (learner := _learner(backlog)) is None or not (n and isinstance(value, numbers.Real)):
             return False
-        key = site.frames, site.splitting, asked, learner
+        key = site.frames, site.splitting or n, asked, learner
         folds = self._loops.setdefault(key, _Folds())
-        if site.splitting is None:
+        if site.splitting is None or n >= FEWEST_ROWS:
+            labels = key_of(fact.truth)
+            folds.mixed |= [labels] == folds.labels[-1:]
             # Labels that come again show that an outer loop has started the folds afresh.
-            if (labels := key_of(fact.truth)) in folds.labels:
+            if site.splitting is None and not folds.mixed and labels in folds.labels:
                 folds = self._loops[key] = _Folds()
-            folds.labels.add(labels)
-        if folds.latest is not None and folds.read >= _FEWEST_READ:
+            folds.labels.append(labels)
+        if folds.latest is not None and not folds.mixed and folds.read >= _FEWEST_READ:
             higher = folds.latest.metric.higher_is_better
             score = float(value) if higher else abs(float(value))
             if site.splitting or (score if higher else -score) <= folds.best:
                 folds.latest.unread.append((score, n))
+                self.lines.add(site.frames)
                 return True
         self._reading = folds
         return False

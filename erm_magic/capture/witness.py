@@ -9,9 +9,9 @@ from erm_magic.capture.attribution import Derivation, Origin, unchanged
 from erm_magic.capture.facts import Predicted
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.inputs import Input
-from erm_magic.capture.networks.finishing import is_in_order, named_by
+from erm_magic.capture.networks.finishing import named_by
 from erm_magic.capture.networks.places import network_learner
-from erm_magic.capture.networks.tensors import weights_key
+from erm_magic.capture.networks.tensors import is_in_order, weights_key
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.session import Session
 from erm_magic.core.records.fingerprints import digest

@@ -24,6 +24,8 @@ LOOPS = {
     "best of many seeds": "best = 0\nfor seed in range(120):\n"
     "    a, b, c, d = train_test_split(R, r, random_state=seed); s = StandardScaler().fit(a)\n"
     "    best = max(best, Ridge().fit(s.transform(a), c).score(s.transform(b), d))\nbest",
+    "two sets of columns in each fold": "for i, j in KFold(40).split(X):\n"
+    "    for k in (0, 3): GaussianNB().fit(X[i, k : k + 3], y[i]).score(X[j, k : k + 3], y[j])",
     "a model for each of many tables": "for seed in range(70):\n"
     "    A, a = make_regression(60, 2, noise=9, random_state=seed)\n"
     "    Ridge().fit(A[:40], a[:40]).score(A[40:], a[40:])",

@@ -170,7 +170,11 @@ def records_of(
         return []
     at = kept.index(_best(form, kept))
     start = max(0, min(at - _MOST_WHOLE // 2, len(kept) - _MOST_WHOLE))
-    chosen = [*kept[start : start + _MOST_WHOLE], kept[-1]] if kept[at].rows else [kept[at]]
+    chosen = (
+        [*kept[start : start + _MOST_WHOLE], kept[-1]]
+        if kept[at].rows and not kept[at].drawn
+        else [kept[at]]
+    )
     whole = {turn: _record(line, turn, form, labels_of, groups) for turn in chosen}
     return [
         replace(
@@ -183,6 +187,19 @@ def records_of(
             site=turn.site,
         )
         for turn in scored
+    ]
+
+
+def looks_of(
+    line: Line, turns: Sequence[Turn], labels_of: Callable[[Array], Rows], groups: Groups
+) -> list[Record]:
+    """Return a run's passes as looks at their rows, with no score."""
+    forms = forms_of(turns[-1]) if len(turns) > 1 and turns[-1].fit else []
+    records = [_record(line, turns[-1], form, labels_of, groups) for form in forms[:1]]
+    return [
+        replace(record, outcome=Tally(record.metric, math.nan), identity=turn.identity, fit=None)
+        for record in records
+        for turn in turns
     ]
 
 

@@ -1,7 +1,6 @@
 """Make a turn of a finished pass: whose rows they are, and which arrays are worth keeping."""
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,13 +10,13 @@ import numpy as np
 from erm_magic.capture.networks.forms import forms_of
 from erm_magic.capture.networks.learning import rows_of
 from erm_magic.capture.networks.passes import Pass, Turn
-from erm_magic.capture.networks.tensors import to_array
+from erm_magic.capture.networks.tensors import is_in_order, is_whole, repeats_rows, to_array
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import digest, share_among
 from erm_magic.core.records.rows import Part, Rows
 from erm_magic.core.records.scores import ModelIdentity
 
-_HELD_OUT = re.compile(r"(?i)test|val|dev|hold|(^|_|^[xy])te?$")
+_HELD_OUT = re.compile(r"(?i)^(?!.*train).*(test|(?<!e)val|dev|hold|(^|_|^[xy])te?$)")
 _TRAINING_ROWS = Part(held_out=False, source=frozenset(), nested=False)
 # The checks that read columns get a copy of up to this many numbers.
 _MOST_VALUES = 1_500_000
@@ -26,10 +25,11 @@ _MOST_VALUES = 1_500_000
 def finished(done: Pass, last: Turn | None) -> Turn | None:
     """Return the pass as arrays, unless a part of it is missing. ``last`` may share its rows."""
     batches, learning = done.batches, done.learning
-    loader = done.feed and done.feed.loader()
+    loader = done.feed.loader if done.feed else None
     if done.trained and loader is not None:
         learning.per_epoch = max(learning.per_epoch, done.n)
-        learning.loaders.add(loader)
+        if done.feed and done.feed.is_exhausted:
+            learning.went_through(loader)
     if (outputs := to_array([batch.output for batch in batches])) is None:
         return None
     given = [
@@ -55,6 +55,9 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
         replace(identity, outputs=digest(outputs)) if rows else identity,
         *(rows, outputs, labels, [batch.n for batch in batches]),
         table=0 if table is None else digest(table),
+        drawn=loader is not None
+        and not is_in_order(loader)
+        and (loader.drop_last or repeats_rows(loader)),
         shuffled=loader is not None and not is_in_order(loader),
     )
 
@@ -72,38 +75,26 @@ def _rows(done: Pass, table: Array, loader: Any, last: Turn | None) -> Rows:
 
 def named_by(loader: Any, rows: Rows) -> Rows:
     """Return the rows with their loader's names, which outlast alterations at random."""
-    start = hash((id(loader.dataset), len(rows), _is_whole(loader) or id(loader.sampler))) % 2**62
+    start = hash((id(loader.dataset), len(rows), is_whole(loader) or id(loader.sampler))) % 2**62
     index = np.arange(start, start + len(rows), dtype=np.uint64)
-    return replace(rows, index=index, counts_up=False)
+    groups = rows.values if repeats_rows(loader) else None  # A row drawn twice counts once.
+    return replace(rows, index=index, counts_up=False, groups=groups)
 
 
 def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
     """Whether the user asks for the training score. Rows with another name are a leak."""
-    if loader is not None and loader in done.learning.loaders:
+    learning = done.learning
+    if loader is not None and (loader in learning.loaders or learning.has_read(loader.dataset)):
         return True
-    whole = [other.dataset for other in done.learning.loaders if _is_whole(other)]
-    if loader is not None and any(loader.dataset is data for data in whole):
-        return True
-    if done.fit is None or any(map(_HELD_OUT.search, done.line.names)):
+    if done.fit is None:
         return False
-    parent = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
     trained = done.fit.sample.rows
     # With few distinct rows, fresh ones are all found among the training rows too.
     telling = rows.collision * len(trained) < 1 or rows.as_set == trained.as_set
-    found = telling and share_among(rows.values, trained.values) == 1
-    return found or any(parent is data for data in whole)
-
-
-def is_in_order(loader: Any) -> bool:
-    """Whether a loader gives its dataset's rows one after another."""
-    return type(loader.sampler) is sys.modules["torch.utils.data"].SequentialSampler
-
-
-def _is_whole(loader: Any) -> bool:
-    """Whether a loader goes through all of its dataset."""
-    return (
-        is_in_order(loader) or type(loader.sampler) is sys.modules["torch.utils.data"].RandomSampler
-    )
+    if telling and share_among(rows.values, trained.values) == 1:
+        return not any(map(_HELD_OUT.search, done.line.names))
+    whole = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
+    return whole is not None and learning.has_read(whole)
 
 
 def let_go(turns: Sequence[Turn]) -> None:

@@ -12,7 +12,7 @@ from erm_magic.capture.groups import Groups
 from erm_magic.capture.loops import FEWEST_ROWS
 from erm_magic.capture.models import Models
 from erm_magic.capture.networks import tensors
-from erm_magic.capture.networks.confirming import confirm, records_of
+from erm_magic.capture.networks.confirming import confirm, looks_of, records_of
 from erm_magic.capture.networks.finishing import finished, let_go
 from erm_magic.capture.networks.learning import Learnings
 from erm_magic.capture.networks.passes import Batch, Feed, Line, Pass, Turn
@@ -51,13 +51,13 @@ class Networks:
         """Take in a fact about what goes on around a network's call."""
         match fact:
             case facts.Iterating(loader, iterator):
-                feed = Feed(weakref.ref(loader), weakref.ref(iterator))
+                feed = Feed(loader, weakref.ref(iterator))
                 live = (f for f in self._feeds if f.iterator() not in (None, iterator))
                 self._feeds = [feed, *live][:_MOST_FEEDS]
             case facts.Fed(iterator, batch):
                 fed = (f for f in self._feeds if iterator is None or f.iterator() is iterator)
                 if (found := next(fed, None)) is not None:
-                    found.batch = batch
+                    found.batch, found.is_exhausted = batch, found.is_exhausted or batch is None
                     self._feeds.sort(key=lambda feed: feed is not found)
             case facts.Compared(target) if self._latest and tensors.is_plain(target):
                 if self._latest.target is None and tensors.may_be_labels(target, self._latest.n):
@@ -95,7 +95,10 @@ class Networks:
             tensors.labels_in(feed.batch, n) if feed else labels_near(running.line, around, n)
         )
         learns = output.grad_fn is not None
-        table = None if learns and running.is_known else table_of(inputs)
+        # The loader's rows are the same whatever the loop then does to them.
+        own = (feed and tensors.inputs_in(feed.batch, n)) or inputs
+        # One batch of each epoch shows whether its rows are the same as before.
+        table = None if learns and running.is_known and (running.n or not feed) else table_of(own)
         copies = [tensor.detach().clone() for tensor in labels]
         batch = Batch(n, table, tensors.copy_of_output(output), copies)
         self._latest = None if table is None and labels else batch
@@ -123,7 +126,7 @@ class Networks:
             return None
         learning, loader = (
             self._learnings.of(model, weights, site.cell),
-            feed.loader() if feed else None,
+            feed.loader if feed else None,
         )
         key = *place, len(first) if loader is None else id(loader.dataset)
         if key not in self._lines:
@@ -147,7 +150,9 @@ class Networks:
             running.trained = learning.stepped = True
             learning.seen += batch.n
             target = next((tensor for tensor in labels if tensor is not None), None)
-            if batch.table is not None and target is not None and not learning.is_full:
+            if batch.table is not None and running.is_known:
+                learning.check(batch.table)
+            elif batch.table is not None and target is not None and not learning.is_full:
                 learning.add(batch.table, target)
                 if running.feed is None and running.n == batch.n:
                     learning.remember(running.first_input())
@@ -176,7 +181,7 @@ class Networks:
         key = (
             done.site.frames,
             done.learning.run,
-            labels is None or set_digest(labels),
+            done.line if turn.drawn else labels is None or set_digest(labels),
             not turn.rows,
         )
         if key not in self._series:
@@ -222,4 +227,6 @@ class Networks:
         made = (
             records_of(line, lines[line], form, labels_of, self._groups) for line, form in found
         )
-        return [record for records in made for record in records], claimed
+        # A pass whose score was never shown may still have picked the best epoch.
+        quiet = (looks_of(line, lines[line], labels_of, self._groups) for line in unused)
+        return [record for records in (*quiet, *made) for record in records], claimed

@@ -10,7 +10,7 @@ import numpy as np
 
 from erm_magic.capture.arrays import is_one_hot
 from erm_magic.capture.memory import PerFit
-from erm_magic.capture.networks.tensors import is_plain, to_array, version_of
+from erm_magic.capture.networks.tensors import is_plain, is_whole, to_array, version_of
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import columns_of
 from erm_magic.core.records.fingerprints import hash_rows, pair, share_among
@@ -22,6 +22,8 @@ _MOST_WAITING = 1_000_000
 # Sorting more rows again for each new batch of them takes too long. Values take up to 12 MB.
 _MOST_ROWS, _MOST_VALUES = 400_000, 1_500_000
 _MOST_STATES, _MOST_EARLIER = 2000, 10
+# Even a sampler that draws with replacement repeats more of an epoch's rows than this.
+_REPEATED = 0.25
 _runs = itertools.count()
 
 
@@ -33,8 +35,9 @@ class Learning:
     ----------
     weights, stepped
         The key of its weights when they were last looked at, and whether a gradient came since.
-    loaders
-        Those whose rows have all been read, which further epochs need not repeat.
+    loaders, altered
+        The loaders and datasets whose rows have all been read, which further epochs need not
+        repeat; and whether those rows turned out to be other ones each time.
     seen, per_epoch
         The rows that it has gone through, and the most in one pass over a loader.
     scored
@@ -47,6 +50,7 @@ class Learning:
     run: int = field(default_factory=lambda: next(_runs))
     stepped: bool = False
     loaders: "weakref.WeakSet[Any]" = field(default_factory=weakref.WeakSet)
+    altered: bool = False
     seen: int = 0
     per_epoch: int = 0
     scored: Array | None = None
@@ -58,13 +62,31 @@ class Learning:
     @property
     def is_full(self) -> bool:
         """Whether further rows are left unread."""
-        return self.fit is not None and not self.fit.complete
+        return self.fit is not None and len(self.fit.sample) > _MOST_ROWS
 
     def knows(self, rows: Any) -> bool:
         """Whether a loader's rows, or a tensor's, are among the training rows."""
         if self._tensor and self._tensor[0]() is rows:
             return self._tensor[1] == version_of(rows)
-        return not is_plain(rows) and rows in self.loaders
+        return not is_plain(rows) and (
+            rows in self.loaders or (is_whole(rows) and self.has_read(rows.dataset))
+        )
+
+    def has_read(self, dataset: Any) -> bool:
+        """Whether it was trained on the whole of a dataset."""
+        return any(dataset is source for source in self.loaders)
+
+    def went_through(self, loader: Any) -> None:
+        """Take note that it has been trained on all that a loader gives."""
+        self.loaders.add(loader)
+        kind = type(loader.dataset)
+        if is_whole(loader) and kind.__weakrefoffset__ and _by_identity(kind):
+            self.loaders.add(loader.dataset)
+
+    def check(self, table: Any) -> None:
+        """See whether a batch of a known loader holds rows that were read before."""
+        if self.fit is not None and not self.altered and (rows := to_array([table])) is not None:
+            self.altered = share_among(hash_rows(rows), self.fit.sample.rows.values) < _REPEATED
 
     def remember(self, tensor: Any) -> None:
         """Take note of a whole tensor that it was trained on, as it will be on each epoch."""
@@ -88,7 +110,11 @@ class Learning:
         if table is not None and labels is not None:
             self._add(table, labels.argmax(1) if is_one_hot(labels) else labels)
         if self.fit is not None:
-            self.fit = replace(self.fit, epoch=self.epoch_at(self.seen))
+            self.fit = replace(
+                self.fit,
+                epoch=self.epoch_at(self.seen),
+                complete=not (self.is_full or self.altered),
+            )
 
     def _add(self, table: Array, labels: Array) -> None:
         fit, sample = self.fit, sample_of(table, labels, values=False)
@@ -113,8 +139,7 @@ class Learning:
         columns = None if values is None else columns_of(values)
         rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
         sample = Sample(rows, rows_of(labels[once]))
-        fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
-        self.fit = replace(fit, complete=len(sample) <= _MOST_ROWS)
+        self.fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
 
     def discard(self) -> None:
         """Forget gradients that changed no weight."""
@@ -150,6 +175,11 @@ class Learnings:
             learning.discard()
         self._living.put(model, learning, changing=True)
         return learning
+
+
+def _by_identity(kind: type) -> bool:
+    """Whether hashing a class's objects runs none of the user's code."""
+    return not any("__hash__" in vars(base) for base in kind.__mro__[:-1])
 
 
 def rows_of(values: Array, *, copied: bool = True) -> Rows:

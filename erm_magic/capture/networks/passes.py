@@ -21,9 +21,10 @@ _MOST_CELLS = 10_000_000
 class Feed:
     """A loader that is being gone through, and its latest batch."""
 
-    loader: "weakref.ref[Any]"
+    loader: Any
     iterator: "weakref.ref[Any]"
     batch: Any = None
+    is_exhausted: bool = False
 
     @property
     def is_running(self) -> bool:
@@ -106,6 +107,8 @@ class Turn:
     outputs, labels, sizes
         The network's outputs, each array that may be the labels, and the sizes of the batches.
         All are let go once every score that the user may have taken from them is in ``values``.
+    shuffled, drawn
+        Whether its loader gives the rows in another order each time, and whether other rows too.
     rows
         None for a pass that trained. ``table`` is a hash of them all.
     """
@@ -123,6 +126,7 @@ class Turn:
     labels: list[Array]
     sizes: list[int]
     shuffled: bool = False
+    drawn: bool = False
     table: int = 0
     values: dict[Hashable, float] = field(default_factory=dict)
 

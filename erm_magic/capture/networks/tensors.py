@@ -61,6 +61,15 @@ def labels_in(batch: Any, n: int) -> list[Any]:
     return [part for part in named or [part for _, part in parts[:0:-1]] if may_be_labels(part, n)]
 
 
+def inputs_in(batch: Any, n: int) -> list[Any]:
+    """Return the tensors of a loader's batch that are not its labels."""
+    parts = [
+        (name, part) for name, part in named_parts(batch) if part.shape[0] == n and part.numel()
+    ]
+    unnamed = [part for name, part in parts if not is_label_name(name)]
+    return unnamed if len(unnamed) < len(parts) else unnamed[:-1]
+
+
 def has_rows(batch: Any, n: int) -> bool:
     """Whether a loader's batch has ``n`` rows."""
     return any(part.shape[0] == n for _, part in named_parts(batch))
@@ -152,3 +161,19 @@ def reached_by(loss: Any, numbers: set[int]) -> set[int]:
 def number_of(node: Any) -> int:
     """Return an operation's number. Holding the node itself would keep its graph in memory."""
     return int(node._sequence_nr())  # Private, and the tests of training loops fail if it moves.
+
+
+def is_in_order(loader: Any) -> bool:
+    """Whether a loader gives its dataset's rows one after another."""
+    return type(loader.sampler) is sys.modules["torch.utils.data"].SequentialSampler
+
+
+def repeats_rows(loader: Any) -> bool:
+    """Whether a loader draws its rows with replacement."""
+    return getattr(loader.sampler, "__dict__", {}).get("replacement") is True
+
+
+def is_whole(loader: Any) -> bool:
+    """Whether a loader goes through all of its dataset."""
+    shuffles = type(loader.sampler) is sys.modules["torch.utils.data"].RandomSampler
+    return is_in_order(loader) or (shuffles and not repeats_rows(loader))

@@ -106,6 +106,12 @@ def selection(case: Inspection) -> Iterator[Finding]:
             n,
             case.fitted_in,
         )
+    if case.folded and holdout and holdout.run and not (holdout.run.logged or stopped_on):
+        message = (
+            f"Each fold's score is the best of {len(holdout.run):,} looks at its rows, so their "
+            "mean is likely too good. Pick one number of epochs for all folds."
+        )
+        yield Finding("selection-leak", "warning", message, len(holdout.run))
     if holdout and holdout.best_of is not None:
         count, usual = len(holdout.best_of), float(holdout.best_of.mean())
         message = (
