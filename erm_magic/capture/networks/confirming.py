@@ -204,9 +204,9 @@ def looks_of(
 
 
 def _fit_at(turn: Turn) -> Fit | None:
-    """Return a turn's fit. A look before the first step belongs to the run that followed."""
+    """Return a turn's fit. A pass up to the first step belongs to the run that followed."""
     learning = turn.learning
-    fit = turn.fit or (None if turn.seen else learning.fit)
+    fit = turn.fit or (None if turn.seen and turn.rows else learning.fit)
     return fit and replace(fit, epoch=learning.epoch_at(turn.seen))
 
 
