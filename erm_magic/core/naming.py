@@ -25,7 +25,7 @@ _DOCUMENTING_LIBRARIES = {"xgboost", "lightgbm", "catboost"}
 _EMPTY_STEPS = ("passthrough", "drop")
 # A name is made of words and short numbers. A key, a URL, an account or a path is not.
 _NAME_PART = re.compile(r"[^\W\d]{0,32}\d{0,6}[^\W\d]{0,2}\d?")
-_BETWEEN_PARTS = re.compile(r"[-\s_.,=+*()\[\]%&#'→²]+|:(?!\S)|(?<=\s)/(?=\s)")
+_ADDRESS = re.compile(r"://|\w@\w|^~?/|\\")
 _LONGEST_NAME = 80
 _WORD = r"[A-Za-z]\w*(?:[:-]\w+)*"
 
@@ -36,7 +36,7 @@ def is_name(text: str) -> bool:
     >>> is_name("Random forest (depth=3)"), is_name("sk-4f9Xq2Lm81Zr"), is_name("s3://b/k")
     (True, False, False)
     """
-    return all(map(_NAME_PART.fullmatch, _BETWEEN_PARTS.split(text)))
+    return not _ADDRESS.search(text) and all(map(_NAME_PART.fullmatch, re.split(r"[\W_]+", text)))
 
 
 def describe(model: Any) -> str:
