@@ -113,8 +113,7 @@ class Profiler:
         if self._thread != threading.get_ident():
             sys.setprofile(None)
             return
-        running = {caller for caller, _ in traceback.walk_stack(frame)}
-        while self._listener.top is not None and self._listener.top not in running:
+        while self._listener.top is not None and not _leads_to(self._listener.top, frame):
             self._listener.leave(None, failed=True)
         sys.setprofile(self._on_event)
         self._on_event(frame, event, value)
@@ -127,6 +126,12 @@ def _frames_of(error: BaseException | None) -> Iterator[FrameType]:
         seen.add(id(error))
         yield from (frame for frame, _ in traceback.walk_tb(error.__traceback__))
         error = error.__cause__ or error.__context__
+
+
+def _leads_to(caller: FrameType, frame: FrameType | None) -> bool:
+    while frame is not None and frame is not caller:
+        frame = frame.f_back
+    return frame is not None
 
 
 class _Marker:
