@@ -4,12 +4,13 @@ import json
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from IPython.utils.capture import capture_output
 from sklearn.base import BaseEstimator, ClassifierMixin
+
+pd = pytest.importorskip("pandas")
 
 MARKER = "zq7xk"
 
