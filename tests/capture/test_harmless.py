@@ -1,7 +1,9 @@
 """Watching must change nothing that the user can see, and keep nothing of theirs alive."""
 
 import gc
+import os
 import signal
+import subprocess
 import sys
 import tracemalloc
 import weakref
@@ -97,7 +99,6 @@ def test_a_fault_of_ours_is_one_quiet_line(watch, run, monkeypatch):
 
 def test_tracing_and_profiling_keep_working(watch, run):
     ran = watch("""
-import signal
 import sys
 lines = []
 def tracer(frame, event, _):
@@ -334,3 +335,44 @@ def test_several_metrics_of_more_rows_than_history_keeps_are_all_shown(watch, mo
     monkeypatch.setattr("erm_magic.core.history._MOST_ROWS_KEPT", 100)
     ran = watch("p = Ridge().fit(Ra, ra).predict(Rb)\nr2_score(rb, p), mean_absolute_error(rb, p)")
     assert {e["metric"] for e in ran.reports[0]["evaluations"]} == {"r2", "mae"}
+
+
+FINALIZERS_INSIDE_A_FIT = """
+import gc
+import numpy as np
+from IPython.core.interactiveshell import InteractiveShell
+
+class Litter:
+    def __init__(self):
+        self.circle = self
+    def __del__(self):
+        pass
+
+def step():
+    pass
+
+def litter():
+    for _ in range(5000):
+        Litter()
+        step()
+        yield
+
+class Model:
+    def fit(self, X, y):
+        for _ in litter():
+            pass
+    def predict(self, X):
+        pass
+
+X, y = np.eye(50), np.arange(50) % 2
+shell = InteractiveShell.instance(user_ns=dict(globals()))
+shell.run_cell("%load_ext erm_magic\\n%erm_watch on")
+shell.run_cell("for k in range(1, 12): gc.set_threshold(k); Model().fit(X, y)").raise_error()
+"""
+
+
+def test_finalizers_that_run_inside_a_fit_do_not_crash_the_interpreter():
+    # The debugging allocator overwrites freed memory, so that any use of it crashes.
+    environment = os.environ | {"PYTHONMALLOC": "debug", "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", FINALIZERS_INSIDE_A_FIT]
+    assert subprocess.run(command, env=environment, check=False).returncode == 0

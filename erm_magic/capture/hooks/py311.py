@@ -8,7 +8,8 @@ import traceback
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dis import opmap
-from itertools import islice
+from functools import partial
+from itertools import islice, repeat
 from types import CodeType, FrameType
 from typing import Any
 
@@ -39,15 +40,21 @@ class Profiler:
         self._thread: int | None = None
         self._prompt: set[CodeType] = set()
         self._returned: tuple[CodeType, weakref.ref[_Marker]] | None = None
-        self._pause: _Pause | None = None
+        self._pause: weakref.ref[_Marker] | None = None
         self._displaced = False
+        # Python 3.11 may collect garbage between picking the profile function and calling it, and
+        # holds no reference meanwhile. A finalizer that pauses us then must not free it, or the
+        # interpreter crashes. So both profile functions are made once, and kept.
+        self._report = self._on_event
+        # Each call of this installs _resume, whatever its argument, and runs no Python code.
+        self._wake = partial(next, map(sys.setprofile, repeat(self._resume)))
 
     def start(self) -> str | None:
         """Begin observing, or return why that cannot be done."""
         if sys.getprofile() is not None:
             return "A profiler is running, so this cell was not observed."
         self._thread = threading.get_ident()
-        sys.setprofile(self._on_event)
+        sys.setprofile(self._report)
         return None
 
     def stop(self) -> str | None:
@@ -55,12 +62,12 @@ class Profiler:
         if self._thread is None:
             return None
         pause, self._pause, self._thread = self._pause, None, None
-        if sys.getprofile() == self._on_event:
+        if sys.getprofile() is self._report:
             sys.setprofile(None)
             return _DISPLACED if self._displaced else None
         if pause is not None:
             failure = _frames_of(getattr(sys, "last_value", None))
-            ended_cell = any(frame.f_trace is weakref.ref.__call__(pause) for frame in failure)
+            ended_cell = any(frame.f_trace is pause() for frame in failure)
             return None if ended_cell else "Part of this cell could not be observed."
         return None if self._listener.interrupted else _DISPLACED
 
@@ -103,11 +110,10 @@ class Profiler:
         frame.f_trace = marker = _Marker()
         if frame.f_code in self._prompt:
             # No Python code runs as the marker dies, so no interrupt can be lost there.
-            self._pause = _Pause(marker, sys.setprofile)
-            self._pause.profiler = self
+            self._pause = weakref.ref(marker, self._wake)
             sys.setprofile(None)
 
-    def resume(self, frame: FrameType, event: str, value: object) -> None:
+    def _resume(self, frame: FrameType, event: str, value: object) -> None:
         """Profile again, and drop the calls that an exception ended meanwhile."""
         self._pause = None
         if self._thread != threading.get_ident():
@@ -115,7 +121,7 @@ class Profiler:
             return
         while self._listener.top is not None and not _leads_to(self._listener.top, frame):
             self._listener.leave(None, failed=True)
-        sys.setprofile(self._on_event)
+        sys.setprofile(self._report)
         self._on_event(frame, event, value)
 
 
@@ -139,15 +145,6 @@ class _Marker:
 
     def __call__(self, *_: object) -> None:
         """Do nothing, should a debugger start while the frame runs."""
-
-
-class _Pause(weakref.ref[_Marker]):
-    """A reference whose callback, ``sys.setprofile``, makes it the profile function."""
-
-    profiler: Profiler
-
-    def __call__(self, *event: Any) -> None:
-        self.profiler.resume(*event)
 
 
 def may_use_models(source: str, namespace: Mapping[str, Any], watched: Collection[str]) -> bool:
