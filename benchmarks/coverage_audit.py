@@ -1,10 +1,15 @@
-"""Print the coverage tables: python benchmarks/coverage_audit.py [TABLE ...]"""
+"""Print the coverage tables: python benchmarks/coverage_audit.py [TABLE[:TEXT IN A ROW] ...]
+
+The tables of the tuning worlds are printed only when they are named.
+"""
 
 import sys
 from functools import partial
 
 import coverage_derived as derived
 import coverage_exact as exact
+import coverage_reporting as reporting
+import coverage_tuning as tuning
 import coverage_worlds as worlds
 import numpy as np
 
@@ -46,22 +51,24 @@ def enumerated():
     table(["Three outcomes", *sizes(small)], rows)
 
 
-def simulated(cases, samples, numbers=SIZES):
+def simulated(cases, samples, numbers=SIZES, text=""):
+    def names(world):
+        metric = getattr(world.metric, "__name__", world.metric)
+        return [metric + ", clipped" * ("clip" in world.options), world.name]
+
     def row(world):
-        name = getattr(world.metric, "__name__", world.metric) + ", clipped" * (
-            "clip" in world.options
-        )
         cells = map(world.coverage, numbers, np.broadcast_to(samples, len(numbers)))
-        return [name, world.name, *(percent(*cell[:2]) for cell in cells)]
+        return [*names(world), *(percent(*cell[:2]) for cell in cells)]
 
-    table(["Metric", "Data", *sizes(numbers)], map(row, cases))
+    chosen = (world for world in cases if text in " ".join(names(world)))
+    table(["Metric", "Data", *sizes(numbers)], map(row, chosen))
 
 
-def claims(cases, numbers):
+def claims(cases, numbers, text=""):
     def row(name, trial, samples):
         return [name, f"{samples:,}", *(percent(repeat(trial, n, samples)) for n in numbers)]
 
-    table(["Case", "Samples", *sizes(numbers)], (row(*case) for case in cases))
+    table(["Case", "Samples", *sizes(numbers)], (row(*c) for c in cases if text in c[0]))
 
 
 def widths():
@@ -130,8 +137,8 @@ FINDINGS = [
 TABLES = {
     "enumerated": enumerated,
     "proved": partial(simulated, worlds.PROVED, PROVED_SAMPLES),
-    "approximate": partial(simulated, worlds.APPROXIMATE, 2000),
-    "functions": partial(simulated, worlds.FUNCTIONS, 500, SIZES[:3]),
+    "approximate": partial(simulated, reporting.APPROXIMATE, 2000),
+    "functions": partial(simulated, reporting.FUNCTIONS, 500, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
     "unstable": partial(claims, UNSTABLE, SIZES[:3]),
     "selection": partial(claims, SELECTION, SIZES[:3]),
@@ -139,8 +146,12 @@ TABLES = {
     "findings": partial(claims, FINDINGS, SIZES[:3]),
     "widths": widths,
 }
+TUNING = {
+    "tuning": partial(simulated, tuning.APPROXIMATE, 2000),
+    "tuning-functions": partial(simulated, tuning.FUNCTIONS, 500, SIZES[:3]),
+}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or TABLES:
+    for name, _, text in (wanted.partition(":") for wanted in sys.argv[1:] or TABLES):
         print(f"\n### {name}")
-        TABLES[name]()
+        (TABLES | TUNING)[name](**({"text": text} if text else {}))

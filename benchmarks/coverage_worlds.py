@@ -206,67 +206,6 @@ PROVED = [
     World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2)),
     World("8 labels a row", "f1_samples", several_labels(0.2)),
 ]
-APPROXIMATE = [
-    World("Gaussian errors", "mse", regression("Gaussian")),
-    World("Laplace errors", "mse", regression("Laplace")),
-    World("Laplace errors, 3 outputs", "rmse", regression("Laplace", 3)),
-    World("Gaussian errors", "mae", regression("Gaussian")),
-    World("Laplace errors", "mae", regression("Laplace")),
-    World("Gaussian errors", "r2", regression("Gaussian")),
-    World("Laplace errors", "r2", regression("Laplace")),
-    World("Gaussian errors, weak model", "r2", regression("Gaussian", spread=0.3)),
-    World("Gaussian errors, lognormal targets", "r2", skewed_targets),
-    World("calibrated", "log_loss", probabilities(3)),
-    World("overconfident", "log_loss", probabilities(3, boast=3)),
-    World("imbalanced", "log_loss", probabilities(1, shift=-4)),
-    World("near-perfect", "log_loss", probabilities(30)),
-    World("near-perfect, 1% mislabelled", "log_loss", probabilities(8, noise=0.01)),
-    World("balanced", "roc_auc", scores(0.5, 1.5)),
-    World("imbalanced", "roc_auc", scores(0.05, 1.5)),
-    World("near-perfect", "roc_auc", scores(0.3, 5, mislabelled=0.04)),
-    World("absent classes", "roc_auc_macro", class_scores),
-    World("balanced", "average_precision", scores(0.5, 1.5)),
-    World("imbalanced", "average_precision", scores(0.05, 1.5)),
-    World("near-perfect", "average_precision", scores(0.3, 5, mislabelled=0.04)),
-    World("imbalanced", "mcc", labels([0.9, 0.1], 0.1)),
-    World("near-perfect", "mcc", labels([0.25] * 4, 0.02)),
-    World("absent classes", "f1_macro", labels(RARE, 0.2)),
-    World("10 classes", "f1_macro", labels([0.1] * 10, 0.2)),
-    World("near-perfect", "f1_macro", labels(RARE, 0.02)),
-    World("300 classes", "f1_macro", labels([1 / 300] * 300, 0.3)),
-    World("absent classes", "precision_macro", labels(RARE, 0.2)),
-    World("absent classes", "recall_macro", labels(RARE, 0.2)),
-    World("absent classes", "f1_weighted", labels(RARE, 0.2)),
-    World("10 classes", "precision_weighted", labels([0.1] * 10, 0.2)),
-    World("300 classes", "precision_weighted", labels([1 / 300] * 300, 0.3)),
-    World("lognormal weights", "accuracy", weighted(labels([0.5, 0.5], 0.1))),
-    World("class weights", "accuracy", rebalanced),
-    World("lognormal weights", "f1", weighted(labels([0.8, 0.2], 0.1))),
-    World("lognormal weights", "roc_auc", weighted(scores(0.5, 1.5))),
-    World("lognormal weights", "mse", weighted(regression("Gaussian"))),
-    World("lognormal weights, Laplace", "mse", weighted(regression("Laplace"))),
-    World("lognormal weights", "r2", weighted(regression("Gaussian"))),
-    World("lognormal weights", "log_loss", weighted(probabilities(3))),
-    *(
-        World(f"8 labels a row{kind}", metric, several_labels(error))
-        for kind, error in (("", 0.2), (", near-perfect", 0.02))
-        for metric in ("f1_micro", "f1_macro", "precision_weighted", "jaccard_macro")
-    ),
-    *(
-        World("8 labels a row", metric, several_labels(0.2, ranked=True))
-        for metric in ("roc_auc_macro", "roc_auc_micro", "average_precision_macro")
-    ),
-    World("equal groups", "accuracy", functools.partial(grouped, equal=True)),
-    World("unequal groups", "accuracy", grouped),
-    World("unequal groups", "mse", grouped_errors),
-    World("ordered in time", "mae", serial),
-    World("ordered in time", "accuracy", serial_labels),
-]
-FUNCTIONS = [
-    World("Gaussian errors", median_error, regression("Gaussian")),
-    World("Laplace errors", squared_error, regression("Laplace")),
-    World("near-perfect", agreement, labels([0.5, 0.5], 0.02)),
-]
 UNCOVERED = [
     World("t₃ errors", "mse", regression("t₃")),
     World("0.5% outliers, 20 times as large", "mse", regression("outliers")),

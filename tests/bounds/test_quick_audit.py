@@ -11,6 +11,7 @@ with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     audit = import_module("coverage_audit")
 worlds, exact, derived = audit.worlds, audit.exact, audit.derived
+tuning, reporting = audit.tuning, audit.reporting
 
 
 def floor(samples, coverage):
@@ -48,14 +49,19 @@ def test_proved_intervals_cover(world):
     assert min(coverage) >= floor(60, 0.95)
 
 
-@pytest.mark.parametrize("world", worlds.APPROXIMATE, ids=name)
+@pytest.mark.parametrize("world", tuning.APPROXIMATE, ids=name)
 def test_approximate_intervals_cover(world):
     *coverage, label = world.coverage(200, 300)
     assert label == "approximate"
     assert min(coverage) >= floor(300, 0.94)
 
 
-@pytest.mark.parametrize("world", worlds.FUNCTIONS, ids=name)
+@pytest.mark.parametrize("world", reporting.APPROXIMATE, ids=name)
+def test_approximate_intervals_cover_on_worlds_that_they_were_not_tuned_on(world):
+    assert min(world.coverage(200, 150)[:2]) >= floor(150, 0.93)
+
+
+@pytest.mark.parametrize("world", tuning.FUNCTIONS, ids=name)
 def test_intervals_on_functions_cover(world):
     assert min(world.coverage(40, 60)[:2]) >= floor(60, 0.94)
 
