@@ -91,6 +91,17 @@ def test_a_model_that_cannot_be_pickled_runs_here_unless_workers_were_asked_for(
         run(model, n_jobs=2)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_multiprocessing_back_end_gives_the_same_and_takes_local_classes():
+    here = run(RandomForestRegressor(3), n_jobs=1)
+    with joblib.parallel_config("multiprocessing", n_jobs=2):
+        assert run(RandomForestRegressor(3)) == here
+        assert os.getpid() not in run(acting(os.getpid))
+        lock = threading.Lock()
+        with pytest.raises(erm.InputError, match="n_jobs=1"):
+            run(acting(lambda: lock.locked()))
+
+
 def test_the_refits_of_a_worker_that_dies_run_again(tmp_path):
     def die_once():
         if not (tmp_path / "died").exists():

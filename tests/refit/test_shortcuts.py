@@ -13,11 +13,19 @@ from sklearn import ensemble, metrics
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
-from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    RobustScaler,
+    StandardScaler,
+    TargetEncoder,
+)
 
 import erm_magic as erm
 from erm_magic.core.diagnosis.readers import outputs
@@ -268,3 +276,116 @@ def test_a_prefix_is_fitted_once_per_split(encoder, last):
     with counted_fits(StandardScaler) as fit:
         fits_to_agree(model, (frame, NUMBERS[1]), name, [0.1, 0.2, 0.3])
     assert fit.call_count == len(SPLITS) + 3 * len(SPLITS)  # The engine's, and the check's.
+
+
+SCALERS = [StandardScaler(), MinMaxScaler(), MaxAbsScaler(), RobustScaler()]
+SCALERS += [StandardScaler(with_mean=False)]
+
+
+@pytest.mark.parametrize("last", [LinearRegression(), Ridge(7)])
+@pytest.mark.parametrize("scaler", SCALERS)
+def test_sizes_and_resamples_behind_a_scaler_need_no_fit_of_either_step(scaler, last):
+    model, data = make_pipeline(scaler, last), (NUMBERS[0] * [1, 1e6, 1e-3, 5, 1] - 3, NUMBERS[1])
+    samples, test = np.random.default_rng(0).integers(90, size=(12, 90)), np.arange(90, 120)
+    resamples = [SeededSplit(sample, test, 0) for sample in samples]
+    with counted_fits(type(scaler)) as fit:
+        assert fits_to_agree(model, data, sizes=[20, 50, 90]) == 0
+        assert fits_to_agree(model, data, splits=resamples, on_train=False) == 0
+    assert fit.call_count == 6 + 12  # The check's own.
+
+
+@pytest.mark.parametrize(
+    "scaler", [*SCALERS[:-1], StandardScaler(with_std=False), MinMaxScaler((0, 9), clip=True)]
+)
+@given(
+    seed=st.integers(0, 999),
+    spread=st.sampled_from([0, 1e-17, 1e-12, 1e-6, 1]),
+    offset=st.sampled_from([0, 1, 1e6]),
+    intercept=st.booleans(),
+)
+def test_a_scaled_column_may_be_rare_or_nearly_constant(scaler, seed, spread, offset, intercept):
+    X = np.random.default_rng(seed).normal(size=(120, 3))
+    X[:, 1], X[:, 2] = X[:, 1] * spread + offset, X[:, 2] > 1.5
+    model = make_pipeline(scaler, Ridge(fit_intercept=intercept))
+    fits_to_agree(model, (X, NUMBERS[1]), "ridge__alpha", [0.1, 30], sizes=[10, 90])
+
+
+@pytest.mark.filterwarnings("ignore:Objective did not converge")
+@given(
+    seed=st.integers(0, 999),
+    closeness=st.floats(0, 3),
+    ratio=st.sampled_from([0.3, 1]),
+    intercept=st.booleans(),
+    positive=st.booleans(),
+)
+def test_a_lasso_path_takes_the_steps_of_plain_fits(seed, closeness, ratio, intercept, positive):
+    X = np.random.default_rng(seed).normal(size=(120, 6))
+    X[:, 1] = X[:, 0] + X[:, 1] * 10**-closeness
+    data = X * np.logspace(0, 2, 6) + 1, X[:, :3].sum(axis=1) + NUMBERS[1]
+    model = ElasticNet(l1_ratio=ratio, fit_intercept=intercept, positive=positive)
+    fits_to_agree(model, data, "alpha", [1e-3, 0.1, 1, 1e3])
+
+
+def booster(path, **options):
+    library, name = path.split(".")
+    quiet = {
+        "xgboost": {"n_jobs": 1},
+        "lightgbm": {"n_jobs": 1, "verbose": -1},
+        "catboost": {"thread_count": 1, "verbose": 0, "allow_writing_files": False, "depth": 2},
+    }
+    return getattr(pytest.importorskip(library), name)(random_state=0, **quiet[library], **options)
+
+
+@pytest.mark.parametrize("data", [NUMBERS, TWO_LABELS, LABELS], ids=["numbers", "two", "three"])
+@pytest.mark.parametrize(
+    ("family", "options", "fits"),
+    [
+        ("xgboost.XGB", {"subsample": 0.7, "colsample_bytree": 0.6}, 1),
+        ("xgboost.XGB", {"num_parallel_tree": 2}, 1),
+        ("xgboost.XGB", {"booster": "dart", "rate_drop": 0.5}, 3),
+        ("lightgbm.LGBM", {"subsample": 0.7, "subsample_freq": 1, "colsample_bytree": 0.6}, 1),
+        ("lightgbm.LGBM", {"min_split_gain": 9}, 1),
+        ("lightgbm.LGBM", {"boosting_type": "dart"}, 3),
+        ("lightgbm.LGBM", {"num_iterations": 4}, 3),
+        ("catboost.CatBoost", {"learning_rate": 0.2}, 1),
+        ("catboost.CatBoost", {}, 3),
+        ("catboost.CatBoost", {"learning_rate": 0.2, "model_shrink_rate": 0.1}, 3),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_boosters_rounds_come_from_one_fit_unless_later_trees_change_earlier(
+    family, options, fits, data
+):
+    model = booster(family + ("Regressor" if data is NUMBERS else "Classifier"), **options)
+    for method in ["predict"] + ["predict_proba"] * (data is not NUMBERS):
+        found = fits_to_agree(
+            model, data, "n_estimators", [9, 2, 30], method=method, splits=SPLITS[:1]
+        )
+        assert found == fits
+
+
+@pytest.mark.parametrize(
+    ("path", "objective"),
+    [
+        ("xgboost.XGBRegressor", "count:poisson"),
+        ("xgboost.XGBRegressor", "reg:absoluteerror"),
+        ("lightgbm.LGBMRegressor", "poisson"),
+        ("lightgbm.LGBMRegressor", "l1"),
+    ],
+)
+def test_a_boosters_rounds_agree_under_other_objectives(path, objective):
+    model = booster(path, objective=objective)
+    assert fits_to_agree(model, NUMBERS, "n_estimators", [9, 2, 30]) == len(SPLITS)
+
+
+def test_catboost_gets_a_fit_on_each_side_of_where_its_defaults_change():
+    model = booster("catboost.CatBoostClassifier", learning_rate=0.1)
+    rounds, splits = [20, 199, 200, 220], SPLITS[:1]
+    fits = fits_to_agree(
+        model, TWO_LABELS, "iterations", rounds, method="predict_proba", splits=splits
+    )
+    assert fits == 2
+    curve = erm.validation_curve(
+        model, *TWO_LABELS, param_name="iterations", param_range=[2, 5], cv=2, n_jobs=1
+    ).curve
+    assert curve.x == (2, 5)

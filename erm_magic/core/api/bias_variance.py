@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from erm_magic.core.diagnosis.curves import copies_note, nothing_fitted, run_findings
 from erm_magic.core.diagnosis.data import Data, read_data, stack_rows, stack_targets
 from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_for, outputs
-from erm_magic.core.diagnosis.splits import as_splits, folds, generators
+from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.diagnosis.straddling import shared_groups, shared_rows
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError, got
@@ -166,8 +166,10 @@ def _resamples(train: Data, rounds: int, scheme: str, rng: np.random.Generator) 
         return list(rng.integers(n, size=(rounds, n), dtype=np.int32))
     if train.units is not None:
         # Halves that shared copies would agree too well.
-        pairs = (folds(n, 2, None, train.units, rng, mix=False) for _ in range((rounds + 1) // 2))
-        return [split.train for pair in pairs for split in pair]
+        codes = factorize(train.units)[1]
+        sides = np.tile(np.arange(codes.max() + 1) % 2 == 0, ((rounds + 1) // 2, 1))
+        sides = rng.permuted(sides, axis=1)[:, codes]
+        return [np.flatnonzero(half) for side in sides for half in (side, ~side)]
     orders = rng.permuted(np.tile(np.arange(n), ((rounds + 1) // 2, 1)), axis=1)
     return [half for order in orders for half in (order[: n // 2], order[-(n // 2) :])]
 

@@ -1,7 +1,6 @@
 """The reference learners. What the best of them reaches shows that the floor is no higher."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,9 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import ThreadpoolController
 
 from erm_magic.core.diagnosis.monomials import Monomials
+from erm_magic.core.refit.rivals import thread_pools
 
 Array = NDArray[np.float64]
 
@@ -23,7 +22,6 @@ _WIDEST = 200
 _POLYNOMIAL_COLUMNS = 64
 # Boosting grows a tree per class or output in every round.
 _MOST_BOOSTED_OUTPUTS = 10
-_threads = cache(ThreadpoolController)
 
 
 class _Problem(NamedTuple):
@@ -80,7 +78,7 @@ class ReferencePanel(BaseEstimator):  # type: ignore[misc]
             centre, scale = y.mean(axis=0), y.std() or 1.0
             Y = ((y - centre) / scale).reshape(len(y), -1)
         # One thread is the faster at these sizes, and gives the same digits on any worker.
-        with _threads().limit(limits=1):
+        with thread_pools().limit(limits=1):
             train, X = _narrowed(train, Y, X)
             problem = _Problem(train, Y, y if self.classes else None, X, np.ones(X.shape[1]))
             trees, relevance = _extra_trees(problem.head(8000))

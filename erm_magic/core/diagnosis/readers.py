@@ -26,6 +26,7 @@ from erm_magic.core.metrics.scorers import is_made, read_scorer
 from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Reader
+from erm_magic.core.refit.boosters import library_of
 
 Array = NDArray[Any]
 
@@ -48,7 +49,8 @@ def method_for(model: Any, metric: Metric) -> str:
 def score_reader(model: Any, scoring: Any) -> tuple[Reader, Metric, int]:
     """Return a reader of scores, their metric, and the sign that scikit-learn gives them."""
     last = model[-1] if isinstance(model, Pipeline) else model
-    if scoring is None and getattr(type(last), "score", _STOCK_SCORES[0]) not in _STOCK_SCORES:
+    stock = getattr(type(last), "score", _STOCK_SCORES[0]) in _STOCK_SCORES or library_of(last)
+    if scoring is None and not stock:
         return Reader(None, _own_score), UNNAMED, 1
     scoring = _as_scorer(scoring)
     metric = default_metric(model) if scoring is None else resolve_metric(scoring)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from erm_magic.core.refit import linear
 from erm_magic.core.refit.fitting import read, refit_sample
 from erm_magic.core.refit.job import GridIndex, RefitJob, RefitOutcome, SeededSplit, configured
 from erm_magic.core.refit.runner import Runner
-from erm_magic.core.refit.shortcuts import LINEAR, find_shortcut, split_pipeline
+from erm_magic.core.refit.shortcuts import as_linear, find_shortcut, split_pipeline
 
 MOST_REFITS = 100_000
 _BATCH_CELLS = 20_000_000
@@ -59,8 +60,9 @@ def refit(job: RefitJob, splits: Sequence[SeededSplit], runner: Runner) -> NDArr
     model = configured(job.model, {})
     job = replace(job, model=model, X=job.X.tocsr() if sparse.issparse(job.X) else job.X)
     outcomes = np.full(shape, None, object)
-    if job.shortens and find_shortcut(model, job.settings) is LINEAR.answer:
-        for place, outcome in runner.run(_solve, job, _batches(job, splits), here=True):
+    if found := as_linear(job):
+        solve = partial(_solve, found[1])
+        for place, outcome in runner.run(solve, found[0], _batches(job, splits), here=True):
             outcomes[place] = outcome
     for place, outcome in runner.run(_work, job, _tasks(job, splits, outcomes)):
         outcomes[place] = outcome
@@ -94,12 +96,12 @@ def _tasks(
     return tasks
 
 
-def _solve(job: RefitJob, task: _Task) -> list[PlacedOutcome]:
+def _solve(scaler: Any, job: RefitJob, task: _Task) -> list[PlacedOutcome]:
     first, splits = min(task.splits), list(task.splits.values())
     cells: list[PlacedOutcome] = []
     # Whatever a shortcut trips over, plain refitting meets again and reports.
     with suppress(Exception):
-        for places, answers in linear.many_samples(job, splits):
+        for places, answers in linear.many_samples(job, splits, scaler):
             if places:
                 scored = job.scored(splits[places[0][0]], job.sizes[places[0][1]])
                 found = read(job, scored, answers, None).values()

@@ -4,7 +4,6 @@ import random
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
 from traceback import walk_tb
 from typing import Any
 
@@ -34,12 +33,45 @@ from erm_magic.core.signals import in_main_thread, raise_swallowed
 
 def refit_sample(job: RefitJob, split: SeededSplit, size: int | None) -> list[RefitOutcome]:
     """Return the outcome of each of the job's settings. No warning or error escapes."""
+    try:
+        sample = training_set(job, split, size)
+    except Exception as error:
+        return [failure(error)] * len(job.settings)
+    return refit_on(job, sample, split, size)
+
+
+def training_set(job: RefitJob, split: SeededSplit, size: int | None) -> TrainingSet:
+    """Return copies of a split's rows, which an estimator may change."""
+    train = split.train[:size]
+    parts = [_inputs(job, rows, train) for rows in job.scored(split, size)]
+    return TrainingSet(_inputs(job, train, train), _targets(job, train), parts)
+
+
+def transformed(prefix: Any, sample: TrainingSet, seed: int) -> TrainingSet:
+    """Return the sample as a copy of a pipeline's first steps hands it on."""
+    prefix = _seeded(prefix, {}, seed)
+    X, parts = prefix.fit_transform(sample.X, sample.y), sample.scored
+    # Step by step, since a pipeline that ends in a stateless step can take itself for unfitted.
+    for _, step in prefix.steps:
+        if step not in (None, "passthrough"):
+            parts = [step.transform(part) for part in parts]
+    return TrainingSet(X, sample.y, parts)
+
+
+def refit_on(
+    job: RefitJob, sample: TrainingSet, split: SeededSplit, size: int | None
+) -> list[RefitOutcome]:
+    """Return each setting's outcome on a split's sample. Steps that none touches are shared."""
     train, scored = split.train[:size], job.scored(split, size)
+    prefix, model, settings = split_pipeline(job.model, job.settings)
     with caught_warnings() as caught:
         try:
-            model, sample, settings = _prepared(job, train, scored, split.seed)
+            if prefix is None or not job.shortens:
+                model, settings = job.model, job.settings
+            else:
+                sample = transformed(prefix, sample, split.seed)
         except Exception as error:
-            return [_failure(error)] * len(job.settings)
+            return [failure(error)] * len(job.settings)
         outcomes = _by_shortcut(job, model, sample, settings, scored, split.seed)
         left = [j for j in range(len(settings)) if j not in outcomes]
         for j in left:
@@ -47,12 +79,12 @@ def refit_sample(job: RefitJob, split: SeededSplit, size: int | None) -> list[Re
             caught.clear()
             try:
                 # An estimator may work in place, and must not spoil the sample for the next.
-                own = sample if j == left[-1] else deepcopy(sample)
+                own = sample if j == left[-1] else sample.copy()
                 fitted = _seeded(model, settings[j], split.seed)
                 fitted.fit(own.X, own.y, **params_for(job.params, train, count_rows(job.X)))
                 outcomes[j] = _outcome(job, fitted, own, scored, caught)
             except Exception as error:
-                outcomes[j] = _failure(error)
+                outcomes[j] = failure(error)
     return [outcomes[j] for j in range(len(settings))]
 
 
@@ -66,24 +98,6 @@ def read(
         for rows, stack in zip(scored, outputs, strict=True)
     ]
     return dict(zip(settings, map(RefitOutcome, *results), strict=True))
-
-
-def _prepared(
-    job: RefitJob, train: Positions, scored: list[Positions], seed: int
-) -> tuple[Any, TrainingSet, Sequence[Overrides]]:
-    """Fit the steps that no setting touches; return the rest, its sample and its settings."""
-    X, y = _inputs(job, train, train), _targets(job, train)
-    parts = [_inputs(job, rows, train) for rows in scored]
-    prefix, rest, settings = split_pipeline(job.model, job.settings)
-    if prefix is None or not job.shortens:
-        return job.model, TrainingSet(X, y, parts), job.settings
-    prefix = _seeded(prefix, {}, seed)
-    X = prefix.fit_transform(X, y)
-    # Step by step, since a pipeline that ends in a stateless step can take itself for unfitted.
-    for _, step in prefix.steps:
-        if step not in (None, "passthrough"):
-            parts = [step.transform(part) for part in parts]
-    return rest, TrainingSet(X, y, parts), settings
 
 
 def _by_shortcut(
@@ -151,7 +165,7 @@ def _seeded(model: Any, setting: Overrides, seed: int) -> Any:
     return copy
 
 
-def _failure(error: Exception) -> RefitOutcome:
+def failure(error: Exception) -> RefitOutcome:
     """Return an error as its class and its place. Its text may quote the user's rows."""
     # Reading the locals of the frame that caught the error would tie it in a cycle, with its rows.
     frames = [frame for frame, _ in walk_tb(error.__traceback__)][1:]

@@ -1,6 +1,8 @@
 """What is to be refitted, and what comes back."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import islice
@@ -42,6 +44,10 @@ class TrainingSet(NamedTuple):
     X: Any
     y: Any
     scored: Sequence[Any]
+
+    def copy(self) -> "TrainingSet":
+        """Return the same rows for an estimator that may work in place."""
+        return deepcopy(self)
 
 
 class RefitOutcome(NamedTuple):
@@ -111,7 +117,10 @@ def configured(model: Any, setting: Overrides) -> Any:
 
 def settings_for(model: Any, name: str, values: Any) -> list[Overrides]:
     """Return a setting for each value of one of the model's parameters."""
-    if name not in (known := list(model.get_params())):
+    known = list(model.get_params())
+    if type(model).__module__.startswith("catboost"):  # It lists only those that were given.
+        known += inspect.signature(type(model)).parameters
+    if name not in known:
         close = [k for k in known if k.endswith(f"__{name}")] or get_close_matches(str(name), known)
         fix = f"Did you mean {close[0]!r}?" if close else "See its get_params()."
         raise InputError(f"{type(model).__name__} has no parameter {got(name)}. {fix}")

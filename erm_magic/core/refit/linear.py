@@ -19,6 +19,7 @@ from erm_magic.core.refit.job import (
     as_matrix,
     configured,
 )
+from erm_magic.core.refit.scalers import squared_scales
 
 Array = NDArray[np.float64]
 
@@ -37,18 +38,20 @@ def penalties(model: Any, settings: Sequence[Overrides]) -> Array | None:
 
 
 def many_samples(
-    job: RefitJob, splits: Sequence[SeededSplit]
+    job: RefitJob, splits: Sequence[SeededSplit], scaler: Any = None
 ) -> Iterator[tuple[list[GridIndex], Answers]]:
     """Answer every split and size at once; yield places in the grid, and their answers.
 
-    The places of one yield predict the same rows.
+    The places of one yield predict the same rows. A ``scaler`` comes before the model.
     """
     alphas, system = penalties(job.model, job.settings), _System.of(job.model, job.X, job.y)
     if alphas is None or system is None:
         return
     Z, resampled = system.table, all(split.test is splits[0].test for split in splits)
     if resampled and tuple(job.sizes) == (None,) and not job.on_train and len(splits) > Z.shape[1]:
-        coefficients, exact = system.solve(_weighted_grams(Z, splits), alphas)
+        grams, samples = _weighted_grams(Z, splits), (split.train for split in splits)
+        scales = squared_scales(scaler, grams, system.X, samples)
+        coefficients, exact = system.solve(grams, alphas, scales)
         places = [(i, 0, j) for i, j in np.argwhere(exact).tolist()]
         yield places, system.answer(coefficients, exact, [Z.take(splits[0].test, axis=0)])
         return
@@ -59,7 +62,9 @@ def many_samples(
         test = Z.take(split.test, 0, rows[len(train) :][: len(split.test)], "wrap")
         ends = [len(train[:size]) for size in job.sizes]
         blocks = [train[start:end] for start, end in pairwise([0, *ends])]
-        coefficients, exact = system.solve(np.cumsum([b.T @ b for b in blocks], axis=0), alphas)
+        grams = np.cumsum([block.T @ block for block in blocks], axis=0)
+        scales = squared_scales(scaler, grams, system.X, (split.train[:end] for end in ends))
+        coefficients, exact = system.solve(grams, alphas, scales)
         _, outputs = system.answer(coefficients, exact, [test, train][: 1 + job.on_train])
         starts = np.append(0, exact.sum(axis=1).cumsum()).tolist()
         for k, end in enumerate(ends):
@@ -108,7 +113,7 @@ class _System:
     """A table of columns [X, y, 1], shifted to zero mean if the model has an intercept."""
 
     def __init__(self, model: Any, X: Array, y: Array) -> None:
-        self._centred = bool(model.fit_intercept)
+        self.X, self._centred = X, bool(model.fit_intercept)
         self._width, self._flat = X.shape[1], y.ndim == 1
         self._outputs = y.size // len(y)
         # LinearRegression drops directions weaker than tol times the strongest.
@@ -131,19 +136,27 @@ class _System:
         table[:, self._width :] = 1
         return table
 
-    def solve(self, grams: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """Return coefficients on the table, by Gram matrix and alpha, and which are exact."""
+    def solve(
+        self, grams: Array, alphas: Array, scales: Array | None = None
+    ) -> tuple[Array, NDArray[np.bool_]]:
+        """Return coefficients on the table, by Gram matrix and alpha, and which are exact.
+
+        Dividing a column by its scale is the same as multiplying its penalty by the square of
+        that, which ``scales`` holds by Gram matrix and column.
+        """
         d = self._width
+        weights = np.ones(d) if scales is None else scales[:, None]
+        penalty = alphas[:, None] * weights
         means = grams[:, -1, :-1] / grams[:, -1, -1:] * self._centred
         centred = grams[:, :d, :-1] - grams[:, :d, -1:] * means[:, None]
         # Scaled by the uncentred squares, digits lost in centring count as bad conditioning.
-        squares = np.diagonal(grams, axis1=1, axis2=2)[:, None, :d] + alphas[:, None] + 1e-300
-        ridge = (alphas[:, None] + 1e-15 * squares)[..., None] * np.eye(d)
+        squares = np.diagonal(grams, axis1=1, axis2=2)[:, None, :d] + penalty + 1e-300
+        ridge = (penalty + 1e-15 * squares)[..., None] * np.eye(d)
         with np.errstate(all="ignore"):
             inverse = np.linalg.inv(centred[:, None, :, :d] + ridge)
             spread = np.abs(np.diagonal(inverse, axis1=2, axis2=3))
             exact = (spread * squares).sum(-1) < _WORST_CONDITION
-            exact &= spread.sum(-1) * squares.sum(-1) * self._cutoff**2 < 1
+            exact &= (spread * weights).sum(-1) * (squares / weights).sum(-1) * self._cutoff**2 < 1
             slopes = inverse @ centred[:, None, :, d:]
             intercepts = means[:, None, None, d:] - means[:, None, None, :d] @ slopes
         unused = np.zeros((*slopes.shape[:2], self._outputs, self._outputs))

@@ -18,7 +18,7 @@ def neighbours(
     """Answer every k from one query, except a k whose last neighbour is tied with the next."""
     y = np.asarray(sample.y)
     # From half the rows on, scikit-learn changes its search and with it the rounding.
-    ks = _counts(settings, below=len(y) // 2 - 1)
+    ks = counts(settings, below=len(y) // 2 - 1)
     if not ks or y.ndim > 1 or model.weights not in ("uniform", "distance"):
         return None
     fitted = configured(model, {"n_neighbors": max(ks.values()) + 1}).fit(sample.X, y)
@@ -32,14 +32,14 @@ def neighbours(
     if not ks:
         return None
     votes = [_votes(d, targets[rows], model.weights, classes) for d, rows in queries]
-    return list(ks), [_as_output(_pick(stages, ks), classes, method) for stages in votes]
+    return list(ks), [as_output(_pick(stages, ks), classes, method) for stages in votes]
 
 
 def forest(
     model: Any, sample: TrainingSet, settings: Sequence[Overrides], method: str
 ) -> Answers | None:
     """Answer every number of trees from one forest, whose trees are seeded in order."""
-    sizes = _counts(settings)
+    sizes = counts(settings)
     # A forest recodes categories before its trees see them.
     recodes = getattr(model, "categorical_features", None) is not None
     if not sizes or recodes or np.ndim(sample.y) > 1:
@@ -52,14 +52,14 @@ def forest(
         sums = accumulate(getattr(tree, each)(part) for tree in fitted.estimators_)
         return (total / count for count, total in enumerate(sums, 1))
 
-    return list(sizes), [_as_output(_pick(means(p), sizes), classes, method) for p in sample.scored]
+    return list(sizes), [as_output(_pick(means(p), sizes), classes, method) for p in sample.scored]
 
 
 def boosting(
     model: Any, sample: TrainingSet, settings: Sequence[Overrides], method: str
 ) -> Answers | None:
     """Answer every number of rounds from one fit's stages."""
-    rounds = _counts(settings)
+    rounds = counts(settings)
     if not rounds:
         return None
     fitted = configured(model, settings[max(rounds, key=rounds.__getitem__)]).fit(
@@ -72,7 +72,7 @@ def boosting(
     return list(rounds), [stack[..., 0] if flat else stack for stack in stacks]
 
 
-def _counts(settings: Sequence[Overrides], below: float = np.inf) -> dict[int, int]:
+def counts(settings: Sequence[Overrides], below: float = np.inf) -> dict[int, int]:
     """Return the usable value of each setting's one parameter, by the setting's place."""
     values = (value for setting in settings for value in setting.values())
     return {
@@ -105,5 +105,6 @@ def _votes(distances: Any, targets: Any, weighting: str, classes: Any) -> Iterat
         yield votes / totals[:, [k]]
 
 
-def _as_output(means: NDArray[Any], classes: Any, method: str) -> NDArray[Any]:
+def as_output(means: NDArray[Any], classes: Any, method: str) -> NDArray[Any]:
+    """Return means or probabilities as the model's method would give them."""
     return classes[means.argmax(axis=-1)] if classes is not None and method == "predict" else means

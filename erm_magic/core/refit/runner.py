@@ -9,13 +9,13 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from multiprocessing import active_children
 from numbers import Integral, Real
 from pickle import PicklingError
 from typing import Any, Literal, Protocol, Self
 
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs, wrap_non_picklable_objects
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -36,6 +36,8 @@ _LARGE_CELLS, _WORTH_SENDING_LARGE = 125_000, 0.5
 _SHORTEST_BATCH = 0.015
 _QUIET_SECONDS = 1.5
 _ATTEMPTS = 3
+# Tasks for each worker between two looks at the budget, where results do not stream.
+_ROUND = 4
 
 
 class Task(Protocol):
@@ -197,9 +199,8 @@ class Runner:
                 )
                 for key, task in takewhile(self._going, list(left.items()))
             )
-            pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)
             try:
-                for key, cells in pool(feed):
+                for key, cells in _as_they_finish(feed, n_jobs, batch):
                     if not cells:
                         self.stopped = "time budget"
                     tasks.remove(left.pop(key))
@@ -229,6 +230,24 @@ class Runner:
                 self._bar = progress_bar("Refitting", "fit", initial=self.done, total=self.total)
             self._bar.total = self.total
             self._bar.update(self.done - self._bar.n)
+
+
+def _as_they_finish(feed: Iterator[Any], n_jobs: Any, batch: Any) -> Iterator[Any]:
+    """Yield the results of joblib's calls; in rounds, on a back end that returns only lists."""
+    if get_active_backend()[0].supports_return_generator:
+        yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)(feed)
+        return
+    # Such a back end uses the standard pickle, which refuses lambdas and a notebook's classes.
+    wrapped: Iterator[Any] = (
+        (call, [wrap_non_picklable_objects(arg, keep_wrapper=False) for arg in args], {})
+        for call, args, _ in feed
+    )
+    try:
+        with Parallel(n_jobs, batch_size=1) as pool:
+            while calls := list(islice(wrapped, _ROUND * effective_n_jobs(n_jobs))):
+                yield from pool(calls)
+    except TypeError as error:  # No refit's own error gets this far.
+        raise PicklingError from error
 
 
 @contextmanager

@@ -6,17 +6,18 @@ a fit means.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn import ensemble
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from erm_magic.core.refit import linear, nested
-from erm_magic.core.refit.job import Answers, Overrides, TrainingSet
+from erm_magic.core.refit import boosters, lasso, linear, nested
+from erm_magic.core.refit.job import Answers, Overrides, RefitJob, TrainingSet
+from erm_magic.core.refit.scalers import only_weighs
 
 Answerer = Callable[[Any, TrainingSet, Sequence[Overrides], str], Answers | None]
 
@@ -49,6 +50,13 @@ LINEAR = Shortcut(
 )
 SHORTCUTS = (
     LINEAR,
+    Shortcut(
+        (Lasso, ElasticNet),
+        "alpha",
+        "l1_ratio fit_intercept precompute max_iter copy_X tol warm_start positive random_state "
+        "selection",
+        lasso.alphas,
+    ),
     Shortcut(
         (KNeighborsClassifier, KNeighborsRegressor),
         "n_neighbors",
@@ -95,7 +103,19 @@ def find_shortcut(model: Any, settings: Sequence[Overrides]) -> Answerer | None:
         scaled = all(type(step) is StandardScaler for step in between)
         nests = type(first) is PolynomialFeatures and scaled and LINEAR.fits(last)
         return linear.degrees if nests else None
+    if boosters.nests(model, varied):
+        return boosters.rounds
     return next((s.answer for s in SHORTCUTS if varied == {s.varies} and s.fits(model)), None)
+
+
+def as_linear(job: RefitJob) -> tuple[RefitJob, Any] | None:
+    """Return the job of a linear model alone and its scaler or None, if it is no more than that."""
+    prefix, rest, settings = split_pipeline(job.model, job.settings)
+    if not job.shortens or find_shortcut(rest, settings) is not LINEAR.answer:
+        return None
+    if prefix is not None and not (len(prefix) == 1 and only_weighs(prefix[0], rest)):
+        return None
+    return replace(job, model=rest, settings=settings), prefix and prefix[0]
 
 
 def is_plain_pipeline(model: Any) -> bool:
