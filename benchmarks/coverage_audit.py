@@ -8,6 +8,7 @@ from functools import partial
 
 import coverage_derived as derived
 import coverage_exact as exact
+import coverage_rarer as rarer
 import coverage_reporting as reporting
 import coverage_tuning as tuning
 import coverage_worlds as worlds
@@ -138,6 +139,7 @@ TABLES = {
     "enumerated": enumerated,
     "proved": partial(simulated, worlds.PROVED, PROVED_SAMPLES),
     "approximate": partial(simulated, reporting.APPROXIMATE, 2000),
+    "rarer": partial(simulated, rarer.REPORTING, 1000),
     "functions": partial(simulated, reporting.FUNCTIONS, 500, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
     "unstable": partial(claims, UNSTABLE, SIZES[:3]),
@@ -148,6 +150,7 @@ TABLES = {
 }
 TUNING = {
     "tuning": partial(simulated, tuning.APPROXIMATE, 2000),
+    "tuning-rarer": partial(simulated, rarer.TUNING, 1000),
     "tuning-functions": partial(simulated, tuning.FUNCTIONS, 500, SIZES[:3]),
 }
 

@@ -151,7 +151,7 @@ class Logs:
         """Return the library's stock metric, or one that reproduces the user's, or a bare name."""
         if curve.metric is not None:
             return METRICS[curve.metric]
-        tried = (metric for metric in METRICS.values() if not metric.takes_costs)
+        tried = (metric for metric in METRICS.values() if not (metric.takes_costs or metric.words))
         telling = curve.values[at] not in (0, 1)
         if telling and (scored := self._confirmed(fact, rows, curve, at, list(tried))):
             return scored.metric

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import sklearn.metrics
 
 from erm_magic.capture.broadcasting import crossed
 from erm_magic.capture.expressions import COMPARES, OTHER_STATISTIC
@@ -26,7 +25,9 @@ _MOST_ROWS, _ROWS_PER_ATTEMPT = 3_000_000, 1500
 _AVERAGED = [
     resolve_metric(m.name, average="macro") for m in METRICS.values() if m.ratio and m.averages
 ]
-_TRIED = [metric for metric in (*METRICS.values(), *_AVERAGED) if not metric.takes_costs]
+_TRIED = [
+    metric for metric in (*METRICS.values(), *_AVERAGED) if not (metric.takes_costs or metric.words)
+]
 _CROSSED = [m for m in _TRIED if m.zero_one or (m.needs == "numbers" and m.family == "mean")]
 
 
@@ -84,7 +85,7 @@ class Match:
 
 def quantity_of(metric: Metric) -> str:
     """Return what is the same for a mean loss, its root, and one minus it."""
-    return (metric.family == "mean" and metric.as_loss) or metric.name.removeprefix("root_")
+    return (metric.family == "mean" and metric.as_loss) or metric.name
 
 
 def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[list[Match]]:
@@ -205,10 +206,9 @@ def rooted(
 
 
 def _root_of(metric: Metric) -> Metric | None:
-    """Return the metric that is the root of this one, from the table or from scikit-learn."""
-    stock = None if metric.own else getattr(sklearn.metrics, f"root_{metric.name}", None)
-    roots = (m for m in _TRIED if m.family == "mean" and m.degree and m.as_loss == metric.name)
-    return None if metric.options else next(roots, stock and resolve_metric(stock))
+    """Return the metric that is the root of this one."""
+    roots = (m for m in METRICS.values() if not m.transform.linear and m.as_loss == metric.name)
+    return None if metric.options else next(roots, None)
 
 
 def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:

@@ -17,6 +17,10 @@ from erm_magic.core.faults import from_signal
 _PIECE = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|.""", re.DOTALL)
 _OPTION = re.compile(r"--([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 _WORD = re.compile(r"[^\W\d][\w-]*")
+# A metric with its setting, as in f0.5 and pinball(alpha=0.9).
+_SET_METRIC = re.compile(
+    r"""(\w+)(\.5\w*|\((\w+ ?= ?)?(-?[\d.]+|['"]?(linear|quadratic)['"]?)\))"""
+)
 _KEYWORD = re.compile(
     r"""\w+\([^()]*\)  # a model's own parameters, which stay as they are
     | ^(?P<subject>\w+)(?=\ (?:must|has|holds|needs)\b)
@@ -222,4 +226,10 @@ def _value(word: str, option: Option, namespace: dict[str, Any]) -> Any:
     if option.word_unless and _WORD.fullmatch(word) and not keyword.iskeyword(word):
         known = word in namespace and option.word_unless(namespace[word])
         return namespace[word] if known else word
+    if (
+        option is METRIC
+        and (match := _SET_METRIC.fullmatch(word))
+        and not callable(namespace.get(match[1]))
+    ):
+        return word
     return evaluate(word, namespace)

@@ -19,7 +19,8 @@ from erm_magic.core.results.evaluation import Finding
 X, Y = make_classification(800, flip_y=0.2, weights=[0.6], random_state=0)
 TRAIN, TEST = (X[:400], Y[:400]), (X[400:], Y[400:])
 LINEAR, TREE = LogisticRegression().fit(*TRAIN), DecisionTreeClassifier(random_state=0).fit(*TRAIN)
-NAMES = [name for name in METRICS if name != "cost"]
+# The rarer metrics need other rows, and are in test_rarer_metrics.py.
+NAMES = [name for name, metric in METRICS.items() if name != "cost" and not metric.words]
 
 
 def ends(report):

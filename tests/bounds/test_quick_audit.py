@@ -61,6 +61,11 @@ def test_approximate_intervals_cover_on_worlds_that_they_were_not_tuned_on(world
     assert min(world.coverage(200, 150)[:2]) >= floor(150, 0.93)
 
 
+@pytest.mark.parametrize("world", audit.rarer.TUNING + audit.rarer.REPORTING, ids=name)
+def test_the_rarer_metrics_cover(world):
+    assert min(world.coverage(200, 100)[:2]) >= floor(100, 0.93)
+
+
 @pytest.mark.parametrize("world", tuning.FUNCTIONS, ids=name)
 def test_intervals_on_functions_cover(world):
     assert min(world.coverage(40, 60)[:2]) >= floor(60, 0.94)

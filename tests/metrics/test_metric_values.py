@@ -51,7 +51,78 @@ ERRORS = {
     "mape": sk.mean_absolute_percentage_error,
     "r2": sk.r2_score,
 }
+AMOUNTS, TABLES = np.exp(NUMBERS), np.exp(OUTPUTS)
+BANDS = NUMBERS[0], NUMBERS[1][:, None] + [-1, 1]
+OF_AMOUNTS = {
+    "msle": sk.mean_squared_log_error,
+    "rmsle": sk.root_mean_squared_log_error,
+    "pinball": sk.mean_pinball_loss,
+    "pinball(0.9)": partial(sk.mean_pinball_loss, alpha=0.9),
+}
+
+
+def wape(y, p, sample_weight=None):
+    mae = partial(sk.mean_absolute_error, sample_weight=sample_weight)
+    return mae(y, p) / mae(y, 0 * y)
+
+
+def smape(y, p, sample_weight=None, scale=2):
+    return np.average(scale * abs(y - p) / (abs(y) + abs(p)), weights=sample_weight)
+
+
+def coverage(y, ends, sample_weight=None):
+    return np.average((ends[:, 0] <= y) & (y <= ends[:, 1]), weights=sample_weight)
+
+
+def sensitivity_at(y, scores, sample_weight=None, specificity=0.9):
+    false, true, _ = sk.roc_curve(y, scores, sample_weight=sample_weight, drop_intermediate=False)
+    return true[false <= 1 - specificity + 1e-12].max()
+
+
 CASES = [
+    *((name, f, rows) for name, f in OF_AMOUNTS.items() for rows in (AMOUNTS, TABLES)),
+    *(("wape", wape, rows) for rows in (NUMBERS, OUTPUTS)),
+    ("smape", smape, NUMBERS),
+    ("smape(scale=1)", partial(smape, scale=1), NUMBERS),
+    ("poisson_deviance", sk.mean_poisson_deviance, (AMOUNTS[0].round(), AMOUNTS[1])),
+    ("gamma_deviance", sk.mean_gamma_deviance, AMOUNTS),
+    ("tweedie_deviance", partial(sk.mean_tweedie_deviance, power=1.5), AMOUNTS),
+    *(
+        (f"tweedie_deviance({power})", partial(sk.mean_tweedie_deviance, power=power), AMOUNTS)
+        for power in (-1, 0, 1, 2, 3)
+    ),
+    *(("median_absolute_error", sk.median_absolute_error, rows) for rows in (NUMBERS, OUTPUTS)),
+    ("interval_coverage", coverage, BANDS),
+    ("npv", partial(sk.precision_score, pos_label=0), BINARY),
+    ("fbeta", partial(sk.fbeta_score, beta=2), BINARY),
+    ("f0.5", partial(sk.fbeta_score, beta=0.5), BINARY),
+    *(
+        (
+            f"f0.5_{average}",
+            partial(sk.fbeta_score, beta=0.5, average=average, zero_division=0),
+            rows,
+        )
+        for average in ("macro", "micro", "weighted", "samples")
+        for rows in (MARKS, CLASSES)[: 1 + (average != "samples")]
+    ),
+    *(("cohen_kappa", sk.cohen_kappa_score, rows) for rows in (BINARY, CLASSES)),
+    *(
+        (f"kappa({weights})", partial(sk.cohen_kappa_score, weights=weights), CLASSES**2)
+        for weights in ("linear", "quadratic")
+    ),
+    ("top_k_accuracy", partial(sk.top_k_accuracy_score, labels=range(4)), SPREAD),
+    (
+        "top_3",
+        partial(sk.top_k_accuracy_score, k=3, labels=range(4)),
+        (SPREAD[0], SPREAD[1].round(1)),
+    ),
+    ("top_1", partial(sk.top_k_accuracy_score, k=1), CHANCES),
+    ("sensitivity_at_specificity", sensitivity_at, CHANCES),
+    (
+        "sensitivity_at_specificity(0.5)",
+        partial(sensitivity_at, specificity=0.5),
+        (BINARY[0], NUMBERS[0]),
+    ),
     ("accuracy", sk.accuracy_score, CLASSES),
     ("accuracy", sk.accuracy_score, OUTPUTS > 0),
     ("error_rate", sk.zero_one_loss, CLASSES),
@@ -107,7 +178,8 @@ def test_the_value_is_scikit_learns(name, peer, rows, weights):
     assert scored.value == pytest.approx(peer(*rows, sample_weight=weights), rel=1e-12)
 
 
-@each_case
+# A quantile moves in steps, so the coverage audit tests its influence.
+@pytest.mark.parametrize(("name", "peer", "rows"), [c for c in CASES if not named(c[0]).quantile])
 def test_influence_is_the_slope_along_a_rows_weight(name, peer, rows):
     influence = score_rows(named(name), *rows, weights=WEIGHTS).linear.influence
     direction = np.random.default_rng(1).normal(size=N)
@@ -211,7 +283,7 @@ def test_the_baseline_is_one_prediction_that_any_rows_can_be_scored_on(name, pee
     constant = score_constant(score_rows(metric, *rows, weights=weights))
     if found is None:
         assert constant is None
-        assert metric.base in ("recall", "specificity")
+        assert metric.base in ("recall", "specificity", "interval_coverage")
         return
     label, predictions = found
     assert (predictions == predictions[0]).all()

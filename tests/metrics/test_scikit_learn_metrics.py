@@ -148,15 +148,17 @@ MACRO = {"average": "macro"}
             "pos_label=0",
             True,
         ),
-        (sk.fbeta_score, {"beta": 2}, BINARY, "fbeta_score", "beta=2", False),
+        (sk.fbeta_score, {"beta": 2}, BINARY, "fbeta", "beta=2", True),
         (
             sk.cohen_kappa_score,
             {"weights": "linear"},
             CLASSES,
-            "cohen_kappa_score",
+            "cohen_kappa",
             "weights='linear'",
-            False,
+            True,
         ),
+        (sk.cohen_kappa_score, {"labels": [0, 1]}, CLASSES, "cohen_kappa", "labels=[0, 1]", False),
+        (sk.fbeta_score, {"beta": 0}, BINARY, "fbeta", "beta=0", False),
         (
             sk.accuracy_score,
             {"normalize": False},
@@ -179,8 +181,8 @@ MACRO = {"average": "macro"}
         (sk.log_loss, {"labels": [3, 2, 1, 0]}, SPREAD, "log_loss", "", True),
         (sk.brier_score_loss, {"pos_label": 0}, CHANCES, "brier", "pos_label=0", True),
         (sk.brier_score_loss, {"pos_label": 1}, (CHANCES[0] + 1, CHANCES[1]), "brier", "", True),
-        (sk.top_k_accuracy_score, {"k": 3}, SPREAD, "top_k_accuracy", "k=3", False),
-        (sk.mean_pinball_loss, {"alpha": 0.1}, NUMBERS, "mean_pinball_loss", "alpha=0.1", False),
+        (sk.top_k_accuracy_score, {"k": 3}, SPREAD, "top_k_accuracy", "k=3", True),
+        (sk.mean_pinball_loss, {"alpha": 0.1}, NUMBERS, "pinball", "alpha=0.1", True),
         (sk.r2_score, {"multioutput": "uniform_average"}, OUTPUTS, "r2", "", True),
         (
             sk.r2_score,
@@ -265,10 +267,10 @@ def test_long_options_stay_short_and_distinct():
 
 
 def test_options_reach_a_function_outside_the_table():
-    metric = resolve_metric(partial(sk.fbeta_score, beta=2), pos_label=0)
-    assert score_rows(metric, *BINARY).value == sk.fbeta_score(*BINARY, beta=2, pos_label=0)
+    metric = resolve_metric(partial(sk.fbeta_score, beta=0), pos_label=0)
+    assert score_rows(metric, *BINARY).value == sk.fbeta_score(*BINARY, beta=0, pos_label=0)
     with pytest.raises(InputError, match="pos_label=0 does not apply"):
-        resolve_metric(sk.cohen_kappa_score, pos_label=0)
+        resolve_metric(sk.rand_score, pos_label=0)
 
 
 def test_an_own_functions_options_show_no_text():

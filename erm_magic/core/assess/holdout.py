@@ -24,7 +24,7 @@ from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_baseline
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.overfit import measure_gap
-from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics import LOSS, METRICS, Scored
 from erm_magic.core.records.scores import Counts, Holdout, Tally, Usage
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
@@ -131,7 +131,11 @@ def _assumptions(record: Holdout, candidates: int) -> tuple[str, ...]:
     found = [independent, SAMPLING, UNSEEN, counted(candidates), IN_ADVANCE]
     if record.sample.rows.weights is not None:
         found[1] = "the weighted rows stand for future ones"
-    if metric.loss_range and metric.needs != "labels" and metric.name != "brier":
+    if (
+        metric.loss_range
+        and metric.needs != "labels"
+        and not METRICS.get(metric.name, LOSS).loss_range
+    ):
         found.append("the loss's range or cap was fixed before seeing the losses")
     coded = record.scored.coded if record.scored else None
     if coded and not coded.declared and (metric.average or metric.base in ("brier", "cost")):
@@ -151,11 +155,13 @@ def _notes(record: Holdout, limits: Limits, usage: Usage, delta: float) -> tuple
         notes.append(f"With fewer than {_FEWEST_AUDITED} observations the approximation is rough.")
     if (coded := scored.coded) and metric.family in ("ratio", "ranking") and len(coded.focus) == 1:
         notes.append(f"The positive class is {coded.classes.tolist()[coded.focus[0]]!r:.40}.")
+    if metric.takes_ends:
+        notes.append("Wider intervals always cover more: compare this with the level you aimed at.")
     if _range_from_rows(scored):
         notes.append("No theorem applies: loss_range ends at the largest loss. Fix it in advance.")
     if metric.clip is not None:
         notes.append("This bounds the clipped loss. The unclipped risk can be any amount higher.")
-    elif limits.method == "hall" or metric.family == "r2":
+    elif (limits.method == "hall" or metric.family == "r2") and metric.tail:
         notes.append("No interval on an unbounded loss allows for outliers that the rows missed.")
     if usage.adaptive and usage.candidates > 1 and is_zero_one(scored) and units.codes is None:
         notes.append(_worst_case(scored, limits, delta, usage.candidates))

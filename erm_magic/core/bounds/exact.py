@@ -116,7 +116,7 @@ def exact_limits(scored: Scored, method: str | None, groups: Array | None) -> Li
 
 def is_zero_one(scored: Scored) -> bool:
     """Whether each row, all weighing the same, is either right or wrong."""
-    return scored.weights is None and scored.metric.zero_one
+    return scored.weights is None and (scored.metric.zero_one or scored.metric.hit_or_miss)
 
 
 def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
@@ -127,7 +127,7 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
     report: Map = float
     if metric.average in ratio.accuracy_under and metric.labels is None:
         terms, note = np.array([[counts[0].sum()], [scored.n]]), "This average equals accuracy."
-    elif metric.average is None:
+    elif metric.average is None and ratio.exact:
         share, report = ratio.share or (ratio.terms, report)
         terms = (share @ counts)[:, coded.focus]
         note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric_name(metric.name)}."

@@ -8,6 +8,7 @@ import numpy as np
 from erm_magic.core.bounds.approximate import NO_SPREAD, gathered, linear_limits
 from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one, mean_limits
 from erm_magic.core.bounds.limits import Limits, no_limits
+from erm_magic.core.bounds.quantiles import quantile_limits
 from erm_magic.core.bounds.resampling import resampled
 from erm_magic.core.bounds.tails import log_binomial_cdf
 from erm_magic.core.errors import InputError, got
@@ -27,6 +28,10 @@ def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None)
     if not units.ordered and (exact := exact_limits(scored, method, units.codes)):
         return _unless_by_chance(exact, [scored], units)
     _refuse(method, scored, units)
+    if ranked := quantile_limits(scored, units, score_limits):
+        return (
+            _unless_by_chance(ranked, [scored], units) if ranked.guarantee == "proved" else ranked
+        )
     if scored.linear is None:
         return _function_limits([scored], scored.metric, units)
     linear = gathered(scored.linear, units.codes, scored.metric, ordered=units.ordered)
@@ -126,7 +131,7 @@ def _rejects_tie(a: Scored, b: Scored, log_delta: float, units: Units) -> bool:
     if is_zero_one(a) and units.codes is None:
         only_a, only_b = lone_errors(a, b)
         return log_binomial_cdf(only_a, only_a + only_b, 0.5) <= log_delta  # Exact McNemar.
-    if a.linear is not None and a.metric.needs == "numbers" and (a.y_true == a.y_pred).all():
+    if a.linear is not None and a.metric.needs == "numbers" and np.array_equal(a.y_true, a.y_pred):
         # Its interval allows for a miss that a nearly perfect fit's does not. It must not win less.
         a = replace(a, linear=replace(a.linear, reach=(0.0, 0.0)))
     higher, limits = a.metric.higher_is_better, _approximate_difference(a, b, units)

@@ -11,7 +11,7 @@ Constant = tuple[str, Any]
 
 
 def none(_: Scored) -> None:
-    """Give none, for losses that come without their true values."""
+    """Give none, for losses that come without their true values, and for coverage."""
 
 
 def mean(rows: Scored) -> Constant:
@@ -70,3 +70,22 @@ def positive(rows: Scored) -> Constant:
 def majority_if_averaged(rows: Scored) -> Constant | None:
     """Give none where a constant is perfect, as for one class's recall."""
     return majority(rows) if rows.metric.average and not rows.codes.multilabel else None
+
+
+def negative(rows: Scored) -> Constant:
+    """Predict any class but the positive one."""
+    return "always negative", int(rows.codes.focus[0] == 0)
+
+
+def log_mean(rows: Scored) -> Constant:
+    """Predict the mean on the scale of ln(1 + y)."""
+    with np.errstate(all="ignore"):
+        centre = np.average(np.log1p(rows.y_true), axis=0, weights=rows.mass)
+    return "predicting the geometric mean", np.expm1(centre)
+
+
+def quantile(rows: Scored) -> Constant:
+    """Predict the quantile that the metric asks for."""
+    level = rows.metric.level
+    centre = np.quantile(rows.y_true, level, 0, weights=rows.mass, method="inverted_cdf")
+    return f"predicting the {level:g} quantile", centre

@@ -96,6 +96,13 @@ def _marks(metric: Metric, values: Array, name: str) -> Array:
 
 def check_shapes(metric: Metric, y_true: Array, y_pred: Array) -> None:
     """Refuse predictions that are not one per true value."""
+    if metric.takes_ends:
+        if y_true.ndim > 1 or y_pred.shape[1:] != (2,):
+            raise InputError(
+                f"y_pred has shape {y_pred.shape}, and {metric.name} needs two ends for each true "
+                "value. Pass np.c_[lower, upper]."
+            )
+        return
     if y_true.ndim > y_pred.ndim and y_true.dtype.kind == "f" and y_pred.dtype.kind in "biu":
         raise InputError(
             f"y_true has shape {y_true.shape} and y_pred {y_pred.shape}, which {metric.name} "
@@ -116,7 +123,7 @@ def read_from_rows(scored: Scored) -> str:
         return ""
     if metric.ratio and metric.ratio.every_class:
         return "set of classes"
-    if metric.needs == "labels" and (metric.average or not metric.ratio):
+    if metric.hit_or_miss or (metric.needs == "labels" and (metric.average or not metric.ratio)):
         return ""  # Each row is judged alone.
     labels = coded.classes.tolist()
     one = metric.positive_is_one and [labels[c] for c in coded.focus] == [1]
@@ -149,9 +156,10 @@ def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
             )
         return positive
     if metric.family == "ratio" and metric.average is None and len(classes) > 2:
+        fix = f"Use {metric.name}_macro or {metric.name}_weighted, or name"
         raise InputError(
             f"{metric.name} is for two classes, and there are {len(classes):,}. "
-            f"Use {metric.name}_macro or {metric.name}_weighted, or name a class with pos_label=."
+            f"{fix if metric.averages else 'Name'} a class with pos_label=."
         )
     if metric.ratio and metric.ratio.every_class:
         return everything
@@ -165,7 +173,7 @@ def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
 def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: int) -> Array:
     """Return a column of scores per class; a class that the model does not know scores 0."""
     scores = y_pred if y_pred.dtype == np.float32 else as_numbers(y_pred, "y_pred")
-    probable = metric.family == "mean"  # A ranking takes any scores.
+    probable = metric.family == "mean" and not metric.hit_or_miss  # A ranking takes any scores.
     if probable and not 0 <= scores.min() <= scores.max() <= 1:
         raise InputError(
             f"{metric.name} needs probabilities, but y_pred runs from {scores.min():g} to "

@@ -1,15 +1,18 @@
-"""Metrics of the confusion counts: ratios per class, their averages, and Matthews' correlation."""
+"""Metrics of the confusion counts: ratios per class, their averages, MCC and kappa."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.metric import Coded, Linearization, Metric, Scored, Terms, heavy_weight
 
 # What a true positive, a false negative and a false positive (the columns) add to a tally.
 _CELLS = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1], [1, 1, 1]])
+# Weighted kappa holds a number for each pair of classes: 32 MB for this many.
+_MOST_GRADES = 2000
 
 
 def tally(coded: Coded, weights: Array) -> Array:
@@ -55,8 +58,8 @@ def ratio(rows: Scored) -> Linearization:
     if metric.average == "weighted":
         slopes[1] += counted * (ratios - value) / mass.sum()
     heavy = heavy_weight(weights)
-    hit = heavy * float(top[0, 0])
-    reach = np.array([ratios * heavy / (safe + heavy), (1 - ratios) * hit / (safe + hit)]) * share
+    hit, miss = heavy * float(top[0, 0]), heavy * max(1.0, float(bottom[1, 0]))
+    reach = np.array([ratios * miss / (safe + miss), (1 - ratios) * hit / (safe + hit)]) * share
     unseen = float(1 - counted.sum() / len(coded.focus)), float(share[below <= 0].sum())
     down, up = (np.linalg.norm(reach, axis=1) * labels_together(coded)).tolist()
     bias = 0.0
@@ -96,7 +99,7 @@ def row_shortfall(rows: Scored) -> Array:
     counts = [marks.sum(axis=1) for marks in (truth & guess, truth, guess)]
     counts.append(np.full(rows.n, truth.shape[1]))
     above, below = rows.metric.ratio.terms @ np.array(counts)
-    ratios = np.where(below > 0, above / np.maximum(below, 1), rows.metric.zero_division)
+    ratios = np.where(below > 0, above / np.where(below > 0, below, 1), rows.metric.zero_division)
     return np.asarray(1 - ratios)
 
 
@@ -159,3 +162,43 @@ def mcc(rows: Scored) -> Linearization:
     return Linearization(
         value, _influence(np.array(slopes), coded, weights), (-min(moves), max(moves))
     )
+
+
+def kappa(rows: Scored) -> Linearization:
+    """Return Cohen's kappa: 1 minus the disagreement, as a share of what chance would give."""
+    coded, weights = rows.codes, rows.mass
+    _, true, predicted, _ = tally(coded, weights)
+    total, power = weights.sum(), {None: 0, "linear": 1, "quadratic": 2}[rows.metric.level]
+    # As in scikit-learn, a class's grade is its place among the classes that the rows show.
+    shown = np.zeros(len(true), bool)
+    shown[coded.truth] = shown[coded.guess] = True
+    grades = np.cumsum(shown).astype(float)
+    apart = (coded.truth != coded.guess) * np.abs(
+        grades[coded.truth] - grades[coded.guess]
+    ) ** power
+    from_true, from_predicted = (_distances(s / total, grades, power) for s in (true, predicted))
+    if (chance := float(true @ from_predicted / total)) <= 1e-15:
+        raise InputError(
+            "cohen_kappa is undefined, since the rows hold one class. Score more rows."
+        )
+    left = float(weights @ apart / total) / chance
+    by_chance = from_predicted[coded.truth] + from_true[coded.guess] - chance
+    # One more row moves it most by confusing the two end classes, or by hitting the rarest.
+    step, far = (
+        heavy_weight(weights) / (total + heavy_weight(weights)),
+        np.ptp(grades[shown]) ** power,
+    )
+    most = float((from_true + from_predicted)[shown].max())
+    worse = ((1 - step) * left * chance + step * far) / (chance + step * max(far - 2 * chance, 0))
+    better = (1 - step) * left * chance / (chance + step * (most - 2 * chance))
+    reach = min(max(worse - left, 0.0), 2 - left), max(left - better, 0.0)
+    return Linearization(1 - left, weights * (left * by_chance - apart) / (chance * total), reach)
+
+
+def _distances(shares: Array, grades: Array, power: int) -> Array:
+    """Return each class's mean disagreement with a class that is drawn by these shares."""
+    if not power:
+        return np.asarray(shares.sum() - shares)
+    if len(grades) > _MOST_GRADES:
+        raise InputError(f"There are {len(grades):,} classes, too many to be grades. Choose mae.")
+    return np.asarray(np.abs(grades[:, None] - grades) ** power @ shares)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.options import spell_options
+from erm_magic.core.metrics.options import Setting, spell_options
 
 Needs = Literal["labels", "scores", "probabilities", "numbers"]
-Family = Literal["mean", "ratio", "mcc", "ranking", "r2", "function"]
-Terms = tuple[tuple[int, int, int, int], tuple[int, int, int, int]]
+Family = Literal["mean", "ratio", "mcc", "ranking", "r2", "errors", "function"]
+Terms = tuple[tuple[float, float, float, float], tuple[float, float, float, float]]
 Map = Callable[[float], float]
 UNIT = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
@@ -82,6 +82,8 @@ class Ratio:
         Whether small classes bias its average.
     every_class
         Whether it averages over all the classes that exist, and never over chosen ones.
+    exact
+        Whether it is a share of rows or follows from one, and so has a binomial interval.
     """
 
     terms: Terms
@@ -89,6 +91,7 @@ class Ratio:
     accuracy_under: tuple[str, ...] = ()
     leans: bool = False
     every_class: bool = False
+    exact: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +141,16 @@ class Metric:
     degree
         The power of the target's unit that it is measured in.
     tail
-        What can have a heavy tail: the loss, the squared error, or a log loss's surprise.
+        What can have a heavy tail. A ``skewed`` loss is lopsided even for the right model.
+    setting, level, tune
+        Its one option, that option's value, and what else follows from the value.
+    hit_or_miss, takes_ends
+        Whether each row's loss is 0 or 1, and whether a prediction is a lower and an upper end.
+    quantile
+        Which quantile it is or is read at, where ranks give its interval.
+    words
+        For a rarer metric, the pattern of its names in people's code. Where the code has none, a
+        number must show more digits to be taken for it.
     """
 
     name: str
@@ -177,7 +189,14 @@ class Metric:
     zero_one: bool = False
     as_loss: str = ""
     degree: int = 0
-    tail: Literal["loss", "squared error", "surprise"] = "loss"
+    tail: Literal["loss", "squared error", "absolute error", "surprise", "skewed", ""] = "loss"
+    setting: Setting | None = None
+    level: Any = None
+    tune: Callable[["Metric"], "Metric"] | None = None
+    hit_or_miss: bool = False
+    takes_ends: bool = False
+    quantile: Literal["of errors", "of negatives", ""] = ""
+    words: str = ""
 
     def __post_init__(self) -> None:
         parts = {"function": (), "mean": ("loss", "baseline")}.get(self.family)
@@ -210,6 +229,8 @@ class Metric:
                 given["pos_label"] = self.pos_label
             if self.zero_division:
                 given["zero_division"] = self.zero_division
+            if (own := self.setting) and not (own.quiet and self.level == own.usual[0]):
+                given[own.name] = self.level
             if self.costs is not None:
                 given["costs"] = self.costs
         column = "" if self.output is None else f"output {self.output}"

@@ -13,7 +13,8 @@ from erm_magic.core.metrics.arrays import as_labels
 from erm_magic.core.metrics.metric import Metric
 from erm_magic.core.metrics.scorers import callable_metric, unwrapped
 from erm_magic.core.metrics.stock import stock_defaults, stock_function, stock_metric
-from erm_magic.core.metrics.table import METRICS, averaged, tabled
+from erm_magic.core.metrics.table import METRICS
+from erm_magic.core.metrics.variants import averaged, tabled
 
 
 def resolve_metric(
@@ -104,7 +105,7 @@ def _bound_to_function(metric: Metric, given: dict[str, Any]) -> Metric:
 
 def _bounded(metric: Metric, clip: Any, loss_range: Any) -> Metric:
     """Declare the per-row loss's range, or cap the loss."""
-    if metric.family not in ("mean", "function") or metric.needs == "labels":
+    if metric.family not in ("mean", "function") or metric.needs == "labels" or metric.hit_or_miss:
         raise InputError(
             f"clip= and loss_range= bound a per-row loss such as mse or log_loss, "
             f"and do not apply to {metric.name}. Leave them out."

@@ -1,7 +1,9 @@
-"""A metric's options as short text, which differs where they do."""
+"""A metric's own setting, and its options as short text, which differs where they do."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,53 @@ import numpy as np
 # Room for a handful of labels, with a few options still on one line of a card.
 _LONGEST_VALUE = 32
 _LONGEST_TEXT = 80
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The one option that a metric may have, such as the quantile of a pinball loss.
+
+    Attributes
+    ----------
+    usual
+        The values that people choose most, with the default first.
+    wanted, admits
+        The valid values in words, and a test of a number. Without one, only the usual are valid.
+    quiet
+        Whether the default goes without saying.
+    """
+
+    name: str
+    usual: tuple[Any, ...]
+    wanted: str
+    admits: Callable[[float], bool] | None = None
+    quiet: bool = False
+
+    def takes(self, value: Any) -> bool:
+        """Whether the value is valid."""
+        if isinstance(value, Real) and self.admits:
+            return self.admits(float(value))
+        return isinstance(value, Real | str | None) and value in self.usual
+
+
+def is_share(value: float) -> bool:
+    """Whether it lies strictly between 0 and 1."""
+    return 0 < value < 1
+
+
+def is_positive(value: float) -> bool:
+    """Whether it is above 0, and far from overflowing when squared."""
+    return 0 < value < 1e6
+
+
+def is_count(value: float) -> bool:
+    """Whether it is a whole number from 1."""
+    return value >= 1 and value.is_integer()
+
+
+def is_power(value: float) -> bool:
+    """Whether a Tweedie distribution has this power."""
+    return abs(value) < 100 and not 0 < value < 1
 
 
 def spell_options(options: Mapping[str, Any], *, private: bool = False) -> str:

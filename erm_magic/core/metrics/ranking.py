@@ -1,5 +1,6 @@
-"""ROC AUC and average precision, each from one sort."""
+"""Metrics of how scores rank the rows, or each row's classes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.counts import labels_together
+from erm_magic.core.metrics.forecasts import SECANT
 from erm_magic.core.metrics.metric import Linearization, Scored, heavy_weight
 
 OneClass = Callable[[Array, Array, Array], Linearization]
@@ -23,6 +25,58 @@ def roc_auc(rows: Scored) -> Linearization:
 def average_precision(rows: Scored) -> Linearization:
     """Return the mean precision at each positive row's score."""
     return _over_classes(rows, _one_average_precision, absent_is_zero=rows.codes.multilabel)
+
+
+def beyond_top(rows: Scored) -> Array:
+    """Return 1 for each row whose class is not among the k highest. The later class wins a tie."""
+    scores, truth, k = rows.codes.guess, rows.codes.truth, rows.metric.level
+    if scores.shape[1] == 2 and k == 1:
+        second = scores[:, 1]
+        cut = 0.5 if 0 <= second.min() <= second.max() <= 1 else 0
+        return np.asarray((second > cut) != truth, dtype=float)
+    own, later = scores[np.arange(rows.n), truth, None], np.arange(scores.shape[1]) > truth[:, None]
+    return np.asarray(((scores > own) | ((scores == own) & later)).sum(axis=1) >= k, dtype=float)
+
+
+def positives_and_scores(rows: Scored) -> tuple[Array, Array]:
+    """Return which rows are positive, and their scores for being so."""
+    coded = rows.codes
+    if len(coded.focus) > 1:
+        raise InputError(
+            f"{rows.metric.name} is for two classes, and there are {len(coded.classes):,}. "
+            "Name a class with pos_label=."
+        )
+    return coded.truth == coded.focus[0], coded.guess[:, coded.focus[0]]
+
+
+def sensitivity_at(rows: Scored) -> Linearization:
+    """Return the highest sensitivity of a threshold that has at least the given specificity."""
+    (positive, scores), weights, wanted = positives_and_scores(rows), rows.mass, rows.metric.level
+    negatives, positives, cell = _levels(positive, scores, weights)
+    if not (negatives.any() and positives.any()):
+        raise InputError(
+            f"{rows.metric.name} is undefined, since y_true lacks positive or negative rows. "
+            "Score rows of both kinds."
+        )
+    cleared = np.minimum(np.cumsum(negatives) / negatives.sum(), 1)
+    found = np.clip(1 - np.cumsum(positives) / positives.sum(), 0, 1)
+    of_negatives = weights[~positive]
+    error = math.sqrt(wanted * (1 - wanted) * (of_negatives @ of_negatives)) / negatives.sum()
+    shares = wanted + SECANT * error * np.array([-1, 0, 1])
+    lax, cut, strict = np.searchsorted(cleared, shares - 1e-12).clip(max=len(found) - 1).tolist()
+    value, above = float(found[cut]), cell // 2 > cut
+    # The threshold is itself estimated. Past the highest negative, nothing shows where it lies.
+    fall = max(found[lax] - value, value - found[strict] * (shares[2] < 1))
+    spread = math.sqrt(cleared[cut] * (1 - cleared[cut]) / (wanted * (1 - wanted)))
+    slope = fall / (SECANT * error * spread) if spread else 0.0
+    influence = np.where(
+        positive,
+        (above - value) / positives.sum(),
+        slope * (1 - cleared[cut] - above) / negatives.sum(),
+    )
+    step = _step(weights[positive])
+    reach = max(value * step, fall * (not spread)), (1 - value) * step
+    return Linearization(value, weights * influence, reach)
 
 
 def _over_classes(rows: Scored, one_class: OneClass, *, absent_is_zero: bool) -> Linearization:

@@ -21,7 +21,7 @@ from erm_magic.core.metrics.stock import (
     stock_function,
     stock_metric,
 )
-from erm_magic.core.metrics.table import tabled
+from erm_magic.core.metrics.variants import tabled
 
 _MADE = type(metrics.get_scorer("accuracy"))
 _NEEDS: dict[str, Needs] = {"decision_function": "scores", "predict_proba": "probabilities"}

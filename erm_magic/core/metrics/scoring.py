@@ -61,6 +61,22 @@ def score_losses(metric: Metric, losses: Any, *, weights: Any = None) -> Scored:
     return _with_losses(_rows(metric, values, values, weights), values)
 
 
+def score_part(scored: Scored, positions: Array) -> Scored:
+    """Return the same metric, with the same classes, on some of the rows."""
+    metric, coded = scored.metric, scored.coded
+    weights = None if scored.weights is None else scored.weights[positions]
+    rows = _rows(metric, scored.y_true[positions], scored.y_pred[positions], weights)
+    if coded is not None:
+        coded = replace(coded, truth=coded.truth[positions], guess=coded.guess[positions])
+    rows = replace(rows, coded=coded, weighted=scored.weighted)
+    ready_made = metric.family == "function" or (coded is None and metric.needs != "numbers")
+    if ready_made and scored.losses is not None:
+        return _with_losses(rows, scored.losses[positions])
+    if metric.family == "function":
+        return replace(apply_function(rows, None)[0], metric=metric)
+    return _measured(rows)
+
+
 def _rows(metric: Metric, y_true: Array, y_pred: Array, weights: Any) -> Scored:
     if (n := len(y_true)) != len(y_pred):
         raise InputError(

@@ -12,26 +12,37 @@ from sklearn import metrics
 from erm_magic.core.metrics.arrays import Array, as_labels
 from erm_magic.core.metrics.metric import ANY, POSITIVE, UNIT, Approximation, Metric, Needs
 from erm_magic.core.metrics.options import spell_options
-from erm_magic.core.metrics.table import METRICS, averaged
+from erm_magic.core.metrics.table import METRICS
+from erm_magic.core.metrics.variants import averaged, tuned
 
 TABLED = {
     "accuracy_score": "accuracy",
     "average_precision_score": "average_precision",
     "balanced_accuracy_score": "balanced_accuracy",
     "brier_score_loss": "brier",
+    "cohen_kappa_score": "cohen_kappa",
     "f1_score": "f1",
+    "fbeta_score": "fbeta",
     "hamming_loss": "hamming_loss",
     "jaccard_score": "jaccard",
     "log_loss": "log_loss",
     "matthews_corrcoef": "mcc",
     "mean_absolute_error": "mae",
     "mean_absolute_percentage_error": "mape",
+    "mean_gamma_deviance": "gamma_deviance",
+    "mean_pinball_loss": "pinball",
+    "mean_poisson_deviance": "poisson_deviance",
     "mean_squared_error": "mse",
+    "mean_squared_log_error": "msle",
+    "mean_tweedie_deviance": "tweedie_deviance",
+    "median_absolute_error": "median_absolute_error",
     "precision_score": "precision",
     "r2_score": "r2",
     "recall_score": "recall",
     "roc_auc_score": "roc_auc",
     "root_mean_squared_error": "rmse",
+    "root_mean_squared_log_error": "rmsle",
+    "top_k_accuracy_score": "top_k_accuracy",
     "zero_one_loss": "error_rate",
 }
 
@@ -78,7 +89,6 @@ _OTHERS = {
     "adjusted_mutual_info_score": _Traits("labels", True, _UP_TO_ONE),
     "adjusted_rand_score": _Traits("labels", True, (-0.5, 1.0)),
     "calinski_harabasz_score": _Traits("numbers", True, POSITIVE),
-    "cohen_kappa_score": _Traits("labels", True, (-1.0, 1.0), _two_classes),
     "completeness_score": _AGREEMENT,
     "coverage_error": _Traits("scores", False, POSITIVE),
     "d2_absolute_error_score": _EXPLAINED,
@@ -89,7 +99,6 @@ _OTHERS = {
     "davies_bouldin_score": _ERROR,
     "dcg_score": _Traits("scores", True, ANY),
     "explained_variance_score": _EXPLAINED,
-    "fbeta_score": _AGREEMENT,
     "fowlkes_mallows_score": _AGREEMENT,
     "hinge_loss": _Traits("scores", False, POSITIVE, _two_classes),
     "homogeneity_score": _AGREEMENT,
@@ -98,23 +107,16 @@ _OTHERS = {
     "max_error": _ERROR._replace(
         refusal="a sample cannot bound the largest error. Choose mae or rmse."
     ),
-    "mean_gamma_deviance": _ERROR,
-    "mean_pinball_loss": _ERROR,
-    "mean_poisson_deviance": _ERROR,
-    "mean_squared_log_error": _ERROR,
-    "mean_tweedie_deviance": _ERROR,
-    "median_absolute_error": _ERROR,
     "mutual_info_score": _Traits("labels", True, POSITIVE),
     "ndcg_score": _Traits("scores", True, UNIT),
     "negative_likelihood_ratio": _Traits("labels", False, POSITIVE, _mixed_negatives),
     "normalized_mutual_info_score": _AGREEMENT,
     "positive_likelihood_ratio": _Traits("labels", True, POSITIVE, _mixed_negatives),
     "rand_score": _AGREEMENT,
-    "root_mean_squared_log_error": _ERROR,
     "silhouette_score": _Traits("numbers", True, (-1.0, 1.0)),
-    "top_k_accuracy_score": _Traits("scores", True, UNIT, _more_classes_than_k),
     "v_measure_score": _AGREEMENT,
 }
+_DEFINED = {"cohen_kappa": _two_classes, "top_k_accuracy": _more_classes_than_k}
 # Options that take a function out of its usual range.
 _RANGES = {"normalize": POSITIVE, "adjusted": (-1.0, 1.0), "scale_by_half": (0.0, 2.0)}
 
@@ -170,6 +172,11 @@ def _entry(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Metri
     """Return the nearest entry, and the options that it does not cover."""
     metric, known = METRICS[TABLED[function.__name__]], stock_defaults(function)
     rest = {key: value for key, value in options.items() if key in known}
+    if setting := metric.setting:
+        level = rest.get(setting.name, known[setting.name])
+        if setting.takes(level):
+            metric = tuned(metric, level)
+            rest.pop(setting.name, None)
     if rest.get("multi_class") == "ovr":
         del rest["multi_class"]
         metric = replace(metric, needs="probabilities")
@@ -178,7 +185,8 @@ def _entry(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Metri
         metric = averaged(metric, rest.pop("average"))
     if rest.get("zero_division") == 1:
         metric = replace(metric, zero_division=int(rest.pop("zero_division")))
-    if "labels" in rest:  # scikit-learn takes columns of probabilities in sorted order.
+    # scikit-learn takes columns in sorted order. Its kappa drops the rows of other labels.
+    if "labels" in rest and metric.family != "mcc":
         metric = replace(metric, labels=tuple(sorted(as_labels(rest.pop("labels")))))
     if "pos_label" in rest:
         metric = replace(metric, pos_label=rest.pop("pos_label"))
@@ -224,7 +232,7 @@ def _variant(entry: Metric, options: dict[str, Any]) -> tuple[str, _Traits]:
     if "normalize" in options:
         name = f"summed {name}"
     limits = next((_RANGES[key] for key in options if key in _RANGES), entry.limits)
-    traits = _Traits(needs, entry.higher_is_better, limits)
+    traits = _Traits(needs, entry.higher_is_better, limits, _DEFINED.get(entry.base, _two_rows))
     if entry.family == "ranking":
         return name, traits._replace(defined=_both_kinds)
     return name, traits._replace(defined=_only_true_classes) if "adjusted" in options else traits

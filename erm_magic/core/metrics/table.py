@@ -6,73 +6,52 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from erm_magic.core.errors import InputError, got
-from erm_magic.core.metrics import baselines, counts, losses, ranking
+from erm_magic.core.metrics import baselines, counts, forecasts, losses, options, ranking
 from erm_magic.core.metrics.metric import (
     ANY,
     POSITIVE,
     UNIT,
     Approximation,
-    Map,
     Metric,
     Ratio,
     Scored,
     Terms,
-    Transform,
-    unscaled,
+)
+from erm_magic.core.metrics.options import Setting
+from erm_magic.core.metrics.transforms import (
+    COMPLEMENT,
+    ROOT,
+    f1_from_jaccard,
+    log_unexplained,
+    squared,
 )
 
-__all__ = ["ANY", "LOSS", "METRICS", "POSITIVE", "UNNAMED", "averaged", "tabled"]
+__all__ = ["ANY", "LOSS", "METRICS", "POSITIVE", "UNNAMED"]
 
 _RECALL: Terms = (1, 0, 0, 0), (0, 1, 0, 0)
 _JACCARD: Terms = (1, 0, 0, 0), (-1, 1, 1, 0)
-
-
-# The parts are named functions, so that a metric can be pickled for a worker.
-def _complement(value: float) -> float:
-    return 1 - value
-
-
-def _falling(_: float) -> float:
-    return -1.0
-
-
-def _square(value: float) -> float:
-    return value * value
-
-
-def _root_slope(loss: float) -> float:
-    return 0.5 / math.sqrt(loss or math.inf)
-
-
-def _f1_from_jaccard(jaccard: float) -> float:
-    return 2 * jaccard / (1 + jaccard)
 
 
 def _as_specificity(rows: Scored, _: Any) -> Scored:
     return counts.seen_from_one(rows, METRICS["specificity"])
 
 
-def _squared(value: float) -> tuple[Map, float, Map]:
-    return _square, 2 * value, lambda v: math.sqrt(max(v, 0))
+def _with_beta(metric: Metric) -> Metric:
+    weight = metric.level**2
+    terms = (1 + weight, 0, 0, 0), (0, weight, 1, 0)
+    return replace(metric, ratio=Ratio(terms, accuracy_under=("micro",), leans=True, exact=False))
 
 
-def _log_unexplained(value: float) -> tuple[Map, float, Map]:
-    if value >= 1:
-        return unscaled(value)
-    return (
-        lambda v: -math.log(1 - v),
-        1 / (1 - value),
-        lambda v: 1 - math.exp(-v) if v > -700 else -math.inf,
-    )
+def _with_scale(metric: Metric) -> Metric:
+    return replace(metric, limits=(0.0, metric.level), loss_range=(0.0, metric.level))
 
 
 def _entry(name: str, **parts: Any) -> Metric:
-    return Metric(name, name, **parts)
+    setting = parts.get("setting")
+    metric = Metric(name, name, level=setting and setting.usual[0], **parts)
+    return metric.tune(metric) if metric.tune else metric
 
 
-_COMPLEMENT = Transform(_complement, _complement, _falling)
-_ROOT = Transform(math.sqrt, _square, _root_slope, linear=False)
 _score = partial(_entry, higher_is_better=True, limits=UNIT)
 _loss = partial(_entry, family="mean", higher_is_better=False, limits=POSITIVE)
 _mistakes = partial(
@@ -84,6 +63,7 @@ _mistakes = partial(
     symmetric=True,
     multilabel=True,
 )
+_hits = partial(_score, family="mean", loss_range=UNIT, transform=COMPLEMENT, hit_or_miss=True)
 _ratio = partial(
     _score,
     family="ratio",
@@ -104,13 +84,18 @@ _ranking = partial(
 _forecast = partial(_loss, needs="probabilities", baseline=baselines.frequencies)
 _numeric = partial(_loss, needs="numbers", miss=losses.after_perfect_fit)
 _error = partial(_numeric, symmetric=True, tail="squared error", degree=1)
+_log_error = partial(
+    _numeric, loss=forecasts.squared_log_error, baseline=baselines.log_mean, symmetric=True
+)
+_deviance = partial(_numeric, baseline=baselines.mean, tail="skewed")
+_of_errors = partial(_loss, family="errors", needs="numbers", baseline=baselines.median)
 
 _ENTRIES = (
     _mistakes(
         "accuracy",
         loss=losses.any_wrong,
         higher_is_better=True,
-        transform=_COMPLEMENT,
+        transform=COMPLEMENT,
         zero_one=True,
         as_loss="error_rate",
     ),
@@ -152,7 +137,7 @@ _ENTRIES = (
         "f1",
         ratio=Ratio(
             ((2, 0, 0, 0), (0, 1, 1, 0)),
-            share=(_JACCARD, _f1_from_jaccard),
+            share=(_JACCARD, f1_from_jaccard),
             accuracy_under=("micro",),
             leans=True,
         ),
@@ -195,8 +180,8 @@ _ENTRIES = (
         "rmse",
         loss=losses.squared_error,
         baseline=baselines.mean,
-        transform=_ROOT,
-        approximation=Approximation(_squared),
+        transform=ROOT,
+        approximation=Approximation(squared),
         as_loss="mse",
     ),
     _error(
@@ -204,6 +189,7 @@ _ENTRIES = (
         loss=losses.absolute_error,
         baseline=baselines.median,
         approximation=Approximation(tail_rows=(25, 25)),
+        tail="absolute error",
     ),
     _numeric("mape", loss=losses.relative_error, baseline=baselines.median),
     _score(
@@ -215,13 +201,119 @@ _ENTRIES = (
         baseline=baselines.mean,
         # R² also rests on the largest targets, and a sample that lacks them understates it.
         approximation=Approximation(
-            _log_unexplained,
+            log_unexplained,
             tail_rows=(25, 150),
             method="delta",
             note="The delta method on ln(1 − R²), with Hall's skewness correction.",
         ),
         as_loss="mse",
         tail="squared error",
+    ),
+    _ratio(
+        "npv",
+        ratio=Ratio(((1, -1, -1, 1), (0, 0, -1, 1))),
+        baseline=baselines.negative,
+        averages=(),
+        multilabel=False,
+        words="npv|negative.?predictive",
+    ),
+    _ratio(
+        "fbeta",
+        ratio=Ratio(_RECALL),
+        baseline=baselines.positive,
+        setting=Setting("beta", (2, 0.5), "above 0", options.is_positive),
+        tune=_with_beta,
+        words=r"f.?beta|f_?(2|0?[._]?5)\b|f2_",
+    ),
+    _score(
+        "cohen_kappa",
+        family="mcc",
+        needs="labels",
+        limits=(-1.0, 1.0),
+        statistic=counts.kappa,
+        baseline=baselines.majority,
+        symmetric=True,
+        setting=Setting(
+            "weights", (None, "quadratic", "linear"), "linear or quadratic", quiet=True
+        ),
+        words="kappa|qwk",
+    ),
+    _hits(
+        "top_k_accuracy",
+        needs="scores",
+        loss=ranking.beyond_top,
+        baseline=baselines.frequencies,
+        setting=Setting("k", (2, 3, 5, 10), "a whole number from 1", options.is_count),
+        words=r"top.?(k|\d)|(hits?|acc\w*)(@|_at)",
+    ),
+    _ranking(
+        "sensitivity_at_specificity",
+        statistic=ranking.sensitivity_at,
+        averages=(),
+        multilabel=False,
+        setting=Setting("specificity", (0.9, 0.95, 0.99, 0.8), "between 0 and 1", options.is_share),
+        quantile="of negatives",
+        words="sens|tpr|recall.?(at|@)",
+    ),
+    _of_errors(
+        "wape",
+        statistic=forecasts.wape,
+        approximation=Approximation(tail_rows=(75, 100)),
+        tail="absolute error",
+        words="wm?ape",
+    ),
+    _numeric(
+        "smape",
+        loss=forecasts.symmetric_error,
+        baseline=baselines.median,
+        symmetric=True,
+        setting=Setting("scale", (2, 1), "2, or 1 for the kind that ends at 100%", quiet=True),
+        tune=_with_scale,
+        words="smape|symmetric",
+    ),
+    _log_error("msle", words="msle|squared.?log"),
+    _log_error(
+        "rmsle",
+        transform=ROOT,
+        approximation=Approximation(squared),
+        as_loss="msle",
+        words="rmsle|squared.?log",
+    ),
+    _of_errors(
+        "median_absolute_error",
+        statistic=forecasts.median_error,
+        symmetric=True,
+        degree=1,
+        tail="",
+        quantile="of errors",
+        words="median|medae|mdae",
+    ),
+    _numeric(
+        "pinball",
+        loss=forecasts.pinball,
+        baseline=baselines.quantile,
+        degree=1,
+        tail="skewed",
+        setting=Setting("alpha", (0.5, 0.9, 0.1, 0.95, 0.05), "between 0 and 1", options.is_share),
+        words="pinball|quantile.?(loss|score)",
+    ),
+    _deviance(
+        "poisson_deviance", loss=partial(forecasts.deviance, power=1), degree=1, words="deviance"
+    ),
+    _deviance("gamma_deviance", loss=partial(forecasts.deviance, power=2), words="deviance"),
+    _deviance(
+        "tweedie_deviance",
+        loss=forecasts.deviance,
+        setting=Setting("power", (1.5,), "0 or less, or 1 or more", options.is_power),
+        words="deviance|tweedie",
+    ),
+    _hits(
+        "interval_coverage",
+        needs="numbers",
+        loss=forecasts.outside,
+        baseline=baselines.none,
+        takes_ends=True,
+        words="cover|picp|inside|within",
     ),
 )
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _ENTRIES}
@@ -230,28 +322,3 @@ LOSS = _loss(
     "loss", needs="numbers", limits=ANY, loss=attrgetter("y_pred"), baseline=baselines.none
 )
 UNNAMED = Metric("score", "", "function", "numbers", True, ANY)
-_ALIASES = {"auc": "roc_auc", "error": "error_rate", "sensitivity": "recall"}
-
-
-def tabled(name: str) -> Metric | None:
-    """Return the entry of that name, with the average that the name ends in."""
-    name = name.lower().replace("-", "_").removeprefix("neg_").removesuffix("_score")
-    name = _ALIASES.get(name, name)
-    base, _, average = name.rpartition("_")
-    if base in METRICS and average in METRICS[base].averages:
-        return averaged(METRICS[base], average)
-    return METRICS.get(name)
-
-
-def averaged(metric: Metric, average: str) -> Metric:
-    """Return the metric averaged over the classes, or for ``samples`` over each row's labels."""
-    allowed = () if metric.average else metric.averages
-    if average not in allowed:
-        fix = f"Use one of {', '.join(allowed)}." if allowed else "Leave it out."
-        raise InputError(f"average={got(average)} does not apply to {metric.name}. {fix}")
-    symmetric = metric.symmetric and average != "weighted"
-    metric = replace(metric, name=f"{metric.base}_{average}", average=average, symmetric=symmetric)
-    if average == "samples":
-        loss = counts.row_shortfall
-        return replace(metric, family="mean", loss=loss, loss_range=UNIT, transform=_COMPLEMENT)
-    return metric

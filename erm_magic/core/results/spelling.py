@@ -4,14 +4,26 @@ import re
 
 _NAMES = {
     "brier": "Brier score",
+    "cohen_kappa": "Cohen's kappa",
     "f1": "F1",
+    "fbeta": "F-beta",
+    "gamma_deviance": "Gamma deviance",
     "mae": "MAE",
     "mape": "MAPE",
     "mcc": "MCC",
     "mse": "MSE",
+    "msle": "MSLE",
+    "npv": "NPV",
+    "pinball": "pinball loss",
+    "poisson_deviance": "Poisson deviance",
     "r2": "R²",
     "rmse": "RMSE",
+    "rmsle": "RMSLE",
     "roc_auc": "ROC AUC",
+    "smape": "sMAPE",
+    "top_k_accuracy": "top-k accuracy",
+    "tweedie_deviance": "Tweedie deviance",
+    "wape": "WAPE",
 }
 _AVERAGES = ("macro", "weighted", "micro", "samples")
 
