@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
+from scipy.signal import lfilter
 
 from erm_magic.capture.runs import gather_runs
+from erm_magic.core.bounds.looks import path_length, rounds_worth
 from erm_magic.core.history import History
 from erm_magic.core.metrics import METRICS, score_rows
 from erm_magic.core.records.fits import Fit
@@ -148,3 +150,22 @@ def test_the_best_round_of_a_cross_validation_is_covered():
         found.append((best, result.interval))
     truth = np.mean(risks, axis=0)
     assert np.mean([not i.low <= truth[best] <= i.high for best, i in found]) <= 0.05
+
+
+@pytest.mark.parametrize("folds", [3, 5, 10])
+@pytest.mark.parametrize("likeness", [0, 0.9, 0.999])
+@pytest.mark.parametrize("known", [True, False])
+def test_the_best_of_equally_good_rounds_is_too_good_at_the_stated_rate(folds, likeness, known):
+    """The worst case: no round is truly better, so the best is picked by its luck alone."""
+    rng, count, tail, runs = np.random.default_rng(0), 100, 0.025, 4000
+    noise = rng.normal(size=(runs, count, folds))
+    noise[:, 1:] *= np.sqrt(1 - likeness**2)
+    scores = lfilter([1], [1, -likeness], noise, axis=1)
+    best = scores[np.arange(runs), scores.mean(axis=2).argmax(axis=1)]
+    t = best.mean(axis=1) / stats.sem(best, axis=1)
+    length = np.mean([path_length(run) for run in scores[:200]])
+    assert length == pytest.approx((count - 1) * np.arccos(likeness), rel=0.1)
+    worth = rounds_worth(count, folds, length if known else np.inf, tail)
+    missed = np.mean(t > stats.t.isf(tail / worth, folds - 1))
+    assert missed <= tail + 2 * np.sqrt(tail / runs)
+    assert missed >= tail / 4 or not known

@@ -12,7 +12,7 @@ from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.folds import fold_limits, fold_margin
 from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import Limits, share
-from erm_magic.core.bounds.looks import borrowed_limits, unlike_rounds
+from erm_magic.core.bounds.looks import borrowed_limits, path_length, rounds_worth
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.runs import Run, late_look, merits, worth_keeping
 from erm_magic.core.records.scores import Counts, CrossValidation, Holdout, Record, Search, Usage
@@ -57,12 +57,19 @@ def assess_run(record: Holdout | CrossValidation, run: Run, usage: Usage, delta:
 
 
 def _best_of_folds(record: CrossValidation, run: Run, usage: Usage, delta: float) -> Report:
-    alike = unlike_rounds(len(run))
+    alike = _worth(record, run, delta / usage.candidates)
     report = assess_folds(record, replace(usage, candidates=usage.candidates * alike), delta)
     (result,), counted = report.evaluations, "round" if usage.candidates == 1 else "look"
-    note = f"Neighbouring rounds score alike, so these {len(run):,} count as {alike} candidates."
+    note = (
+        f"Picking among these {len(run):,} rounds costs as much as among {alike:,} unlike models."
+    )
     result = replace(result, candidates=usage.candidates * len(run), counted=counted)
     return replace(report, evaluations=(replace(result, notes=(*result.notes, note)),))
+
+
+def _worth(record: CrossValidation, run: Run, delta: float) -> int:
+    length = math.inf if run.folds is None else path_length(run.folds)
+    return rounds_worth(len(run), max(2, len(record.scores)), length, delta / 2)
 
 
 def trace_run(record: Record, report: Report, delta: float) -> TrainingRun:
@@ -109,7 +116,7 @@ class _Curve:
         self._record, self._run, self._delta, self._bounded = record, run, delta, bounded
         self._merit, self._known = merits(run.values, record.metric), dict[int, Limits]()
         self._units, self._counts = ROWS, 0
-        self._looks = len(run) if isinstance(record, Holdout) else unlike_rounds(len(run))
+        self._looks = len(run) if isinstance(record, Holdout) else _worth(record, run, delta)
         self.paired = list(run.whole) if run.best in run.whole else []
         if isinstance(record, Holdout):
             counts = is_zero_one(record.scored) if record.scored else type(record.outcome) is Counts
