@@ -53,15 +53,6 @@ def distinct(values: Array) -> set[Any]:
     return set((values if values.dtype.kind in "OU" else factorize(values)[0]).ravel().tolist())
 
 
-def is_one_hot(labels: Array) -> bool:
-    """Whether each row marks exactly one class."""
-    return (
-        labels.ndim == 2
-        and labels.dtype.kind in "biuf"
-        and bool((labels.sum(axis=1) == 1).all() and labels.max(axis=1).all())
-    )
-
-
 def cost_of(data: Any) -> int:
     """Return the work of hashing the data, in numbers hashed: about 5 ns each."""
     if sparse.issparse(data):

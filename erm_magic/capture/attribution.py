@@ -161,6 +161,8 @@ def _derivations(
             if np.allclose(chances if values.ndim > 1 else chances[:, -1], values, atol=_SINGLE):
                 yield Derivation(prediction, None)
         if values.ndim > 1:
+            if any(np.array_equal(outputs > cut, values) for cut in _USUAL_THRESHOLDS):
+                yield Derivation(prediction, None, decision=True)  # Several labels for each row.
             return
         names = np.arange(outputs.shape[1]) if classes is None else classes
         if len(names) == outputs.shape[1] and (

@@ -139,17 +139,22 @@ def _blend(
 
 
 def _fit(first: Prediction, members: Sequence[Prediction]) -> Fit | None:
-    """Return a fit that has learned from all that any member did."""
-    fits = [p.fit for p in members if p.fit]
-    if first.fit is None or len(fits) < len(members):
+    checked = all(p.rows.steps.keys() <= first.rows.steps.keys() for p in members)
+    fit = joint_fit(first.fit, [p.fit for p in members])
+    return fit and replace(fit, complete=checked and fit.complete)
+
+
+def joint_fit(first: Fit | None, members: Sequence[Fit | None]) -> Fit | None:
+    """Return the first member's fit, as if it had learned from all that any member did."""
+    fits = list(filter(None, members))
+    if first is None or len(fits) < len(members):
         return None
     samples = {set_digest(s.rows.origin): s for fit in fits for s in (*fit.earlier, fit.sample)}
-    del samples[set_digest(first.fit.sample.rows.origin)]
-    checked = all(p.rows.steps.keys() <= first.rows.steps.keys() for p in members)
+    del samples[set_digest(first.sample.rows.origin)]
     return replace(
-        first.fit,
+        first,
         earlier=tuple(samples.values()),
-        complete=checked and all(fit.complete for fit in fits),
+        complete=all(fit.complete for fit in fits),
         stopped_on=tuple(rows for fit in fits for rows in fit.stopped_on),
     )
 

@@ -119,11 +119,12 @@ class Adapter:
     """All that is known of one library.
 
     ``training`` reads how a fit went, given one of the library's models and the arguments of its
-    ``fit``.
+    ``fit``. ``logs`` gives the scores that the model kept of that fit.
     """
 
     watched: Sequence[Watched] = ()
     training: Callable[[Any, Mapping[str, Any]], Training] | None = None
+    logs: Callable[[Any, Mapping[str, Any]], Iterable[Fact]] | None = None
 
 
 _parameters = functools.lru_cache(maxsize=512)(inspect.getargs)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+MOST_CURVES = 4
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -63,6 +65,8 @@ class Logged:
         as they were given and as plain data. ``cost`` is the trees of each step; 0 for a network.
     weighted
         Whether the scores may weigh the rows.
+    output
+        The name of the output that was scored, if the model has several.
     """
 
     model: Any
@@ -73,6 +77,7 @@ class Logged:
     outputs: Callable[[Any, int], Any] | None = None
     cost: int = 0
     weighted: bool = False
+    output: str | None = None
 
 
 @dataclass(frozen=True)

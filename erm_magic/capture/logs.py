@@ -12,6 +12,7 @@ from erm_magic.capture import log_facts
 from erm_magic.capture.arrays import snapshot
 from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.groups import Groups
+from erm_magic.capture.logged_folds import logged_validations
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import LabelsAndPredictions, try_score
 from erm_magic.capture.surroundings import Surroundings
@@ -19,23 +20,20 @@ from erm_magic.capture.training_score import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.metrics import METRICS, UNNAMED, Metric, Scored
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.fingerprints import digest, hash_rows
-from erm_magic.core.records.learners import Learner, learner_of, setting_hash
+from erm_magic.core.records.fingerprints import digest, hash_rows, set_digest
+from erm_magic.core.records.fits import Fit
+from erm_magic.core.records.learners import learner_of
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.records.runs import Run, merits, worth_keeping
 from erm_magic.core.records.scores import (
     CallSite,
     Counts,
-    CrossValidation,
     Holdout,
     ModelIdentity,
     Record,
     Tally,
 )
-from erm_magic.core.records.searches import FoldLog
 
-_MOST_CURVES, _MOST_SETTINGS = 4, 4
-_NO_EFFECT = ("verbos", "silent", "nthread", "n_jobs", "num_thread", "thread_count")
 # Beyond the best look, a run may spend about 50 ms on predicting again: this many rows times trees,
 # with a charge for each call.
 _MOST_WORK, _WORK_PER_CALL = 1_500_000, 150_000
@@ -71,14 +69,15 @@ class Logs:
     ) -> list[Record]:
         """Return a record for each metric. ``earlier`` are the cell's records so far."""
         if isinstance(fact, log_facts.LoggedFolds):
-            return list(self._validations(fact))
+            label, lineage = self._around.label_of(fact.settings), self._models.lineage
+            return list(logged_validations(fact, lineage, self._groups, self._site, label))
         before = {r.run.key for r in earlier if r.run and r.site.frames == self._site.frames}
         fit = self._models.fit_of(fact.model)
         own = (r.fit.run for r in earlier if isinstance(r, Holdout) and r.fit and not r.run)
         if fact.steps and not (before - {fit and fit.run}).isdisjoint(own):
             return []  # A loop scores these models itself.
         sets = [(rows, curves) for given, curves in fact.sets if (rows := self._set(fact, given))]
-        trained = [s for s in sets if fact.steps and fit and fit.is_training_score(s[0].sample)]
+        trained = [s for s in sets if fact.steps and fit and _is_training(fit, s[0].sample)]
         tested = [s for s in sets if all(s is not other for other in trained)]
         if not tested:
             return []
@@ -89,7 +88,8 @@ class Logs:
         elif before:
             fact = replace(fact, cost=_MOST_WORK * bool(fact.cost))
         curves = [replace(c, train=c.train or train.get((c.metric, c.name))) for c in curves]
-        found = [r for c in curves[:_MOST_CURVES] if (r := self._holdout(fact, rows, c))]
+        found = [r for c in curves[: log_facts.MOST_CURVES] if (r := self._holdout(fact, rows, c))]
+        found = list({r.metric if r.metric.base else r: r for r in found[::-1]}.values())[::-1]
         return [_carried_on(record, earlier) for record in _without_plain_loss(found)]
 
     def _set(self, fact: log_facts.Logged, given: Any) -> _Set | None:
@@ -105,6 +105,8 @@ class Logs:
         source, sample = self._models.inputs.read(X), self._models.inputs.sample(X, y)
         if source is None or sample is None:
             return None
+        if fact.output is not None:  # The fit had other labels too, so its rows were not kept.
+            sample = Sample(None, sample.labels)
         data = source.original() if source.original else source.data
         truth = source.y if y is None else snapshot(y)
         meant = (part for part in (X, data, y) if part is not None)
@@ -191,6 +193,8 @@ class Logs:
     ) -> Holdout:
         learner, sample, fit = learner_of(fact.model), rows.sample, self._models.fit_of(fact.model)
         label, value = self._around.label_of(fact.model), np.array([outcome.value])
+        if fact.output is not None:
+            label = f"{label or learner.name}, output {fact.output}"
         if sample.inputs is None:
             identity = ModelIdentity(id(fact.model), f"logged {outcome.metric}", digest(value))
             record = Holdout(learner, sample, outcome, label=label, identity=identity)
@@ -209,37 +213,11 @@ class Logs:
             found = replace(found, stopped=rows.stops, on_training_rows=not rows.stops)
         return replace(found, identity=identity)
 
-    def _validations(self, fact: log_facts.LoggedFolds) -> Iterator[CrossValidation]:
-        source, log = fact.source, FoldLog()
-        if source is None or source.y is None:
-            return
-        sample = Sample(source.rows, self._models.lineage.labels(source.y))
-        sample = self._groups.on(sample)[0].declare(weights=snapshot(fact.weights))
-        for train, test in zip(fact.parts[::2], fact.parts[1::2], strict=True):
-            log.add(train, test, None)
-        settings = tuple(sorted((str(k), setting_hash(v)) for k, v in fact.settings.items()))
-        shown = [f"{k}={v:.3g}" for k, v in fact.settings.items() if type(v) in (int, float)]
-        shown = [text for text in shown if not text.startswith(_NO_EFFECT)][:_MOST_SETTINGS]
-        learner = Learner(fact.name + f"({', '.join(shown)})" * bool(shown), fact.name, settings)
-        model, label = hash((learner.key, sample.rows.as_set)), self._around.label_of(fact.settings)
-        for curve in (c for c in fact.curves[:_MOST_CURVES] if c.metric):
-            metric, scores = METRICS[str(curve.metric)], np.array(curve.values, float)
-            values, steps = scores.mean(axis=1), np.array(fact.steps, float)
-            best = int(merits(values, metric).argmax())
-            train = np.array(curve.train or [math.nan] * len(values), float)
-            run = Run(model, model, "round", steps, values, train, best, logged=True)
-            run = replace(run, folds=scores if fact.parts else None)
-            if np.isfinite(values[best]):
-                yield CrossValidation(
-                    learner,
-                    log.folds(scores.shape[1], sample, source.y),
-                    metric,
-                    scores[best],
-                    run=run if len(run) > 1 else None,
-                    label=label,
-                    identity=ModelIdentity(model, f"logged {metric}", digest(scores[best])),
-                    site=self._site,
-                )
+
+def _is_training(fit: Fit, sample: Sample) -> bool:
+    """A pipeline's last step is given the training rows as they come out of the other steps."""
+    same = set_digest(sample.rows.origin) == set_digest(fit.sample.rows.origin)
+    return same or fit.is_training_score(sample)
 
 
 def _affordable(fact: log_facts.Logged, best: int, n: int) -> list[int]:

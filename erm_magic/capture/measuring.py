@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.arrays import distinct, is_one_hot, snapshot
+from erm_magic.capture.arrays import distinct, snapshot
 from erm_magic.capture.attribution import (
     Derivation,
     Origin,
@@ -22,7 +22,7 @@ from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
 from erm_magic.core.metrics import METRICS, Scored
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import UNKNOWN, CallSite, Counts
 from erm_magic.core.records.searches import FoldLog

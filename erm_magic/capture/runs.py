@@ -32,7 +32,20 @@ def in_run(fit: Fit, training: Training, prior: Fit | bool) -> Fit:
 
 def gather_runs(records: Sequence[Record], numbers: Sequence[Shown] = ()) -> list[Record]:
     """Return the records in order, with the looks of each run as its best one."""
-    return _losses_last(beside_own_scores(_gathered(records), numbers))
+    return _losses_last(beside_own_scores(_gathered(_without_untraced(records)), numbers))
+
+
+def _without_untraced(records: Sequence[Record]) -> Sequence[Record]:
+    """Leave out a metric's call on unknown predictions, if a network's pass gives its number."""
+    scores = [record for record in records if isinstance(record, Holdout) and not record.run]
+    untraced = [score for score in scores if score.sample.inputs is None]
+
+    def key(score: Holdout) -> Hashable:
+        return score.metric.name, len(score.sample), f"{score.outcome.value:.6g}"
+
+    passes = {key(s) for s in scores if s.identity.method == "forward"} if untraced else set()
+    copies = {score for score in untraced if key(score) in passes} if passes else set()
+    return [record for record in records if record not in copies] if copies else records
 
 
 def _gathered(records: Sequence[Record]) -> list[Record]:

@@ -11,7 +11,7 @@ from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.inputs import Input
 from erm_magic.capture.networks.finishing import named_by
 from erm_magic.capture.networks.places import network_learner
-from erm_magic.capture.networks.tensors import is_in_order, weights_key
+from erm_magic.capture.networks.tensors import is_in_order, last_weights
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.session import Session
 from erm_magic.core.records.fingerprints import digest
@@ -90,7 +90,7 @@ def recognize_pass(
         learner, fit = network_learner(network), session.networks.fit_of(network, cell)
         if not (batched and is_in_order(done.loader)):
             # Other batches give other last digits, so only the weights tell that it is the same.
-            method, outputs = "weights", weights_key(network) or outputs
+            method, outputs = "weights", hash(last_weights(network) or outputs)
     trained = hash((learner.key, fit.sample.rows.as_set if fit else None))
     return replace(
         record,

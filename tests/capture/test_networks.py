@@ -32,6 +32,13 @@ def train(model, epochs=1, loader=train_loader):
 def accuracy(model, loader=test_loader):
     with torch.no_grad():
         return torch.cat([model(xb).argmax(1) == yb for xb, yb in loader]).double().mean().item()
+class Stored(torch.utils.data.Dataset):
+    def __init__(self, data, targets, transform=lambda row: row):
+        self.data, self.targets, self.transform = data, targets, transform
+    __len__ = lambda self: len(self.data)
+    __getitem__ = lambda self, i: (self.transform(self.data[i]), self.targets[i])
+class RandomNoise:
+    __call__ = lambda self, row: row + 0.1 * torch.randn(6)
 """
 
 

@@ -5,7 +5,7 @@ Importing an adapter imports nothing heavy, since its library may be halfway thr
 
 import pkgutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
 from types import FrameType
@@ -13,6 +13,7 @@ from typing import Any
 
 from erm_magic.capture.calls import Adapter, Watched, packages_of
 from erm_magic.capture.facts import Training
+from erm_magic.capture.log_facts import Logged
 
 _ANY_LIBRARY = "models"
 LIBRARIES = frozenset(m.name for m in pkgutil.iter_modules(__path__)) - {_ANY_LIBRARY}
@@ -35,6 +36,19 @@ def training_of(model: Any, arguments: Mapping[str, Any]) -> Training:
     parts = (part for part in parameters(model).values() if hasattr(type(part), "fit"))
     inside = [rows for part in parts for rows in _by_its_library(part, arguments).stopped_on]
     return replace(training, stopped_on=inside)
+
+
+def logs_of_last_step(pipeline: Any, arguments: Mapping[str, Any]) -> Iterator[Logged]:
+    """Yield what the last step of a pipeline logged, as the pipeline's own log."""
+    name, step = pipeline.steps[-1]
+    own = {
+        k.removeprefix(f"{name}__"): v for k, v in arguments.items() if k.startswith(f"{name}__")
+    }
+    libraries = (adapter_of(name) for name in packages_of(type(step)) if name in LIBRARIES)
+    logs = next((adapter.logs for adapter in libraries if adapter.logs), None)
+    for fact in logs(step, own) if logs and own else ():
+        if isinstance(fact, Logged):
+            yield replace(fact, model=pipeline)
 
 
 def _by_its_library(model: Any, arguments: Mapping[str, Any]) -> Training:

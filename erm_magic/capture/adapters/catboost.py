@@ -77,15 +77,27 @@ def _logged(model: Any, arguments: Mapping[str, Any]) -> Iterator[Fact]:
     if model.tree_count_ - 1 not in steps:
         return
     curves = [Curve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
+    yield _run(model, sets[-1], curves, steps)
 
+
+def _staged(call: Call, scores: Mapping[str, list[float]]) -> Iterator[Fact]:
+    """Read ``eval_metrics``, which scores a finished model after each of its trees."""
+    model, given = call.owner, call.arguments
+    stock, count = _stock(model.get_all_params()), model.tree_count_
+    if not given["ntree_start"] and all(len(values) == count for values in scores.values()):
+        curves = [Curve(stock.get(name), values, name=name) for name, values in scores.items()]
+        yield _run(model, (given["data"], None), curves, list(range(count)))
+
+
+def _run(model: Any, rows: Labelled, curves: list[Curve], steps: list[int]) -> Logged:
     def outputs(given: tuple[Any, Any], at: int) -> Any:
         if steps[at] >= model.tree_count_ or not is_stock(model):
             return None
         return model.predict(given[0], prediction_type="RawFormulaVal", ntree_end=steps[at] + 1)
 
-    weighted = any(used.get(name) for name in _WEIGHING) or _weights(sets[-1][0]) is not None
-    held = steps.index(model.tree_count_ - 1)
-    yield Logged(model, [(sets[-1], curves)], steps, "round", held, outputs, 1, weighted)
+    used, held = model.get_all_params(), steps.index(model.tree_count_ - 1)
+    weighted = any(used.get(name) for name in _WEIGHING) or _weights(rows[0]) is not None
+    return Logged(model, [(rows, curves)], steps, "round", held, outputs, 1, weighted)
 
 
 def _weights(pool: Any) -> Any:
@@ -116,8 +128,10 @@ ADAPTER = Adapter(
         Watched("Pool.__init__", "catboost", _container, rows=0),
         Watched("Pool.slice", "catboost", sliced),
         Watched("train", "catboost.core", _train, rows=0),
+        Watched("CatBoost.eval_metrics", "catboost", _staged),
         Watched("cv", "catboost.core", _cv, rows=0),
         Watched("fit", "", _fit, is_model_of("catboost"), rows=0, learns=True, waits="always"),
     ),
     _training,
+    _logged,
 )

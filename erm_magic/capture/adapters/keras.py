@@ -8,31 +8,10 @@ from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
-from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
+from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import HELD_BACK, Fact, Labelled, Loaded, Training
+from erm_magic.capture.keras_models import SLACK, counts_of, metrics_of, outputs_of
 from erm_magic.capture.log_facts import Curve, HeldBack, Logged, Unread, Used
-
-# Keras's own metrics and losses, by the names of their classes and functions, in small letters.
-_LABELS = ("binary", "categorical", "sparsecategorical")
-_STOCK = {f"{labels}accuracy": "accuracy" for labels in _LABELS}
-_STOCK |= {f"{labels}crossentropy": "log_loss" for labels in _LABELS}
-_STOCK |= {"meansquarederror": "mse", "rootmeansquarederror": "rmse", "meanabsoluteerror": "mae"}
-_STOCK |= {"mse": "mse", "mae": "mae", "r2score": "r2"}
-_OF_ONE_OUTPUT = {"precision": "precision", "recall": "recall", "auc": "roc_auc"}
-# Any other value of these options makes a metric another one.
-_USUAL: dict[str, Any] = {
-    "label_smoothing": 0,
-    "ignore_class": None,
-    "top_k": None,
-    "class_id": None,
-}
-_USUAL |= {"curve": "ROC", "num_regressors": 0, "reduction": "sum_over_batch_size"}
-# Its AUC is read off 200 thresholds, and its log loss clips at 1e-7.
-_SLACK = {"roc_auc": 5e-3, "log_loss": 1e-3}
-# Layers that hold other code, or remember each call.
-_NOT_PLAIN = ("layers", "layer", "forward_layer", "function", "stateful")
-# Calling a network once more must take a small part of the time that each epoch took.
-_MOST_ROWS, _MOST_CELLS, _BATCH_CELLS = 20_000, 1_000_000, 250_000
 
 
 def _callbacks(arguments: Mapping[str, Any]) -> Sequence[Any]:
@@ -77,13 +56,11 @@ def _labelled(data: Any) -> Labelled:
 def _classes(y: Any) -> Any:
     """Return one-hot labels as their classes, which are the same rows by any other road."""
     from erm_magic.capture.arrays import snapshot
+    from erm_magic.core.metrics.arrays import is_one_hot
 
     wide = getattr(y, "ndim", 1) == 2 and y.shape[1] > 1
     values = snapshot(y) if wide else None
-    if values is None or values.dtype.kind not in "biuf":
-        return y
-    one_hot = ((values == 1).sum(axis=1) == 1).all() and (values != 0).sum() == len(values)
-    return values.argmax(axis=1) if one_hot else y
+    return values.argmax(axis=1) if values is not None and is_one_hot(values) else y
 
 
 def _fit(call: Call, history: Any) -> Iterator[Fact]:
@@ -104,7 +81,11 @@ def _fit(call: Call, history: Any) -> Iterator[Fact]:
 def _logged(model: Any, given: Mapping[str, Any], history: Any) -> Iterator[Fact]:
     epochs = getattr(history, "epoch", [])
     data, often = given["validation_data"], given.get("validation_freq", 1)
-    if not epochs or (rows := _validation_rows(model, given)) is None:
+    several = _has_several_outputs(model)
+    if (
+        not epochs
+        or (rows := _held_rows(given) if several else _validation_rows(model, given)) is None
+    ):
         return
     steps = [
         e + 1 for e in epochs if (e + 1 in often if type(often) is list else (e + 1) % often == 0)
@@ -118,16 +99,60 @@ def _logged(model: Any, given: Mapping[str, Any], history: Any) -> Iterator[Fact
         _curve(name, metric, log[f"val_{name}"])
         if weighs and name == "loss"
         else _curve(name, metric, log[f"val_{name}"], [log[name][i] for i in places])
-        for name, metric in _metrics(model, given["y"]).items()
+        for name, metric in metrics_of(model, given["y"]).items()
         if f"val_{name}" in log
     ]
     restored = [c for c in _callbacks(given) if getattr(c, "best_weights", None) is not None]
     held = restored[-1].best_epoch + 1 if restored else epochs[-1] + 1
     weighted = len(data) > 2 if type(data) in (list, tuple) else data is None and weighs
     place = steps.index(held) if held in steps else None
-    outputs = None if place is None else _outputs(model, _MOST_CELLS * len(epochs))
-    if steps:
-        yield Logged(model, [(rows, curves)], steps, "epoch", place, outputs, weighted=weighted)
+    outputs = None if place is None else outputs_of(model, len(epochs))
+    logged = Logged(model, [(rows, curves)], steps, "epoch", place, outputs, weighted=weighted)
+    if steps and several and isinstance(rows, tuple):
+        trained = {
+            name: [values[i] for i in places] for name, values in log.items() if name[:4] != "val_"
+        }
+        tested = {name[4:]: values for name, values in log.items() if name[:4] == "val_"}
+        yield from _by_output(logged, rows, tested, {} if weighs else trained)
+    elif steps:
+        yield logged
+
+
+def _has_several_outputs(model: Any) -> bool:
+    return len(getattr(model, "outputs", None) or ()) > 1
+
+
+def _held_rows(given: Mapping[str, Any]) -> Labelled | None:
+    """Return the validation rows of a model with several outputs, if they are arrays."""
+    X, y, share = given["x"], given["y"], given.get("validation_split")
+    if given.get("validation_steps"):
+        return None
+    data: Any = given["validation_data"]
+    if data is not None:
+        return (data[0], data[1]) if type(data) in (list, tuple) else None
+    if not share or not hasattr(X, "shape"):
+        return None
+    cut, tree = math.floor(len(X) * (1 - share)), sys.modules["keras"].tree
+    X, y = tree.map_structure(lambda part: getattr(part, "iloc", part)[cut:], (X, y))
+    return X, y
+
+
+def _by_output(
+    whole: Logged, rows: Labelled, tested: Mapping[str, Any], trained: Mapping[str, Any]
+) -> Iterator[Logged]:
+    """Yield each output's scores. Calling the model again tells which metrics they are."""
+    model, (X, y) = whole.model, rows
+    keyed = isinstance(model.output, dict)
+    names = list(model.output) if keyed else model.output_names
+    for place, name in enumerate(names if isinstance(y, dict | list | tuple) else ()):
+        longer = tuple(other for other in names if other.startswith(f"{name}_"))
+        own = [key for key in tested if key.startswith(f"{name}_") and not key.startswith(longer)]
+        own.sort(key=lambda key: key.endswith("_loss"))
+        curves = [_curve(key, None, tested[key], trained.get(key)) for key in own]
+        labels = _classes(y.get(name) if isinstance(y, dict) else y[place])
+        outputs = outputs_of(model, max(1, len(whole.steps)), name if keyed else place)
+        if whole.outputs and labels is not None:
+            yield replace(whole, sets=[((X, labels), curves)], outputs=outputs, output=name)
 
 
 def _validation_rows(model: Any, given: Mapping[str, Any]) -> Labelled | HeldBack | Unread | None:
@@ -153,14 +178,9 @@ def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | 
         return None if steps else rows
     if y is None and steps and steps > _batches(X):
         return None
-    if len(counted := _counts(model)) != 1 or (n := counted.pop()) < 1 or n % 1:
+    if len(counted := counts_of(model)) != 1 or (n := counted.pop()) < 1 or n % 1:
         return None
     return Unread(int(n), id(data := X if y is None else y), data)
-
-
-def _counts(model: Any) -> set[float]:
-    """Return how many things the last pass averaged its metrics over. The loss counts rows."""
-    return {float(m.count.value) for m in _flat(model.metrics) if hasattr(m, "count")}
 
 
 def _batches(data: Any) -> int:
@@ -175,81 +195,23 @@ def _batches(data: Any) -> int:
 def _evaluate(call: Call, _: Any) -> Iterator[Fact]:
     model, given = call.owner, call.arguments
     X, y = call.positional(0), call.positional(1)
+    if _has_several_outputs(model) and not given.get("steps"):
+        results = {name: [value] for name, value in model.get_metrics_result().items()}
+        yield from _by_output(Logged(model, [], outputs=outputs_of(model)), (X, y), results, {})
+        return
     rows = _rows(model, _labelled(X if y is None else (X, y)), given.get("steps"))
     if rows is not None and given.get("sample_weight") is None:
         results = model.get_metrics_result()
-        curves = [_curve(k, m, [results[k]]) for k, m in _metrics(model, y).items() if k in results]
-        yield Logged(model, [(rows, curves)], outputs=_outputs(model, _MOST_CELLS))
+        curves = [
+            _curve(k, m, [results[k]]) for k, m in metrics_of(model, y).items() if k in results
+        ]
+        yield Logged(model, [(rows, curves)], outputs=outputs_of(model))
 
 
 def _curve(name: str, metric: str | None, values: Sequence[Any], train: Any = None) -> Curve:
     scalars = [] if any(getattr(v, "ndim", 0) for v in values) else list(map(float, values))
     rises = False if name == "loss" else None
-    return Curve(metric, scalars, train, name, rises, _SLACK.get(str(metric), 1e-4))
-
-
-def _flat(metrics: Sequence[Any]) -> list[Any]:
-    return [one for m in metrics for one in (m.metrics if m.name == "compile_metrics" else [m])]
-
-
-def _metrics(model: Any, y: Any) -> dict[str, str | None]:
-    """Return our name for each metric that the model reports, or None. The loss comes last."""
-    shapes = [output.shape for output in getattr(model, "outputs", None) or ()]
-    if not shapes and hasattr(y, "shape"):  # A subclass does not declare its outputs.
-        shapes = [tuple(y.shape)]
-    if len(shapes) != 1 or len(_counts(model)) > 1 or any(len(shape) > 2 for shape in shapes):
-        return {}  # Its scores are means over more than rows.
-    single = all(shape[1:] in ((), (1,)) for shape in shapes)
-    found = {m.name: _stock(m, single=single) for m in _flat(model.metrics) if m.name != "loss"}
-    penalized = any(getattr(w, "regularizer", None) for w in model.weights) or model.losses
-    loss = None if penalized else _stock(model.loss, single=single)
-    return found if loss is not None and loss in found.values() else found | {"loss": loss}
-
-
-def _stock(metric: Any, *, single: bool) -> str | None:
-    """Return our name for a stock metric or loss, given as an object, a function or a name."""
-    options: Mapping[str, Any] = {}
-    if isinstance(metric, str):
-        name = metric
-    elif not str(getattr(metric, "__module__", "")).startswith("keras"):
-        return None
-    elif type(metric).__name__ == "MeanMetricWrapper":
-        # Its config would call the user's code to name a wrapped object.
-        return _stock(vars(metric).get("_fn"), single=single)
-    else:
-        name = getattr(metric, "__name__", type(metric).__name__)
-        options = metric.get_config() if hasattr(metric, "get_config") else {}
-    name = name.replace("_", "").lower()
-    if any(options.get(key, usual) != usual for key, usual in _USUAL.items()):
-        return None
-    if not single and name.startswith("binary"):
-        return None  # A mean over several labels of each row.
-    return _STOCK.get(name) or (_OF_ONE_OUTPUT.get(name) if single else None)
-
-
-def _outputs(model: Any, most_cells: int) -> Any:
-    """Return what gives a network's outputs on a small table, if its layers are Keras's plain ones.
-
-    Calling the model leaves it as it is, whereas its ``predict`` stores a compiled function.
-    """
-    import numpy as np
-
-    layers = getattr(model, "layers", ())
-    functions = [layer.activation for layer in layers if hasattr(layer, "activation")]
-    plain = all(packages_of(type(part))[0] == "keras" for part in (model, *layers))
-    plain = plain and all(str(getattr(f, "__module__", "")).startswith("keras") for f in functions)
-    if not plain or any(getattr(layer, name, None) for layer in layers for name in _NOT_PLAIN):
-        return None
-
-    def outputs(given: tuple[Any, Any], _: int) -> Any:
-        X, to_numpy = given[0], sys.modules["keras"].ops.convert_to_numpy
-        if len(X) > _MOST_ROWS or math.prod(np.shape(X)) > most_cells or len(model.inputs) != 1:
-            return None
-        X = np.asarray(X, "float32")
-        batches = np.array_split(X, min(len(X), 1 + X.size // _BATCH_CELLS))
-        return np.concatenate([to_numpy(model(batch, training=False)) for batch in batches])
-
-    return outputs
+    return Curve(metric, scalars, train, name, rises, SLACK.get(str(metric), 1e-4))
 
 
 _IS_KERAS = is_model_of("keras")

@@ -53,9 +53,13 @@ def _log(call: Call) -> Log:
 
 def _fit(call: Call, result: Any) -> Iterator[Fact]:
     yield from fit(call, result)
-    model, given, sets = call.owner, call.arguments, _sets(call.arguments)
+    yield from _logs(call.owner, call.arguments)
+
+
+def _logs(model: Any, given: Mapping[str, Any]) -> Iterator[Fact]:
+    sets = _sets(given)
     if sets and len(log := model.evals_result_) == len(sets):
-        sets.sort(key=lambda rows: not (rows[0] is given["X"] and rows[1] is given["y"]))
+        sets.sort(key=lambda rows: not (rows[0] is given.get("X") and rows[1] is given["y"]))
         custom = any(map(callable, _listed(given.get("eval_metric"), list)))
         weighted = bool(given.get("eval_sample_weight") or given.get("eval_class_weight"))
         yield _logged(model, model.booster_, sets, log, custom=custom, weighted=weighted)
@@ -141,4 +145,5 @@ ADAPTER = Adapter(
         Watched("fit", "", _fit, is_model_of("lightgbm"), rows=0, learns=True, waits="always"),
     ),
     _training,
+    _logs,
 )

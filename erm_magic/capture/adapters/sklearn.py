@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from erm_magic.capture.adapters import training_of
+from erm_magic.capture.adapters import logs_of_last_step, training_of
 from erm_magic.capture.adapters.models import fit, is_model, weights_in
 from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
 from erm_magic.capture.facts import (
@@ -67,6 +67,8 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
     # A pipeline's class has predict whatever its last step; a stack has it only once fitted.
     if hasattr(owner, "predict") if hasattr(type(owner), "named_steps") else is_model(type(owner)):
         yield from fit(call, result)
+        if hasattr(type(owner), "named_steps"):
+            yield from logs_of_last_step(owner, call.arguments)
     if call.name == "fit_resample":
         yield Transformed(owner, call.source, result[0], resamples=True)
     elif hasattr(owner, "transform"):

@@ -8,11 +8,12 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Labelled, Loaded, Training
+from erm_magic.capture.facts import Fact, Labelled, Loaded, Reported, Training
 from erm_magic.capture.log_facts import Curve, Logged, Unread, Used
 
 # What its stock classifiers' own ``get_loss`` makes of a criterion with no weights.
 _LOG_LOSSES = ("NLLLoss", "CrossEntropyLoss", "BCEWithLogitsLoss")
+_IS_NET = is_model_of("skorch")
 
 
 def _training(net: Any, _: Mapping[str, Any]) -> Training:
@@ -44,10 +45,15 @@ def _reacting(callbacks: Sequence[Any]) -> Iterator[Any]:
 def _fit(call: Call, result: Any) -> Iterator[Fact]:
     net = call.owner
     epochs = list(getattr(net, "history_", ()))
+    # One call trains for this long, unless a callback stops it.
+    passes = min(len(epochs), call.arguments.get("epochs") or net.max_epochs)
     for fitted in fit(call, result):
-        # One call trains for this long, unless a callback stops it.
-        passes = min(len(epochs), call.arguments.get("epochs") or net.max_epochs)
         yield replace(fitted, training=replace(fitted.training, passes=passes))
+    if _is_regressor(type(net)):  # Its passes were followed, so its numbers are known by row.
+        shown = epochs[-passes:] if net.verbose else []
+        for name in ("valid_loss", "train_loss"):
+            yield Reported([float(epoch[name]) for epoch in shown if name in epoch])
+        return
     if not epochs or not (n := sum(b.get("valid_batch_size", 0) for b in epochs[-1]["batches"])):
         return
     # The rows of its own split are not known, but a split by folds is the same one each time.
@@ -67,6 +73,10 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
     if any(map(_validates, _reacting(callbacks))):
         yield Used(net, net, stops=True)
     yield Logged(net, [(rows, curves)], steps, "epoch", held)
+
+
+def _is_regressor(kind: type) -> bool:
+    return _IS_NET(kind) and any(base.__name__ == "NeuralNetRegressor" for base in kind.__mro__)
 
 
 def _accuracy(net: Any) -> str | None:
@@ -114,7 +124,11 @@ def _loaded(call: Call, _: Any) -> Iterator[Fact]:
 ADAPTER = Adapter(
     (
         Watched("NeuralNet.load_params", "skorch", _loaded),
-        Watched("fit", read=_fit, applies=is_model_of("skorch"), rows=0, learns=True),
+        *(
+            Watched(name, read=read, applies=_is_regressor, rows=0, learns=True, inside="all")
+            for name, read in (("fit", _fit), ("partial_fit", fit))
+        ),
+        Watched("fit", read=_fit, applies=_IS_NET, rows=0, learns=True),
     ),
     _training,
 )

@@ -44,7 +44,10 @@ def _train(call: Call, booster: Any) -> Iterator[Fact]:
 
 def _fit(call: Call, result: Any) -> Iterator[Fact]:
     yield from fit(call, result)
-    model, given = call.owner, call.arguments
+    yield from _logs(call.owner, call.arguments)
+
+
+def _logs(model: Any, given: Mapping[str, Any]) -> Iterator[Fact]:
     if given.get("eval_set") and (log := vars(model).get("evals_result_")):
         listed = model.eval_metric if isinstance(model.eval_metric, list) else [model.eval_metric]
         stock = _stock(any(map(callable, listed)), model.objective)
@@ -128,4 +131,5 @@ ADAPTER = Adapter(
         Watched("fit", "", _fit, is_model_of("xgboost"), rows=0, learns=True, waits="always"),
     ),
     _training,
+    _logs,
 )

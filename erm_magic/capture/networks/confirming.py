@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class _Evidence:
     kept: list[Shown]
 
     def without(self, claimed: set[Shown]) -> "_Evidence":
+        if not claimed:
+            return self
         after = {turn: [n for n in shown if n not in claimed] for turn, shown in self.after.items()}
         return _Evidence(after, [number for number in self.kept if number not in claimed])
 
@@ -53,45 +55,48 @@ def confirm(
     """Return each form in which the user scored a line's turns, and the numbers that show it."""
     found: dict[tuple[Line, Metric], Form] = {}
     claimed: set[Shown] = set()
+    evidences = {line: _evidence(line, turns, numbers, cell) for line, turns in lines.items()}
+    whole = {line: [t for t in turns if t.outputs is not None] for line, turns in lines.items()}
+    forms = {line: forms_of(turns[-1]) for line, turns in whole.items() if turns}
     # Rounding can make two metrics one number, so numbers with all their digits speak first.
     for scoring, exact, usual in product((True, False), repeat=3):
-        left = [number for number in numbers if number not in claimed]
-        wanted = {metric for _, metric in found}
-        for line, turns in (item for item in lines.items() if bool(item[1][-1].rows) == scoring):
-            fresh = line.site.cell == cell
-            evidence = _evidence(line, turns, [n for n in left if fresh or _is_tied(n, line)])
-            whole = [turn for turn in turns if turn.outputs is not None]
-            for form in forms_of(whole[-1]) if whole else ():
+        wanted, taken = {metric for _, metric in found}, set(claimed)
+        for line in (line for line in forms if bool(lines[line][-1].rows) == scoring):
+            # Two folds may score alike, and both show it. A mean shares no number with another.
+            turns, evidence = (
+                lines[line],
+                evidences[line].without(claimed if line.members else taken),
+            )
+            for form in forms[line]:
                 tried = form.usual == usual and (line, form.metric) not in found
                 # The scores of training passes matter only beside those of other rows.
-                if (
-                    tried
-                    and (scoring or form.metric in wanted)
-                    and _is_confirmed(form, turns, evidence, exact=exact)
-                ):
+                tried = tried and (scoring or form.metric in wanted)
+                if tried and _is_confirmed(form, turns, evidence, exact=exact):
                     found[line, form.metric], shown = form, _claimed(form, turns, evidence)
                     claimed, evidence = claimed | shown, evidence.without(shown)
+                    taken |= shown if line.members else set()
     return [(line, form) for (line, _), form in found.items()], claimed
 
 
 def _is_tied(number: Shown, line: Line) -> bool:
-    return not line.clues.isdisjoint(number.uses)
+    return all(not one.clues.isdisjoint(number.uses) for one in line.members or (line,))
 
 
-def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown]) -> _Evidence:
-    after: dict[Turn, list[Shown]] = {turn: [] for turn in turns}
+def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown], cell: int) -> _Evidence:
+    after: dict[Turn, list[Shown]] = {}
+    untied = line.site.cell == cell and not line.members
     ends, kept = [turn.ended for turn in turns], []
     starts = [*(turn.began for turn in turns), math.inf]
     for number in numbers:
-        if not _is_tied(number, line) and number.resolution > _COARSEST_UNTIED:
+        if not (_is_tied(number, line) or (untied and number.resolution <= _COARSEST_UNTIED)):
             continue
         if number.at is None:
             kept += [number] * (number.among <= _SCORES_PER_TURN * (len(turns) + 4))
         # What is shown in the middle of a pass is about its batches.
         elif (count := bisect_right(ends, number.at)) and number.at < starts[count]:
-            after[turns[count - 1]].append(number)
+            after.setdefault(turns[count - 1], []).append(number)
     # After the last turn, people also show the best one, or all of them.
-    return _Evidence(after, kept + (after[turns[-1]] if len(turns) > 1 else []))
+    return _Evidence(after, kept + (after.get(turns[-1], []) if len(turns) > 1 else []))
 
 
 def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exact: bool) -> bool:
@@ -101,7 +106,7 @@ def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exa
         return min((_chance(n, value, form) for n in numbers if _shows(n, value, form)), default=1)
 
     most = _MOST_CHANCE if form.usual else _MOST_CHANCE / 10
-    shown = [turn for turn in turns if evidence.after[turn]]
+    shown = [turn for turn in turns if evidence.after.get(turn)]
     for chances in (
         [chance(turn, evidence.after[turn]) for turn in _probes(shown)],
         [chance(turn, evidence.kept) for turn in _probes(turns if evidence.kept else [])],
@@ -114,7 +119,7 @@ def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exa
     tried = (
         (turns if form.usual and len(turns) <= _MOST_WHOLE * 5 else turns[-1:]) if single else ()
     )
-    return bool(tried) and any(chance(t, single) <= most for t in (tried[-1], _best(form, tried)))
+    return bool(tried) and any(chance(t, single) <= most for t in (tried[-1], form.best(tried)))
 
 
 def _probes(turns: Sequence[Turn]) -> list[Turn]:
@@ -146,14 +151,13 @@ def _chance(number: Shown, value: float, form: Form) -> float:
 
 def _claimed(form: Form, turns: Sequence[Turn], evidence: _Evidence) -> set[Shown]:
     values = np.array([form.value(turn) for turn in turns])
-    near = (np.abs(np.concatenate([values, 100 * values]) - n.value) for n in evidence.kept)
-    kept = {n for n, d in zip(evidence.kept, near, strict=True) if (d <= n.reach).any()}
-    return kept.union(n for t in turns for n in evidence.after[t] if _shows(n, form.value(t), form))
-
-
-def _best(form: Form, turns: Sequence[Turn]) -> Turn:
-    sign = 1 if form.metric.higher_is_better else -1
-    return max(turns, key=lambda turn: np.nan_to_num(sign * form.value(turn), nan=-np.inf))
+    values = np.sort(np.concatenate([values, 100 * values, [np.inf]]))
+    given, reach = np.array([(n.value, n.reach) for n in evidence.kept]).reshape(-1, 2).T
+    near = values[np.searchsorted(values, given - reach)] <= given + reach
+    kept = set(compress(evidence.kept, near))
+    return kept.union(
+        n for t, shown in evidence.after.items() for n in shown if _shows(n, form.value(t), form)
+    )
 
 
 def records_of(
@@ -168,7 +172,7 @@ def records_of(
     kept = [turn for turn in scored if turn.outputs is not None]
     if not kept:
         return []
-    at = kept.index(_best(form, kept))
+    at = kept.index(form.best(kept))
     start = max(0, min(at - _MOST_WHOLE // 2, len(kept) - _MOST_WHOLE))
     chosen = (
         [*kept[start : start + _MOST_WHOLE], kept[-1]]
@@ -207,7 +211,8 @@ def _fit_at(turn: Turn) -> Fit | None:
     """Return a turn's fit. A pass up to the first step belongs to the run that followed."""
     learning = turn.learning
     fit = turn.fit or (None if turn.seen and turn.rows else learning.fit)
-    return fit and replace(fit, epoch=learning.epoch_at(turn.seen))
+    epoch = learning.epoch_at(turn.seen)
+    return fit if fit is None or fit.epoch == epoch else replace(fit, epoch=epoch)
 
 
 def _record(
@@ -228,7 +233,7 @@ def _record(
     made = Prediction(
         turn.site, line.learner, "forward", rows, guess, label=line.label, fit=turn.fit
     )
-    if guess.ndim > 1 and form.metric.needs != "numbers":
+    if guess.ndim > truth.ndim and form.metric.needs != "numbers":
         made = replace(made, classes=np.arange(guess.shape[1]))
     pair = LabelsAndPredictions(
         truth, guess, labels_of(truth), Derivation(made, None), turn.site, weights

@@ -8,65 +8,67 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.networks.forms import forms_of
-from erm_magic.capture.networks.learning import rows_of
+from erm_magic.capture.networks.learning import is_worth_copying, rows_of
 from erm_magic.capture.networks.passes import Pass, Turn
+from erm_magic.capture.networks.places import as_labels
 from erm_magic.capture.networks.tensors import is_in_order, is_whole, repeats_rows, to_array
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.fingerprints import digest, share_among
+from erm_magic.core.records.fingerprints import digest, hash_rows, set_digest, share_among
 from erm_magic.core.records.rows import Part, Rows
 from erm_magic.core.records.scores import ModelIdentity
 
 _HELD_OUT = re.compile(r"(?i)^(?!.*train).*(test|(?<!e)val|dev|hold|(^|_|^[xy])te?$)")
 _TRAINING_ROWS = Part(held_out=False, source=frozenset(), nested=False)
-# The checks that read columns get a copy of up to this many numbers.
-_MOST_VALUES = 1_500_000
 
 
 def finished(done: Pass, last: Turn | None) -> Turn | None:
     """Return the pass as arrays, unless a part of it is missing. ``last`` may share its rows."""
     batches, learning = done.batches, done.learning
     loader = done.feed.loader if done.feed else None
-    if done.trained and loader is not None:
-        learning.per_epoch = max(learning.per_epoch, done.n)
-        if done.feed and done.feed.is_exhausted:
-            learning.went_through(loader)
+    if done.trained and done.feed:
+        learning.went_through(loader, done.n, to_the_end=done.feed.is_exhausted)
     if (outputs := to_array([batch.output for batch in batches])) is None:
         return None
-    given = [
-        batch.labels if batch.target is None else [batch.target, *batch.labels] for batch in batches
-    ]
-    found = (to_array(column) for column in zip(*given, strict=False))
-    labels = [array for array in found if array is not None]
-    labels = [a for i, a in enumerate(labels) if not any(np.array_equal(a, b) for b in labels[:i])]
+    fit, seen = done.fit, done.seen + done.n * done.trained
+    if done.trained and done.feed:
+        fit, seen = learning.fit, learning.seen
+    model = hash((done.line.learner.key, fit.sample.rows.as_set if fit else None))
+    shuffled = loader is not None and not is_in_order(loader)
     trains = done.trained or any(batch.table is None for batch in batches)
-    table = None if trains else to_array([batch.table for batch in batches])
-    rows = None if table is None else _rows(done, table, loader, last)
-    if rows is None and not trains:
+    identity = ModelIdentity(model, "forward", 0 if trains else digest(outputs))
+    turn = Turn(
+        *(done.site, done.began, done.ended, learning, fit, seen, done.mode, identity),
+        *(None, outputs, _labels(done), [batch.n for batch in batches], shuffled),
+        drawn=shuffled and (loader.drop_last or repeats_rows(loader)),  # type: ignore[union-attr]
+    )
+    if trains:
+        return turn
+    if (table := to_array([batch.table for batch in batches])) is None:
         return None
-    fit, seen = (
-        (learning.fit, learning.seen) if done.trained and done.feed else (done.fit, done.seen)
-    )
-    if done.trained and not done.feed:
-        seen += done.n
-    trained = fit.sample.rows.as_set if fit else None
-    identity = ModelIdentity(hash((done.line.learner.key, trained)), "forward")
-    return Turn(
-        *(done.site, done.began, done.ended, learning, fit, seen, done.mode),
-        replace(identity, outputs=digest(outputs)) if rows else identity,
-        *(rows, outputs, labels, [batch.n for batch in batches]),
-        table=0 if table is None else digest(table),
-        drawn=loader is not None
-        and not is_in_order(loader)
-        and (loader.drop_last or repeats_rows(loader)),
-        shuffled=loader is not None and not is_in_order(loader),
-    )
+    turn.table = digest(table)
+    turn.rows = _rows(done, table, loader, last if last and last.table == turn.table else None)
+    if turn.labels:
+        turn.label_key = digest(turn.labels[0])
+        same = last is not None and last.label_key == turn.label_key
+        turn.label_set = last.label_set if last and same else set_digest(hash_rows(turn.labels[0]))
+    return turn
 
 
-def _rows(done: Pass, table: Array, loader: Any, last: Turn | None) -> Rows:
-    rows = last.rows if last and last.table == digest(table) else None
-    if rows and last and last.fit and done.fit and last.fit.sample is done.fit.sample:
+def _labels(done: Pass) -> list[Array]:
+    """Return each array that may be a pass's labels, once."""
+    given = [b.labels if b.target is None else [b.target, *b.labels] for b in done.batches]
+    found = [to_array(column) for column in zip(*given, strict=False)]
+    wholes = (as_labels(whole, done.n) for whole in done.wholes)
+    found += [to_array([whole.detach().clone()]) for whole in wholes if whole is not None]
+    labels = [array for array in found if array is not None]
+    return [a for i, a in enumerate(labels) if not any(np.array_equal(a, b) for b in labels[:i])]
+
+
+def _rows(done: Pass, table: Array, loader: Any, same: Turn | None) -> Rows:
+    rows = same.rows if same else None
+    if rows and same and same.fit and done.fit and same.fit.sample is done.fit.sample:
         return rows
-    rows = rows or rows_of(table, copied=table.dtype.kind == "f" and table.size <= _MOST_VALUES)
+    rows = rows or rows_of(table, copied=is_worth_copying(table))
     rows = rows if loader is None else named_by(loader, rows)
     training = _is_trained_on(done, loader, rows)
     done.learning.scored = done.learning.scored if training else rows.values
@@ -91,7 +93,8 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
     trained = done.fit.sample.rows
     # With few distinct rows, fresh ones are all found among the training rows too.
     telling = rows.collision * len(trained) < 1 or rows.as_set == trained.as_set
-    if telling and share_among(rows.values, trained.values) == 1:
+    stored = loader is not None and learning.has_stored(loader, done.n)
+    if stored or (telling and share_among(rows.values, trained.values) == 1):
         return not any(map(_HELD_OUT.search, done.line.names))
     whole = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
     return whole is not None and learning.has_read(whole)
@@ -102,10 +105,10 @@ def let_go(turns: Sequence[Turn]) -> None:
     held = [turn for turn in turns if turn.outputs is not None]
     forms = [form for form in forms_of(held[-1]) if form.usual or held[-1].rows] if held else []
     kept = set(held[-1:])
-    for form in forms:
-        merits = np.array([form.value(turn) for turn in held])
-        merits *= 1 if form.metric.higher_is_better else -1
-        kept |= {held[np.nan_to_num(merits, nan=-np.inf).argmax()]} if held[-1].rows else set()
-    for turn in (turn for turn in held if turn not in kept):
-        turn.outputs, turn.labels = None, []
-        turn.rows = turn.rows and held[-1].rows
+    kept |= {form.best(held) for form in forms if held[-1].rows}
+    for turn in held:
+        for form in forms:
+            form.value(turn)
+        if turn not in kept:
+            turn.outputs, turn.labels = None, []
+            turn.rows = turn.rows and held[-1].rows

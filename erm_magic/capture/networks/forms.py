@@ -1,17 +1,17 @@
 """The ways in which people score a network's outputs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from erm_magic.capture.arrays import is_one_hot
 from erm_magic.capture.networks.passes import Turn
 from erm_magic.capture.scoring import try_score
 from erm_magic.core.metrics import Metric, Scored, resolve_metric
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.arrays import Array, is_one_hot
+from erm_magic.core.records.runs import merits
 
 Reading = Callable[[Array], Array]
 _MOST_LABELS = 3
@@ -31,12 +31,17 @@ class Form:
     by_batch: bool = False
     usual: bool = True
 
+    def __hash__(self) -> int:
+        return hash((self.metric.name, self.reading, self.place, self.by_batch))
+
     def arrays(self, turn: Turn) -> tuple[Array, Array, Array | None] | None:
         """Return the labels, predictions and weights, if the turn has such."""
         if turn.outputs is None or self.place >= len(turn.labels):
             return None
         truth, uneven = turn.labels[self.place], self.by_batch and len({*turn.sizes}) > 1
-        if self.metric.needs != "numbers":
+        if self.reading in _OF_EACH_LABEL:
+            truth = truth.astype(int)
+        elif self.metric.needs != "numbers":
             truth = (truth.argmax(axis=1) if truth.ndim > 1 else truth).astype(int)
         weights = np.repeat(1 / np.array(turn.sizes), turn.sizes) if uneven else None
         return truth, self.reading(turn.outputs), weights
@@ -45,14 +50,27 @@ class Form:
         """Return the metric on the turn's rows."""
         if (arrays := self.arrays(turn)) is None:
             return None
-        per_class = self.metric.needs != "numbers" and arrays[1].ndim > 1
+        per_class = self.metric.needs != "numbers" and arrays[1].ndim > arrays[0].ndim
         return try_score(self.metric, *arrays, np.arange(arrays[1].shape[1]) if per_class else None)
 
     def value(self, turn: Turn) -> float:
         """Return that number, or NaN."""
         if self not in turn.values and turn.outputs is not None:
-            turn.values[self] = scored.value if (scored := self.score(turn)) else math.nan
+            turn.values[self] = self._computed(turn)
         return turn.values.get(self, math.nan)
+
+    def best(self, turns: Sequence[Turn]) -> Turn:
+        """Return the first of the turns that score best."""
+        values = np.array([self.value(turn) for turn in turns])
+        return turns[int(merits(values, self.metric).argmax())]
+
+    def _computed(self, turn: Turn) -> float:
+        arrays = self.arrays(turn) if self.metric in _RIGHT else None
+        # A long run is scored thousands of times, and counting needs none of the checks.
+        if arrays is not None and arrays[0].ndim == arrays[1].ndim == 1 and arrays[2] is None:
+            counted = (np.equal if self.metric.higher_is_better else np.not_equal)(*arrays[:2])
+            return np.count_nonzero(counted) / len(counted)
+        return scored.value if (scored := self.score(turn)) else math.nan
 
 
 def _as_given(outputs: Array) -> Array:
@@ -83,6 +101,18 @@ def _likely(outputs: Array) -> Array:
     return (outputs > 0.5).astype(int)
 
 
+def _each_positive(outputs: Array) -> Array:
+    return _positive(outputs)
+
+
+def _each_likely(outputs: Array) -> Array:
+    return _likely(outputs)
+
+
+def _each_as_given(outputs: Array) -> Array:
+    return outputs
+
+
 def _metrics(names: str, **options: str) -> list[Metric]:
     return [resolve_metric(name, **options) for name in names.split()]  # type: ignore[arg-type]
 
@@ -93,6 +123,10 @@ _OF_TWO = _metrics("balanced_accuracy f1 precision recall mcc")
 _OF_MANY = [*_OF_TWO[:1], *_metrics("f1 precision", average="macro")]
 _OF_MANY += [*_metrics("f1 precision", average="weighted"), _OF_TWO[-1]]
 _RANKS, _MEAN_RANK = _metrics("roc_auc average_precision"), _metrics("roc_auc", average="macro")
+# A row with several labels is scored against all of them, and not against its first.
+_OF_EACH_LABEL = _each_positive, _each_likely, _each_as_given
+_SEVERAL_RANKS = [*_metrics("roc_auc", average="micro"), *_MEAN_RANK]
+_OF_SEVERAL = [*_RIGHT[:1], *_metrics("f1", average="micro"), *_metrics("f1", average="macro")]
 
 
 def forms_of(turn: Turn) -> list[Form]:
@@ -130,5 +164,8 @@ def _readings(outputs: Array, labels: Array) -> Iterator[tuple[list[Metric], Rea
             yield from ((_RIGHT, reading, True), (_OF_TWO, reading, False))
         yield _LOG_LOSS, _as_given if shares else _sigmoid, True
         yield _RANKS, _as_given, False
+    elif labels.ndim > 1 and labels.shape == outputs.shape and np.isin(labels, (0, 1)).all():
+        yield _OF_SEVERAL + _SEVERAL_RANKS, _each_likely if shares else _each_positive, False
+        yield _SEVERAL_RANKS, _each_as_given, False
     if labels.shape == outputs.shape:
         yield from ((_ERRORS, _as_given, True), (_RARE_ERRORS, _as_given, False))

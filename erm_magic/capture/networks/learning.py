@@ -1,17 +1,15 @@
-"""What each network has been trained on, known by its weights and so through copies and files."""
+"""What one network has been trained on so far."""
 
 import itertools
 import weakref
-from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.arrays import is_one_hot
-from erm_magic.capture.memory import PerFit
-from erm_magic.capture.networks.tensors import is_plain, is_whole, to_array, version_of
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.capture.networks.sources import alters_rows, stored_places
+from erm_magic.capture.networks.tensors import Weights, is_plain, is_whole, to_array, version_of
+from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.columns import columns_of
 from erm_magic.core.records.fingerprints import hash_rows, pair, share_among
 from erm_magic.core.records.fits import Fit
@@ -21,7 +19,7 @@ from erm_magic.core.records.rows import Rows, Sample, fingerprint
 _MOST_WAITING = 1_000_000
 # Sorting more rows again for each new batch of them takes too long. Values take up to 12 MB.
 _MOST_ROWS, _MOST_VALUES = 400_000, 1_500_000
-_MOST_STATES, _MOST_EARLIER = 2000, 10
+_MOST_EARLIER = _MOST_SOURCES = 10
 # Even a sampler that draws with replacement repeats more of an epoch's rows than this.
 _REPEATED = 0.25
 _runs = itertools.count()
@@ -33,11 +31,16 @@ class Learning:
 
     Attributes
     ----------
-    weights, stepped
-        The key of its weights when they were last looked at, and whether a gradient came since.
+    weights, stepped, start
+        Its last weights when they were last looked at, whether a gradient came since, and the same
+        weights before any training.
+    is_average
+        Whether it was not trained itself, but its weights follow those of a network that was.
     loaders, altered
         The loaders and datasets whose rows have all been read, which further epochs need not
-        repeat; and whether those rows turned out to be other ones each time.
+        repeat; and whether those rows are other ones each time.
+    places
+        For each loader that it went through, the names of the stored rows behind it.
     seen, per_epoch
         The rows that it has gone through, and the most in one pass over a loader.
     scored
@@ -45,12 +48,15 @@ class Learning:
     """
 
     cell: int
-    weights: int | None
+    weights: Weights
+    start: Weights | None = None
+    is_average: bool = False
     fit: Fit | None = None
     run: int = field(default_factory=lambda: next(_runs))
     stepped: bool = False
     loaders: "weakref.WeakSet[Any]" = field(default_factory=weakref.WeakSet)
     altered: bool = False
+    places: dict[tuple[int, int], Array | None] = field(default_factory=dict)
     seen: int = 0
     per_epoch: int = 0
     scored: Array | None = None
@@ -58,6 +64,15 @@ class Learning:
     _tensor: tuple["weakref.ref[Any]", int] | None = None
     _cells: int = 0
     _known: tuple[Array | None, Array] | None = None
+
+    def __post_init__(self) -> None:
+        self.start = self.start or self.weights
+
+    def at(self, weights: Weights, fit: Fit, seen: int) -> "Learning":
+        """Return this training as it stood at some weights, for a network that was given them."""
+        return replace(
+            self, weights=weights, fit=fit, seen=seen, stepped=False, _waiting=[], _cells=0
+        )
 
     @property
     def is_full(self) -> bool:
@@ -76,12 +91,30 @@ class Learning:
         """Whether it was trained on the whole of a dataset."""
         return any(dataset is source for source in self.loaders)
 
-    def went_through(self, loader: Any) -> None:
-        """Take note that it has been trained on all that a loader gives."""
+    def has_stored(self, loader: Any, n: int) -> bool:
+        """Whether a loader's ``n`` rows are stored rows that it was trained on, however altered."""
+        known = [places for places in self.places.values() if places is not None]
+        places = stored_places(loader, n) if known else None
+        return places is not None and bool(np.isin(places, np.concatenate(known)).all())
+
+    def went_through(self, loader: Any, n: int, *, to_the_end: bool) -> None:
+        """Take note of a pass that trained on ``n`` of a loader's rows."""
+        key = id(loader.dataset), n
+        if key not in self.places and len(self.places) < _MOST_SOURCES:
+            self.places[key] = stored_places(loader, n)
+        # A library may stop at the last batch, before the loader says that it was the last.
+        if to_the_end or self.places.get(key) is not None:
+            self.per_epoch = max(self.per_epoch, n)
+        if not to_the_end:
+            return
         self.loaders.add(loader)
         kind = type(loader.dataset)
         if is_whole(loader) and kind.__weakrefoffset__ and _by_identity(kind):
             self.loaders.add(loader.dataset)
+
+    def begins(self, loader: Any) -> None:
+        """Take note of a loader that it has not been trained on before."""
+        self.altered = self.altered or alters_rows(loader.dataset)
 
     def check(self, table: Any) -> None:
         """See whether a batch of a known loader holds rows that were read before."""
@@ -106,7 +139,7 @@ class Learning:
     def settle(self) -> None:
         """Add the waiting batches to the fit."""
         waiting, self._waiting, self._cells = self._waiting, [], 0
-        table, labels = (to_array([batch[i] for batch in waiting]) for i in (0, 1))
+        table, labels = [to_array(part) for part in zip(*waiting, strict=True)] or (None, None)
         if table is not None and labels is not None:
             self._add(table, labels.argmax(1) if is_one_hot(labels) else labels)
         if self.fit is not None:
@@ -117,14 +150,14 @@ class Learning:
             )
 
     def _add(self, table: Array, labels: Array) -> None:
-        fit, sample = self.fit, sample_of(table, labels, values=False)
+        fit, sample = self.fit, Sample(fingerprint(table), fingerprint(labels))
         if fit and self.scored is not None and share_among(self.scored, sample.rows.values) > 0.5:
             # Training has moved on to rows that were scored, as in the next fold.
             earlier = (*fit.earlier, fit.sample)[-_MOST_EARLIER:]
             self.run, self.scored, self._known = next(_runs), None, None
-            self.loaders = weakref.WeakSet()
+            self.loaders, self.places = weakref.WeakSet(), {}
             self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)
-        values: Array | None = table if table.dtype.kind == "f" else None
+        values: Array | None = table
         hashes = sample.rows.values
         if fit and self._known and self._known[1].shape[1:] == labels.shape[1:]:
             if share_among(sample.pairs, fit.sample.pairs) == 1:
@@ -134,47 +167,12 @@ class Learning:
             alike = old is not None and values is not None and old.shape[1:] == values.shape[1:]
             values = np.concatenate([old, values]) if alike else None  # type: ignore[list-item]
         once = np.unique(pair(hashes, hash_rows(labels)), return_index=True)[1]
-        values = values[once] if values is not None and values.size <= _MOST_VALUES else None
+        values = values[once] if values is not None and is_worth_copying(values) else None
         self._known = values, labels[once]
         columns = None if values is None else columns_of(values)
         rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
         sample = Sample(rows, rows_of(labels[once]))
         self.fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
-
-    def discard(self) -> None:
-        """Forget gradients that changed no weight."""
-        self._waiting, self._cells = [], 0
-
-
-class Learnings:
-    """Each living network's training, and the fit behind each set of weights that was scored."""
-
-    def __init__(self) -> None:
-        self._living: PerFit[Learning] = PerFit()
-        self._states: OrderedDict[int | None, tuple[Fit, int, Learning]] = OrderedDict()
-
-    def of(self, model: Any, weights: int | None, cell: int) -> Learning:
-        """Return the training that led to a network's present weights."""
-        learning = self._living.get(model)
-        if learning is not None and learning.weights == weights:
-            return learning
-        known = self._states.get(weights)
-        if learning is not None and learning.stepped and known is None:
-            learning.weights, learning.stepped = weights, False
-            learning.settle()
-            if learning.fit is not None:
-                self._states[weights] = learning.fit, learning.seen, learning
-                if len(self._states) > _MOST_STATES:
-                    self._states.popitem(last=False)
-            return learning
-        # The weights were set: afresh, or from a checkpoint.
-        learning = Learning(cell, weights)
-        if known is not None:
-            fit, seen, source = known
-            learning = replace(source, weights=weights, fit=fit, seen=seen, stepped=False)
-            learning.discard()
-        self._living.put(model, learning, changing=True)
-        return learning
 
 
 def _by_identity(kind: type) -> bool:
@@ -187,6 +185,6 @@ def rows_of(values: Array, *, copied: bool = True) -> Rows:
     return replace(fingerprint(values), columns=columns_of(values) if copied else None)
 
 
-def sample_of(table: Array, labels: Array, *, values: bool) -> Sample:
-    """Return labelled rows, with their ``values`` or without."""
-    return Sample(rows_of(table, copied=values), rows_of(labels, copied=values))
+def is_worth_copying(table: Array) -> bool:
+    """Whether a table holds the rows' own values, and few enough for the checks of columns."""
+    return table.dtype.kind == "f" and table.size <= _MOST_VALUES

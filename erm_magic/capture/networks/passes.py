@@ -19,12 +19,13 @@ _MOST_CELLS = 10_000_000
 
 @dataclass(eq=False)
 class Feed:
-    """A loader that is being gone through, and its latest batch."""
+    """A loader that is being gone through, its latest batch, and the ``calls`` on that by place."""
 
     loader: Any
     iterator: "weakref.ref[Any]"
     batch: Any = None
     is_exhausted: bool = False
+    calls: dict[Hashable, int] = field(default_factory=dict)
 
     @property
     def is_running(self) -> bool:
@@ -41,7 +42,6 @@ class Batch:
     output: Any
     labels: list[Any]
     target: Any = None
-    trained: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,8 @@ class Line:
     """A place that calls one network on one source of rows, again and again.
 
     ``clues`` stand for the call in the source, and ``names`` are what the user calls the rows.
+    ``label_texts`` may be the labels of one call, and ``whole_texts`` those of a whole pass.
+    A mean of several lines has those as ``members``, which may have run ``interleaved``.
     """
 
     site: CallSite
@@ -57,6 +59,9 @@ class Line:
     clues: Uses
     names: tuple[str, ...]
     label_texts: tuple[tuple[int, str], ...] = ()
+    whole_texts: tuple[tuple[int, str], ...] = ()
+    members: tuple["Line", ...] = ()
+    interleaved: bool = False
 
 
 @dataclass(eq=False)
@@ -64,6 +69,7 @@ class Pass:
     """The batches so far. ``began`` and ``ended`` count the calls of networks.
 
     ``is_known`` says that the network has been trained on these rows, which need no reading.
+    ``wholes`` may be the labels of all its batches. ``given`` are those of its first, as they came.
     """
 
     line: Line
@@ -81,6 +87,8 @@ class Pass:
     trained: bool = False
     is_known: bool = False
     batches: list[Batch] = field(default_factory=list)
+    wholes: list[Any] = field(default_factory=list)
+    given: list[Any] = field(default_factory=list)
     _cells: int = 0
 
     @property
@@ -110,7 +118,8 @@ class Turn:
     shuffled, drawn
         Whether its loader gives the rows in another order each time, and whether other rows too.
     rows
-        None for a pass that trained. ``table`` is a hash of them all.
+        None for a pass that trained. ``table`` is a hash of them all, ``label_key`` of their
+        first labels in order, and ``label_set`` of those in any order.
     """
 
     site: CallSite
@@ -128,6 +137,8 @@ class Turn:
     shuffled: bool = False
     drawn: bool = False
     table: int = 0
+    label_key: int = 0
+    label_set: int = 0
     values: dict[Hashable, float] = field(default_factory=dict)
 
     @property

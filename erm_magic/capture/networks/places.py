@@ -1,11 +1,15 @@
 """What the user's source and variables say about one call of a network."""
 
+import re
 import sys
+import traceback
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.networks.passes import Line
 from erm_magic.capture.networks.tensors import is_label_name, is_plain, may_be_labels
@@ -14,6 +18,7 @@ from erm_magic.core.records.learners import Learner, learner_of
 from erm_magic.core.records.scores import CallSite
 
 _MOST_TEXTS, _MOST_STATEMENTS = 3, 12
+_DOTTED = re.compile(r"[A-Za-z_]\w*(\.\w+)*")
 
 
 def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroundings) -> Line:
@@ -29,10 +34,16 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     if not names:  # The rows were cut or converted on their way in.
         given = (source.arguments.get(token, "") for _, source, _, token in around.places)
         names = {name for text in given for name in text.split()}
+    # Lightning and skorch give their validation rows no name but that of this method.
+    stack = traceback.walk_stack(sys._getframe())
+    names |= {frame.f_code.co_name for frame, _ in stack} & {"validation_step"}
     line = Line(
         site, network_learner(model), around.label_of(model), around.clues, tuple(sorted(names))
     )
-    return line if loader is not None else replace(line, label_texts=_label_texts(around, first))
+    if loader is not None:
+        return line
+    texts = _label_texts(around, first)
+    return replace(line, label_texts=texts, whole_texts=_whole_texts(around, len(first)))
 
 
 def network_learner(model: Any) -> Learner:
@@ -44,28 +55,72 @@ def network_learner(model: Any) -> Learner:
 
 def _label_texts(around: Surroundings, first: Any) -> tuple[tuple[int, str], ...]:
     """Return the expressions that may be the labels, among those that the coming lines read."""
-    found: dict[tuple[int, str], bool] = {}
+    found: dict[tuple[int, str], tuple[bool, bool]] = {}
     for depth, (frame, source, at, _) in enumerate(around.places):
         scope, bound = scope_of(frame), set[str]()
         for statement in source.following(at)[:_MOST_STATEMENTS]:
             for text in sorted(statement.reads - bound, key=len):
-                value = _as_labels(look_up(text, scope), len(first))
-                if value is not None and value is not first and "(" not in text:
-                    found.setdefault((depth, text), is_label_name(text) or value.ndim == 1)
+                value = None if "(" in text else _look_up(text, scope)
+                named = is_label_name(text)
+                # Of all the plain numbers at hand, only one with such a name is a row's label.
+                if value is first or (
+                    type(value) in (int, float) and not (named and text in scope)
+                ):
+                    continue
+                if (labels := as_labels(value, len(first))) is not None:
+                    found.setdefault((depth, text), (not named, labels.ndim > 1))
             bound |= statement.binds
-    return tuple(sorted(found, key=lambda key: not found[key])[:_MOST_TEXTS])
+    return tuple(sorted(found, key=found.__getitem__)[:_MOST_TEXTS])
 
 
-def labels_near(line: Line, around: Surroundings, n: int) -> list[Any]:
-    """Return what a line's expressions for labels hold now."""
-    texts = ((text, around.places[depth][0]) for depth, text in line.label_texts)
-    found = (_as_labels(look_up(text, scope_of(frame)), n) for text, frame in texts)
-    return [labels for labels in found if labels is not None]
+def _whole_texts(around: Surroundings, n: int) -> tuple[tuple[int, str], ...]:
+    """Return the longer arrays that the coming lines may cut the labels of ``n`` rows from."""
+    found = []
+    for depth, (frame, source, at, _) in enumerate(around.places):
+        coming = source.following(at)[:_MOST_STATEMENTS]
+        reads = {text for statement in coming for text in statement.reads}
+        reads |= {name for text in reads if text.isidentifier() for name in source.behind(text)}
+        scope = scope_of(frame)
+        for text in sorted(text for text in reads if _DOTTED.fullmatch(text)):
+            value = _look_up(text, scope)
+            longer = (len(value) if is_plain(value) else rows_in(value)) > n
+            flat = longer and (getattr(value, "ndim", 1) == 1 or is_label_name(text))
+            found += [(depth, text)] * flat
+    return tuple(sorted(found, key=lambda key: not is_label_name(key[1]))[: 2 * _MOST_TEXTS])
 
 
-def _as_labels(value: Any, n: int) -> Any:
-    if getattr(type(value), "__name__", "") in ("ndarray", "Series") and value.shape[:1] == (n,):
+def values_of(texts: Sequence[tuple[int, str]], around: Surroundings) -> list[Any]:
+    """Return what some of a line's expressions hold now."""
+    return [_look_up(text, scope_of(around.places[depth][0])) for depth, text in texts]
+
+
+def is_variable(value: Any, around: Surroundings) -> bool:
+    """Whether the notebook has a name for this very object."""
+    return value is not None and any(value is held for held in around.frames[-1].f_globals.values())
+
+
+def _look_up(text: str, scope: Mapping[str, Any]) -> Any:
+    """Return an expression's value, which may be an attribute that a dataset holds."""
+    if "." not in text or not _DOTTED.fullmatch(text):
+        return look_up(text, scope)
+    name, *attributes = text.split(".")
+    value = scope.get(name)
+    for attribute in attributes:
+        value = getattr(value, "__dict__", {}).get(attribute)
+    return look_up(text, scope) if value is None else value
+
+
+def as_labels(value: Any, n: int) -> Any:
+    """Return a tensor with the labels of ``n`` rows, if the value may be those."""
+    torch, kind = sys.modules["torch"], type(value)
+    if kind is torch.Tensor:
+        value = value if value.ndim else value.detach().reshape(1)
+        return value if is_plain(value) and may_be_labels(value, n) else None
+    if n == 1 and (kind in (int, float) or isinstance(value, np.integer | np.floating)):
+        return torch.from_numpy(np.array([value]))
+    if kind is list and len(value) == n and all(type(item) in (int, float) for item in value):
+        return torch.from_numpy(np.array(value))
+    if kind.__name__ in ("ndarray", "Series") and value.shape[:1] == (n,):
         numbers = isinstance(value.dtype, np.dtype) and value.dtype.kind in "bif"
-        small = numbers and may_be_labels(value, n)
-        return sys.modules["torch"].from_numpy(np.array(value)) if small else None
-    return value if is_plain(value) and may_be_labels(value, n) else None
+        return torch.from_numpy(np.array(value)) if numbers and may_be_labels(value, n) else None
+    return None

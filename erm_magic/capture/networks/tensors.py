@@ -1,4 +1,4 @@
-"""Read a network's tensors where they are. Only `to_array` and `weights_key` wait for a GPU."""
+"""Read a network's tensors where they are. Only `to_array` and `last_weights` wait for a GPU."""
 
 import functools
 import math
@@ -6,7 +6,6 @@ import re
 import sys
 from collections import UserDict
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from erm_magic.core.metrics.arrays import Array
@@ -14,6 +13,7 @@ from erm_magic.core.records.tensors import WIDEST_OUTPUT
 
 _LABELS = re.compile(r"(?i)label|target|^y")
 _MOST_PARTS = 16
+Weights = tuple[float, ...]
 
 
 def is_plain(value: Any) -> bool:
@@ -90,6 +90,15 @@ def output_in(result: Any) -> Any:
     return output if output.is_floating_point() and output.numel() else None
 
 
+def rows_of_call(arguments: Any, output: Any) -> tuple[Any, list[Any], list[Any]]:
+    """Return a call's output, inputs and labels, each by row, even if it was on one bare row."""
+    n, given = output.shape[0], list(named_parts(arguments))
+    inputs = [t for name, t in given if t.shape[0] == n and t.numel() and not is_label_name(name)]
+    if not inputs and output.ndim == 1 and len(given) == 1 and given[0][1].numel():
+        return output.detach()[None], [given[0][1].detach()[None]], []
+    return output, inputs, [t for name, t in given if is_label_name(name) and may_be_labels(t, n)]
+
+
 def copy_of_output(output: Any) -> Any:
     """Return a copy of the outputs, or of each row's largest if there are very many."""
     rows = output.detach() if output.ndim == 2 else output.detach().reshape(len(output), -1)
@@ -98,7 +107,7 @@ def copy_of_output(output: Any) -> Any:
 
 def to_array(batches: Sequence[Any]) -> Array | None:
     """Return batches as one array, or None if their rows are not alike."""
-    if len({(tuple(batch.shape[1:]), batch.dtype) for batch in batches}) != 1:
+    if len(batches) != 1 and len({(batch.shape[1:], batch.dtype) for batch in batches}) != 1:
         return None
     whole = (batches[0] if len(batches) == 1 else sys.modules["torch"].cat(list(batches))).cpu()
     halved = whole.is_floating_point() and whole.element_size() < 4
@@ -106,21 +115,25 @@ def to_array(batches: Sequence[Any]) -> Array | None:
     return array[:, 0] if array.shape[1:] == (1,) else array
 
 
-def weights_key(model: Any) -> int | None:
-    """Return a hash that changes whenever a network learns, or None if it has no weights."""
-    last = list(islice((w for w in _weights_backwards(model) if w.requires_grad), 2))
-    ends = [w.detach() for w in last or islice(_weights_backwards(model), 2)]
+def last_weights(model: Any) -> Weights | None:
+    """Return a few weights that change whenever a network learns, or None if it has none."""
+    last, frozen = list[Any](), list[Any]()
+    _gather_backwards(model, last, frozen)
+    ends = [w.detach() for w in (last or frozen)[:2]]
     if not ends or any(type(w) is not sys.modules["torch"].Tensor or w.is_meta for w in ends):
         return None
-    return hash(tuple(tuple(w.reshape(-1)[:16].tolist()) for w in ends))
+    return tuple([number for w in ends for number in w.ravel()[:16].tolist()])
 
 
-def _weights_backwards(model: Any) -> Iterator[Any]:
-    """Yield the last layer's weights first. The public way goes through all the others."""
+def _gather_backwards(model: Any, learning: list[Any], frozen: list[Any]) -> None:
+    """Gather the last layers' weights, until two learn. The public way goes through all others."""
     held = vars(model)
-    for child in reversed(list(held["_modules"].values())):
-        yield from () if child is None else _weights_backwards(child)
-    yield from (w for w in reversed(list(held["_parameters"].values())) if w is not None)
+    for child in reversed(held["_modules"].values()):
+        if child is not None and len(learning) < 2:
+            _gather_backwards(child, learning, frozen)
+    for weight in reversed(held["_parameters"].values()):
+        if weight is not None:
+            (learning if weight.requires_grad else frozen).append(weight)
 
 
 def version_of(tensor: Any) -> int:
@@ -130,20 +143,27 @@ def version_of(tensor: Any) -> int:
 
 def left_on(model: Any) -> str | None:
     """Return what makes a network in training mode answer otherwise than it will in use."""
-    layers = sys.modules["torch"].nn.Module.modules(model)
-    for layer in (layer for layer in layers if layer.training):
-        kinds, held = " ".join(kind.__name__ for kind in type(layer).__mro__), vars(layer)
-        reads = getattr(getattr(type(layer).forward, "__code__", None), "co_names", ())
-        if "BatchNorm" in kinds and held.get("track_running_stats"):
-            return "batch statistics"
-        if "Dropout" in kinds:
-            if held.get("p", 0) > 0:
-                return "dropout"
-        elif {"dropout", "training"} <= {*reads} and held.get(
-            "dropout", "dropout" not in held.get("_modules", ())
-        ):
-            return "dropout"
+    held = vars(model)
+    kind = _kind_of_layer(model.__class__) if held.get("training") else None
+    if kind == "norm" and held.get("track_running_stats"):
+        return "batch statistics"
+    if kind == "dropout" and held.get("p", 0) > 0:
+        return "dropout"
+    if kind == "calls dropout" and held.get("dropout", "dropout" not in held["_modules"]):
+        return "dropout"
+    for child in held["_modules"].values():
+        if child is not None and (mode := left_on(child)):
+            return mode
     return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _kind_of_layer(kind: Any) -> str | None:
+    names = " ".join(base.__name__ for base in kind.__mro__)
+    if "BatchNorm" in names or "Dropout" in names:
+        return "norm" if "BatchNorm" in names else "dropout"
+    reads = getattr(getattr(kind.forward, "__code__", None), "co_names", ())
+    return "calls dropout" if {"dropout", "training"} <= {*reads} else None
 
 
 def reached_by(loss: Any, numbers: set[int]) -> set[int]:

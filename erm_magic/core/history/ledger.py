@@ -21,6 +21,7 @@ from erm_magic.core.records.scores import (
     Record,
     Search,
 )
+from erm_magic.core.results.spelling import look_name
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -129,7 +130,7 @@ class Ledger:
         kind = f"run of {record.metric}"
         for look in zip(run.steps.tolist(), np.nan_to_num(run.values).tolist(), strict=True):
             usage.add(ModelIdentity(run.model, kind, hash(look)), record.site)
-        usage.longest_run = max(usage.longest_run, (len(run), run.unit))
+        usage.longest_run = max(usage.longest_run, (len(run), look_name(run.unit, run.steps)))
         _put(self._tested, run.model, None, _MOST_NAMES)
         return usage
 

@@ -242,3 +242,10 @@ def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
             f"{metric} needs labels, but y_true holds fractions. "
             "Pass the true labels first, or choose rmse, mae or r2."
         )
+
+
+def is_one_hot(labels: Array) -> bool:
+    """Whether each row marks exactly one of several classes with a 1."""
+    if labels.ndim != 2 or labels.shape[1] < 2 or labels.dtype.kind not in "biuf":
+        return False
+    return bool(((labels == 1).sum(axis=1) == 1).all() and np.count_nonzero(labels) == len(labels))

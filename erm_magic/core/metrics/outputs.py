@@ -7,7 +7,14 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics.arrays import Array, as_labels, as_targets, factorize, fractions
+from erm_magic.core.metrics.arrays import (
+    Array,
+    as_labels,
+    as_targets,
+    factorize,
+    fractions,
+    is_one_hot,
+)
 from erm_magic.core.metrics.metric import Metric
 from erm_magic.core.metrics.scoring import guess_metric
 from erm_magic.core.metrics.table import METRICS
@@ -99,8 +106,7 @@ def _has_a_column_per_class(y_true: Array, outputs: Outputs) -> bool:
         return False
     if y_true.ndim == 1:
         return not len(fractions(y_true))
-    one_hot = _is_binary(y_true) and bool((y_true.sum(axis=1) == 1).all())
-    return one_hot and y_true.shape == values.shape and _may_be_scores(outputs)
+    return is_one_hot(y_true) and y_true.shape == values.shape and _may_be_scores(outputs)
 
 
 def _by_column(metric: Metric, y_true: Array, outputs: Outputs) -> Decoded:

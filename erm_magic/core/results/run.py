@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from erm_magic.core.results.evaluation import Interval
+from erm_magic.core.results.spelling import look_name
 
 Trend = Literal["improving", "overfitting", "worsening", "unclear"]
 
@@ -64,6 +65,11 @@ class TrainingRun:
     trend: Trend = "unclear"
     folds: int | None = None
     beside: "TrainingRun | None" = None
+
+    @property
+    def counted(self) -> str:
+        """What its looks are counted as."""
+        return look_name(self.unit, (look.step for look in self.looks))
 
     def to_rows(self) -> list[dict[str, Any]]:
         """Return one row for each look."""

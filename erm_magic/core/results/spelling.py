@@ -1,6 +1,7 @@
 """Metrics as people write them, for cards, plots and the messages of findings."""
 
 import re
+from collections.abc import Iterable
 
 _NAMES = {
     "brier": "Brier score",
@@ -45,6 +46,15 @@ def _spelled(name: str) -> str:
         return f"{average} {_spelled(base)}"
     name = name.removesuffix("_score")
     return _NAMES.get(name, name.replace("_", " "))
+
+
+def look_name(unit: str, steps: Iterable[float]) -> str:
+    """Return what a run's looks are counted as. One in the middle of an epoch is no epoch.
+
+    >>> look_name("epoch", [1, 2]), look_name("epoch", [0.5, 1])
+    ('epoch', 'evaluation')
+    """
+    return unit if all(step == round(step) for step in steps) else "evaluation"
 
 
 def step_name(unit: str, step: float) -> str:

@@ -40,7 +40,7 @@ def word(report: Report) -> Wording:
     ]
     blocks += [Line(" · ".join(facts), quiet=True)] * bool(facts)
     method = (
-        f"The band is the interval of each {run.unit} alone. "
+        f"The band is the interval of each {run.counted} alone. "
         f"{_PAIRED if run.paired else _UNPAIRED} all {run.count:,}."
     )
     return Wording(blocks, [Line(method)] * (run.tied is not None))
@@ -87,19 +87,20 @@ def _best(run: TrainingRun) -> str:
 def _facts(run: TrainingRun) -> Iterator[str]:
     last = run.looks[-1]
     if run.tied == run.count - 1:
-        yield f"no {run.unit} can be told from the best"
+        yield f"no {run.counted} can be told from the best"
     elif run.tied and run.tied_span and run.trend != "improving":
         first, final = (step_name("", step).strip() for step in run.tied_span)
-        others = count(run.tied, f"other {run.unit}")
+        others = count(run.tied, f"other {run.counted}")
         yield f"{others} cannot be told from the best (within {first} to {final})"
     elif run.tied == 0 and run.trend != "improving":
-        yield f"all other {run.unit}s are worse"
+        yield f"all other {run.counted}s are worse"
     if run.gap_from is not None:
         yield f"the gap to training opens at {step_name(run.unit, run.gap_from)}"
     if run.folds or _score(run, (run.held or last).value) == _score(run, run.best.value):
         return
     if run.held is None:
-        yield f"unless you kept the best, you hold the last {run.unit}: {_score(run, last.value)}"
+        score = _score(run, last.value)
+        yield f"unless you kept the best, you hold the last {run.counted}: {score}"
     else:
-        which = f"the last {run.unit}" if run.held.step == last.step else _at(run, run.held)
+        which = f"the last {run.counted}" if run.held.step == last.step else _at(run, run.held)
         yield f"the model that you hold is {which}, not the best: {_score(run, run.held.value)}"

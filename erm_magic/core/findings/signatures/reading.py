@@ -5,6 +5,7 @@ import numpy as np
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.signatures.stacked import Stacked
 from erm_magic.core.findings.signatures.table import Table, codes_of
+from erm_magic.core.metrics.arrays import is_one_hot
 from erm_magic.core.records.columns import Floats, is_coded
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.rows import Positions, Rows, Sample
@@ -91,7 +92,7 @@ def _values(sample: Sample) -> tuple[Floats, Floats, Positions] | None:
 
 def _target(labels: Floats, case: Inspection) -> tuple[Floats, Floats | None] | None:
     """Return one column of labels, and their classes unless they are numbers."""
-    one_hot = labels.shape[1] > 1 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()
+    one_hot = is_one_hot(labels)
     if not np.isfinite(labels).all() or (labels.shape[1] > 1 and not one_hot):
         return None
     y, text = labels.argmax(axis=1) * 1.0 if one_hot else labels[:, 0], is_coded(labels)[0]
