@@ -172,3 +172,14 @@ if importlib.util.find_spec("torch"):
             "    optimizer.step(); seen.append((net(B).argmax(1) == b).float().mean().item())",
         ),
     }
+if importlib.util.find_spec("optuna"):
+    CELLS["Optuna, 60 tiny trials"] = (
+        "import optuna; optuna.logging.set_verbosity(optuna.logging.ERROR)\n"
+        "X = rng.normal(size=(1000, 10)); y = X[:, 0] + rng.normal(size=1000) > 0\n"
+        "A, B, a, b = train_test_split(X, y, random_state=0)",
+        "def objective(trial):\n"
+        "    model = SGDClassifier(alpha=trial.suggest_float('alpha', 1e-4, 1, log=True))\n"
+        "    return accuracy_score(b, model.fit(A, a).predict(B))\n"
+        "study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))\n"
+        "study.optimize(objective, 60)",
+    )

@@ -127,14 +127,18 @@ def _held_rows(given: Mapping[str, Any]) -> Labelled | None:
     X, y, share = given["x"], given["y"], given.get("validation_split")
     if given.get("validation_steps"):
         return None
-    data: Any = given["validation_data"]
-    if data is not None:
-        return (data[0], data[1]) if type(data) in (list, tuple) else None
+    if (data := given["validation_data"]) is not None:
+        return (data[0], data[1]) if isinstance(data, list | tuple) else None
     if not share or not hasattr(X, "shape"):
         return None
-    cut, tree = math.floor(len(X) * (1 - share)), sys.modules["keras"].tree
-    X, y = tree.map_structure(lambda part: getattr(part, "iloc", part)[cut:], (X, y))
-    return X, y
+    return _last_share(X, y, share)
+
+
+def _last_share(X: Any, y: Any, share: float) -> Labelled:
+    def rest(part: Any) -> Any:
+        return getattr(part, "iloc", part)[math.floor(len(X) * (1 - share)) :]
+
+    return rest(X), sys.modules["keras"].tree.map_structure(rest, y)
 
 
 def _by_output(
@@ -164,9 +168,7 @@ def _validation_rows(model: Any, given: Mapping[str, Any]) -> Labelled | HeldBac
     if not hasattr(X, "shape"):  # Several inputs, of which the rows are only counted.
         rows = _rows(model, (model, None), None)
         return replace(rows, key=hash((id(y), share))) if isinstance(rows, Unread) else None
-    cut = math.floor(len(X) * (1 - share))
-    X, y = (getattr(part, "iloc", part)[cut:] for part in (X, _classes(y)))
-    return HeldBack(X, y)
+    return HeldBack(*_last_share(X, _classes(y), share))
 
 
 def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | None:
