@@ -69,6 +69,16 @@ def is_label(value: object) -> bool:
     return isinstance(value, str | Number) or getattr(value, "shape", None) == ()
 
 
+def is_column(value: object) -> bool:
+    """Tell whether a variable can stand for a column: a loop may have left one value in it."""
+    return isinstance(value, str) or hasattr(value, "__len__")
+
+
+def always(_: object) -> bool:
+    """Take every variable for what it holds."""
+    return True
+
+
 def never(_: object) -> bool:
     """Take every bare word as it stands."""
     return False

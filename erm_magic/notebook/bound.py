@@ -1,7 +1,8 @@
 """The forms of ``%erm_bound``, each one call of the Python API."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
@@ -11,7 +12,9 @@ from erm_magic.notebook.arguments import (
     DELTA,
     METRIC,
     Option,
+    always,
     evaluate,
+    is_column,
     is_label,
     is_text,
     keywords,
@@ -35,6 +38,8 @@ OPTIONS = (
     Option("method", "method", "NAME", is_text),
     Option("weights", "weights"),
     Option("groups", "groups"),
+    Option("by", "by", "COLUMN", is_column),
+    Option("baseline", "baseline", "PREDICTIONS", always),
     Option("costs", "costs"),
     Option("clip", "clip"),
     Option("pos-label", "pos_label", "LABEL", is_label),
@@ -53,6 +58,11 @@ OPTIONS = (
     Option("target", "target", "RISK"),
     Option("optimization", "optimization", "SLACK"),
     Option("power", "power", "0.8"),
+)
+# A variable or a column, perhaps cut down to the test rows.
+_NAMED = re.compile(
+    r"""(\w+\.)?(?P<name>(?!(values|loc|iloc)\b)[^\W\d]\w*)(\[["'](?P<column>[\w ]+)["']])?"""
+    r"""(\.i?loc)?(\[[^"']*]|\.values)?"""
 )
 _BY_KEYWORD = {option.keyword: option for option in OPTIONS}
 # Without positional arguments, the first of these options that is given chooses the function.
@@ -79,6 +89,7 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
     values = [evaluate(word, namespace) for word in words]
     options = {"delta": delta} | keywords(given, namespace)
     check_delta(options["delta"])
+    options |= _named(given, options)
     if not words and (chooser := next((key for key in _CHOSEN_BY if key in options), None)):
         function: Callable[..., Report] = getattr(erm, _CHOSEN_BY[chooser])
         return _call(function, [], options, f"--{_BY_KEYWORD[chooser].name}")
@@ -93,6 +104,19 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
             values = [namespace[word] for word in words]
             say(f"took %erm_bound {' '.join(words)}")
         return _bound_named(words, values, options | {"watched": watcher.witness()})
+
+
+def _named(given: Mapping[Option, list[str]], options: dict[str, Any]) -> dict[str, Any]:
+    """Return the subgroups and the baseline under the names that the user typed for them."""
+    found = {}
+    for key in ("by", "baseline"):
+        word, value = given.get(_BY_KEYWORD[key], [""])[0], options.get(key)
+        own = isinstance(value, str | dict) or hasattr(value, "columns")
+        own = own or (key == "by" and bool(getattr(value, "name", None)))
+        if value is not None and not own and (match := _NAMED.fullmatch(word)):
+            columns = isinstance(value, list | tuple) and all(hasattr(v, "to_frame") for v in value)
+            found[key] = value if columns else {match["column"] or match["name"]: value}
+    return found
 
 
 def _bound_named(words: list[str], values: list[Any], options: dict[str, Any]) -> "Report":

@@ -90,11 +90,13 @@ class ErmMagics(Magics):
         Options::
 
           --delta 0.05       the chance that the interval misses
-          --metric NAME      accuracy, f1, roc_auc, rmse, r2, ...; a scoring name; a function
+          --metric NAME      f1, roc_auc, rmse, wape, pinball(0.9), ...; a scoring name; a function
           --method NAME      clopper-pearson, gaffke, kl, hoeffding, empirical-bernstein, realizable
           --adaptive         with --models: they were tried one after another
           --weights W        a weight for each row
           --groups G         a group for each row; rows of one group may be dependent
+          --by COLUMN        one row per subgroup, with intervals that hold together
+          --baseline OTHER   your own predictions, model, column or constant, compared row by row
           --ordered          the rows follow each other in time
           --costs MATRIX     the cost of each (true, predicted) pair
           --clip CAP         cap each row's loss, for a proved bound

@@ -73,6 +73,12 @@ class Table:
     header: tuple[str, ...]
     rows: tuple[Row, ...]
 
+    def without_empty_columns(self) -> "Table":
+        """Return the table with only the columns in which some row has text."""
+        kept = [i for i in range(len(self.header)) if any(row.cells[i] for row in self.rows)]
+        rows = (Row(tuple(row.cells[i] for i in kept), row.strip, row.strong) for row in self.rows)
+        return Table(tuple(self.header[i] for i in kept), tuple(rows))
+
 
 @dataclass(frozen=True)
 class Notice:

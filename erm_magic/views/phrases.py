@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Bound, Evaluation
 from erm_magic.core.results.spelling import metric_name as metric_name
@@ -97,6 +98,21 @@ def claim_of(evaluation: Evaluation) -> str | None:
     if bound.vacuous:
         return f"The bound is vacuous: that {claim} says no more than a guess."
     return f"With {confidence(bound.delta)} confidence {claim}."
+
+
+def lead_of(evaluation: Evaluation, model: str = "the model") -> str | None:
+    """Return how the model compares with the user's own baseline."""
+    if (baseline := evaluation.baseline) is None or (lead := baseline.lead) is None:
+        return None
+    places = decimals(lead.high - lead.low)
+    if lead.low > 0:
+        verdict = f"{span(lead.low, lead.high, places)} better"
+    elif lead.high < 0:
+        verdict = f"{span(-lead.high, -lead.low, places)} worse"
+    else:
+        verdict = f"between {up(-lead.low, places)} worse and {up(lead.high, places)} better"
+    label = f"{confidence(lead.delta)}, {guarantee_of(replace(evaluation, interval=lead))}"
+    return f"Row by row, {model} is {verdict} than {baseline.name} ({label})."
 
 
 def context_of(evaluation: Evaluation) -> str:

@@ -13,6 +13,7 @@ from erm_magic.core.api.request import Request, check_train
 from erm_magic.core.api.search import bound_search
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.selection import max_t_bound, standings
+from erm_magic.core.assess.subgroups import subgroups
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings import is_about_model, is_invalid
 from erm_magic.core.metrics import METRICS, as_targets, is_search, resolve_metric, score_losses
@@ -48,6 +49,8 @@ def bound(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    by: Any = None,
+    baseline: Any = None,
     findings: tuple[Finding, ...] = (),
     watched: Witness | None = None,
 ) -> Report:
@@ -92,6 +95,10 @@ def bound(
         The range that no row's loss can leave.
     pos_label, average, labels : optional
         As in scikit-learn. ``labels`` also names classes that the rows may lack.
+    by : array-like, frame or column name, optional
+        Each row's subgroup. Adds an evaluation for each, with intervals that hold together.
+    baseline : array-like, fitted model, constant or column name, optional
+        Your own rival, compared row by row. ``{name: baseline}`` names it.
     findings : tuple of Finding
         Faults that are known from elsewhere.
     watched : optional
@@ -111,7 +118,18 @@ def bound(
         request = replace(request, watched=None)
         return _report(_named(request.of_answers([*lists.values()]), lists), request, delta, method)
     if X is None and y is None and (train is not None or is_search(model)):
-        extras = (method, weights, groups, costs, clip, loss_range, pos_label, average)
+        extras = (
+            method,
+            weights,
+            groups,
+            costs,
+            clip,
+            loss_range,
+            pos_label,
+            average,
+            by,
+            baseline,
+        )
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
         return _without_test_rows(model, request, delta)
@@ -176,14 +194,24 @@ def _report(records: Sequence[Holdout], request: Request, delta: float, method: 
         assess(record, usage, delta=delta, method=method)
         for record, usage in zip(records, usages, strict=True)
     ]
-    if len(reports) == 1:
-        return reports[0]
+    report = (
+        reports[0] if len(reports) == 1 else _ranked(records, reports, usages[0].candidates, delta)
+    )
+    if records[0].by is None:
+        return report
+    best = next((i for i, e in enumerate(report.evaluations) if e.standing == "best"), 0)
+    slices = subgroups(records[best], reports[best], delta=delta, method=method, table=1)
+    return replace(report, evaluations=report.evaluations + slices)
+
+
+def _ranked(
+    records: Sequence[Holdout], reports: Sequence[Report], count: int, delta: float
+) -> Report:
     evaluations = [report.evaluations[0] for report in reports]
     if spoiled := [report.findings for report in reports if is_invalid(report.findings)]:
         findings = {finding.code: finding for found in spoiled for finding in found}
         return Report(evaluations=tuple(evaluations), findings=tuple(findings.values()))
     scored, units = [one.scored for one in records if one.scored], records[0].sample.units
-    count = usages[0].candidates
     ranks = standings(scored, delta=delta, candidates=count, units=units)
     best = ranks.index("best")
     plain = count == len(scored) and units.codes is None
@@ -217,6 +245,8 @@ def bound_predictions(
     pos_label: Any = None,
     average: str | None = None,
     labels: Any = None,
+    by: Any = None,
+    baseline: Any = None,
     findings: tuple[Finding, ...] = (),
     watched: Witness | None = None,
 ) -> Report:
@@ -249,6 +279,8 @@ def bound_losses(
     groups: Any = None,
     ordered: bool = False,
     clip: float | None = None,
+    by: Any = None,
+    baseline: Any = None,
 ) -> Report:
     """Put an interval on the true mean of per-row losses.
 

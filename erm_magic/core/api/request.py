@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from erm_magic.core.api.answers import read_answers
+from erm_magic.core.api.beside import read_by, score_baseline
 from erm_magic.core.api.native import Labelled, holds_labels, labelled
 from erm_magic.core.api.native.batches import is_shuffled, repeats_rows
 from erm_magic.core.bounds.limits import check_count
@@ -61,6 +62,8 @@ class Request:
     pos_label: Any = None
     average: str | None = None
     labels: Any = None
+    by: Any = None
+    baseline: Any = None
     findings: tuple[Finding, ...] = ()
     watched: Witness | None = None
 
@@ -80,10 +83,11 @@ class Request:
                 "The loader draws rows with replacement, so they are not independent. "
                 "Pass one that goes through the held-out rows once."
             )
-        if is_shuffled(X) and (self.ordered or self.groups is not None or self.weights is not None):
+        per_row = self.groups, self.weights, self.by, self.baseline
+        if is_shuffled(X) and (self.ordered or any(given is not None for given in per_row)):
             raise InputError(
-                "The loader has an order of its own, so groups, weights and time cannot be matched "
-                "with its rows. Make one with shuffle=False and no sampler."
+                "The loader has an order of its own, so groups, weights, time or a baseline cannot "
+                "be matched with its rows. Make one with shuffle=False and no sampler."
             )
         test = labelled(models, X, y, only_labels=narrow)
         if self.train is None:
@@ -117,7 +121,7 @@ class Request:
                 again = partial(_predict_again, model, test.sample, metric)
                 record = replace(record, predict_again=again)
             records.append(self._finished(record, model, test.X, test.y, test.passes[place]))
-        return records
+        return self._beside(records, test.X, test.y)
 
     def of_predictions(self, y_true: Any, predictions: Sequence[Any]) -> list[Holdout]:
         """Score arrays of predictions in one metric, guessed from the arrays if none is given."""
@@ -136,10 +140,11 @@ class Request:
         scores = [_score_outputs(metric, truth, one, self.weights) for one in outputs]
         as_given = hasattr(y_true, "iloc") or sparse.issparse(y_true)
         sample = sample_of(None, y_true if as_given else scores[0][0].y_true)
-        return [
+        records = [
             self._finished(Holdout(UNKNOWN, sample, scored, decoding=note), array, None, y_true)
             for (scored, note), array in zip(scores, arrays, strict=True)
         ]
+        return self._beside(records, None, y_true)
 
     def of_answers(self, lists: Sequence[Any]) -> list[Holdout]:
         """Score lists of right and wrong answers to the same questions.
@@ -162,7 +167,8 @@ class Request:
     def of_losses(self, scored: Scored, losses: Any) -> Holdout:
         """Return the record of per-row losses. A pandas column of them may have dated rows."""
         sample = sample_of(None, losses if hasattr(losses, "iloc") else scored.y_true)
-        return self._finished(Holdout(Learner("Losses"), sample, scored), None, None, None)
+        record = self._finished(Holdout(Learner("Losses"), sample, scored), None, None, None)
+        return self._beside([record], None, losses, answers=losses is None)[0]
 
     def usages(self, records: Sequence[Holdout], *, least: int = 1) -> list[Usage]:
         """Return what each record's rows were used for, by at ``least`` so many models."""
@@ -177,6 +183,18 @@ class Request:
         if not callable(self.metric):
             return [self]
         return [replace(self, metric=one) for one in per_output(resolve_metric(self.metric), y)]
+
+    def _beside(
+        self, records: list[Holdout], X: Any, y: Any, *, answers: bool = False
+    ) -> list[Holdout]:
+        """Add the subgroups, and the score of the user's baseline."""
+        scored = records[0].scored
+        assert scored is not None
+        by = None if self.by is None else read_by(self.by, X, y, scored.n)
+        rival = None
+        if self.baseline is not None:
+            rival = score_baseline(self.baseline, scored, X, y, answers=answers)
+        return [replace(r, by=by, rival=rival) for r in records] if by or rival else records
 
     def _resolved(self, metric: Any) -> Metric:
         return resolve_metric(metric, **{name: getattr(self, name) for name in _METRIC_OPTIONS})

@@ -43,7 +43,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
     if record.on_training_rows:
         return Report(evaluations=(bare(record),))
     findings, scored = run_checks(Inspection(record, usage)), record.scored
-    limits = discounted(_limits(record, method), findings, doubted=is_doubted(record, usage))
+    limits = discounted(holdout_limits(record, method), findings, doubted=is_doubted(record, usage))
     valid, seen = not is_invalid(findings), record.fit is not None and record.fit.complete
     result = replace(
         bare(record),
@@ -76,7 +76,8 @@ def is_doubted(record: Holdout, usage: Usage) -> bool:
     return in_turn or picked_range or record.sample.rows.in_time
 
 
-def _limits(record: Holdout, method: str | None) -> Limits:
+def holdout_limits(record: Holdout, method: str | None) -> Limits:
+    """Return the limits on the record's score, before any finding is held against them."""
     outcome, units = record.outcome, record.sample.units
     if record.hindsight.unbroadcast is not None:
         return no_limits("this number does not score the rows one by one.")

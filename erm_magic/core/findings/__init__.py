@@ -6,6 +6,7 @@ from typing import Literal
 
 from erm_magic.core.findings import (
     baseline,
+    calibration,
     classes,
     dependence,
     leaks,
@@ -21,7 +22,7 @@ from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.results.evaluation import Finding
 
 # The findings that lay a poor score at the model's door.
-BLAME = ("overfit", "no-better-than-baseline")
+BLAME = ("overfit", "no-better-than-baseline", "miscalibrated")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ CHECKS = (
     Check("metric-misuse", misuse.hard_labels, "result"),
     Check("not-converged", usage.not_converged, about_model=True),
     Check("no-better-than-baseline", baseline.not_beaten, "result", about_model=True),
+    Check("miscalibrated", calibration.miscalibrated, "result", about_model=True),
     Check("heavy-tail", _heavy_tail, "result", about_model=True),
     Check("overfit", overfit.overfit, "result", about_model=True),
 )

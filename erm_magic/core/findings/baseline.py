@@ -10,6 +10,7 @@ from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.bounds.heldout import beats
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings import naive
+from erm_magic.core.findings.calibration import miscalibration
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.slips import lead, rescored
 from erm_magic.core.metrics import (
@@ -97,6 +98,8 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
     if result is None or (baseline := result.baseline) is None or baseline.beaten:
         return
     if record.summary_of:  # The user may be after another metric, at this one's expense.
+        return
+    if (found := miscalibration(case)) and found.explains_baseline:
         return
     advice = (
         "The lead may be luck: score more rows."

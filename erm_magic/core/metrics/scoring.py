@@ -77,6 +77,11 @@ def score_part(scored: Scored, positions: Array) -> Scored:
     return _measured(rows)
 
 
+def score_codes(scored: Scored, guess: Array) -> Scored:
+    """Return the same metric on other predictions, given in the form of ``Coded.guess``."""
+    return _measured(replace(scored, coded=replace(scored.codes, guess=guess)))
+
+
 def _rows(metric: Metric, y_true: Array, y_pred: Array, weights: Any) -> Scored:
     if (n := len(y_true)) != len(y_pred):
         raise InputError(
@@ -148,7 +153,7 @@ def score_constant(scored: Scored) -> tuple[str, Scored] | None:
     with suppress(InputError):  # Its losses may leave a range that was declared for the model.
         if scored.coded is None:
             return name, _measured(replace(scored, y_pred=guess))
-        return name, _measured(replace(scored, coded=replace(scored.coded, guess=guess)))
+        return name, score_codes(scored, guess)
     return None
 
 

@@ -13,6 +13,7 @@ from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Positions, Sample
 from erm_magic.core.records.runs import Run
+from erm_magic.core.records.slices import Slices
 from erm_magic.core.results.evaluation import Evidence, Finding
 
 UNKNOWN = Learner("Predictions")
@@ -51,6 +52,8 @@ class CallSite:
         The pass of a splitter that gave the cell's latest fold: its number, and its count of rows.
     steered, trial
         Whether a tuning library chose the model, in the light of earlier scores, and as what.
+    subgroup
+        The column and the value that a loop over subgroups had reached.
     """
 
     cell: int | None = None
@@ -58,6 +61,7 @@ class CallSite:
     splitting: tuple[int, int] | None = None
     steered: bool = False
     trial: Trial | None = None
+    subgroup: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,11 @@ class Holdout:
         The training run of which this is the best look.
     stopped
         Whether these rows decided when training stopped, where the fit was not seen.
+    rival
+        The name and the score of the user's own baseline.
+    by, parts, only_in_parts
+        The rows' subgroups, or else the turns of a loop over subgroups, of which this is the
+        largest; and whether the user has only the subgroups' scores.
     """
 
     learner: Learner
@@ -147,6 +156,10 @@ class Holdout:
     training_mode: str | None = None
     run: Run | None = None
     stopped: bool = False
+    rival: tuple[str, Scored] | None = None
+    by: Slices | None = None
+    parts: "Sequence[Holdout]" = ()
+    only_in_parts: bool = False
     known: tuple[Finding, ...] = ()
 
     @property

@@ -11,6 +11,7 @@ _ROUNDING = 1e-6
 Evidence = Literal["observed", "recomputed", "inferred"]
 Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
+Verdict = Literal["worse", "better", "unclear", "small"]
 Severity = Literal["note", "warning", "invalid"]
 
 
@@ -42,11 +43,16 @@ class Bound:
 
 @dataclass(frozen=True)
 class Baseline:
-    """A constant or a naive forecast on the same rows, and whether a paired test beats it."""
+    """A constant or a naive forecast on the same rows, and whether a paired test beats it.
+
+    The user's ``own`` has an interval on the model's ``lead``: above 0, the model is better.
+    """
 
     name: str
     value: float
     beaten: bool
+    own: bool = False
+    lead: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,9 @@ class Evaluation:
     step, counted
         The epoch or round, when this is the best of a run; and what the ``candidates`` are, when
         they are not all models of their own.
+    slice, verdict
+        The subgroup, as in ``sex = Female``, and how it compares with the others of its table,
+        which share its ``test_set``. A ``small`` one has too few rows to tell.
     """
 
     model: str
@@ -142,6 +151,8 @@ class Evaluation:
     unstable: bool = False
     step: str | None = None
     counted: str | None = None
+    slice: str | None = None
+    verdict: Verdict | None = None
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

@@ -9,6 +9,7 @@ from erm_magic.core.results.report import Report
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.numbers import confidence, count, nearest, span
+from erm_magic.views.wording import subgroups
 
 Group = Sequence[Evaluation]
 
@@ -21,9 +22,8 @@ _STAR = "(proved*)"
 def word(report: Report) -> Wording:
     """Word each set of rows in turn, leaving out training scores that show beside a test score."""
     beside = {(e.model, e.metric) for e in report.evaluations if e.train_value is not None}
-    shown = [
-        e for e in report.evaluations if e.kind != "train" or (e.model, e.metric) not in beside
-    ]
+    wholes = (e for e in report.evaluations if e.slice is None)
+    shown = [e for e in wholes if e.kind != "train" or (e.model, e.metric) not in beside]
     by_rows: dict[tuple[int, bool, int], list[Evaluation]] = defaultdict(list)
     for evaluation in shown:
         by_rows[evaluation.test_set, evaluation.kind == "train", evaluation.n].append(evaluation)
@@ -37,7 +37,10 @@ def word(report: Report) -> Wording:
         blocks += _miscellany(rest)
     if any(_STAR in cell for cell in _cells(blocks)):
         blocks.append(Line("* if the model never saw these rows", quiet=True))
-    return Wording(blocks, list(_details([e for group in groups for e in _leaders(group)])))
+    parts = subgroups.word([e for e in report.evaluations if e.slice is not None])
+    explained = [e for e in report.evaluations if e.slice is not None and e.notes]
+    details = _details([e for group in groups for e in _leaders(group)] + explained)
+    return Wording([*blocks, *parts.blocks], [*details, *parts.details])
 
 
 def _cells(blocks: Sequence[Block]) -> Iterator[str]:
@@ -101,6 +104,8 @@ def _single(e: Evaluation) -> Iterator[Block]:
             if claim
             else Headline(nearest(e.value), reason)
         )
+    if lead := say.lead_of(e):
+        yield Line(lead)
     if context := say.context_of(e):
         yield Line(context, quiet=True)
 
@@ -138,6 +143,8 @@ def _several(table: Group) -> Iterator[Block]:
     yield _table(header, [row(e, drawn=True) for e in ranked[:_MOST_SHOWN]])
     if verdict := _verdict(ranked, names[id(best)]):
         yield Line(verdict)
+    if lead := say.lead_of(best, names[id(best)]):
+        yield Line(lead)
     if best.interval is not None:
         label = f"Intervals are {say.guarantee_of(best) if uniform else 'as labelled'}"
         legend = ["▲ train"] * any(e.train_value is not None for e in table)
@@ -192,10 +199,7 @@ def _miscellany(evaluations: Group) -> list[Block]:
 
 
 def _table(header: tuple[str, ...], rows: Sequence[Row]) -> Table:
-    """Return a table without its empty columns."""
-    kept = [i for i in range(len(header)) if any(row.cells[i] for row in rows)]
-    rows = [Row(tuple(row.cells[i] for i in kept), row.strip, row.strong) for row in rows]
-    return Table(tuple(header[i] for i in kept), tuple(rows))
+    return Table(header, tuple(rows)).without_empty_columns()
 
 
 def _interval_header(evaluations: Group) -> str:
