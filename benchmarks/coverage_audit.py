@@ -8,9 +8,11 @@ from functools import partial
 
 import coverage_derived as derived
 import coverage_exact as exact
+import coverage_folds as folds
 import coverage_rarer as rarer
 import coverage_reporting as reporting
 import coverage_tuning as tuning
+import coverage_widths as held_out
 import coverage_worlds as worlds
 import numpy as np
 
@@ -72,6 +74,29 @@ def claims(cases, numbers, text=""):
     table(["Case", "Samples", *sizes(numbers)], (row(*c) for c in cases if text in c[0]))
 
 
+def tight(cases, numbers=(150, 365, 3000), text=""):
+    def cell(case, n):
+        covered, width, withheld = case.measure(n, 200 if callable(case.metric) else 1000)
+        given = f"{percent(covered)}, {width:.2f}×".removesuffix(", nan×") * (withheld < 1)
+        return given + f" ({withheld:.0%} withheld)" * (withheld >= 0.005)
+
+    def row(case):
+        metric = getattr(case.metric, "__name__", case.metric)
+        return [metric, case.name, *(cell(case, n) for n in numbers)]
+
+    table(["Metric", "Data", *sizes(numbers)], (row(c) for c in cases if text in c.name))
+
+
+def validated(tasks, numbers=(150, 1000), text=""):
+    def row(task, n):
+        (covered, width, *_), seen = (folds.measure(task, n, 400, seen=s) for s in (False, True))
+        cells = f"{percent(covered)}, {width:.2f}×", f"{percent(seen[0])}, {seen[1]:.2f}×"
+        return [task.metric, task.name, f"{n:,}", *cells, *map(percent, seen[2:])]
+
+    header = ["Metric", "Data", "n", "From scores", "From predictions", "Unstable", "Best is worse"]
+    table(header, (row(task, n) for task in tasks if text in task.name for n in numbers))
+
+
 def widths():
     def row(loss):
         trial = partial(derived.widths, loss=loss)
@@ -91,11 +116,6 @@ SELECTION = [
         (f"Difference in {metric}", partial(derived.paired, metric=metric), 1000)
         for metric in ("accuracy", "f1", "roc_auc", "mse")
     ),
-    ("Corrected t, 5 folds", derived.corrected_t, 1000),
-]
-UNSTABLE = [
-    (f"{k} folds of a depth-4 tree on XOR", partial(derived.unstable_learner, k=k), 500)
-    for k in (5, 10)
 ]
 DERIVED = [
     ("Fold models", derived.fold_models, 2000),
@@ -142,13 +162,17 @@ TABLES = {
     "rarer": partial(simulated, rarer.REPORTING, 1000),
     "functions": partial(simulated, reporting.FUNCTIONS, 500, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
-    "unstable": partial(claims, UNSTABLE, SIZES[:3]),
+    "tight": partial(tight, held_out.REPORTING),
+    "folds": partial(validated, folds.LEARNERS),
+    "searches": partial(validated, folds.SEARCHES),
     "selection": partial(claims, SELECTION, SIZES[:3]),
     "derived": partial(claims, DERIVED, SIZES[:3]),
     "findings": partial(claims, FINDINGS, SIZES[:3]),
     "widths": widths,
 }
 TUNING = {
+    "tuning-tight": partial(tight, held_out.TUNING),
+    "tuning-folds": partial(validated, folds.TUNING, (300,)),
     "tuning": partial(simulated, tuning.APPROXIMATE, 2000),
     "tuning-rarer": partial(simulated, rarer.TUNING, 1000),
     "tuning-functions": partial(simulated, tuning.FUNCTIONS, 500, SIZES[:3]),

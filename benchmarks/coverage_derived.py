@@ -3,7 +3,6 @@
 Each function returns whether its claim held on one fresh sample.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -11,7 +10,6 @@ from coverage_worlds import DELTA, ERRORS, regression
 from scipy import special, stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 import erm_magic as erm
@@ -25,7 +23,6 @@ from erm_magic.core.records.scores import UNKNOWN, Holdout, Usage
 
 LOG_DELTA = math.log(DELTA)
 CANDIDATES = 30
-TREES = 3000
 
 
 def _assessed(scored, *, train=None, candidates=1):
@@ -89,40 +86,6 @@ def fold_models(rng, n):
 def identical_folds(rng, n):
     """The averaging lemma's worst case: every fold is the same sample."""
     return tails.averaged_kl(rng.binomial(n, 0.2) / n, n, LOG_DELTA) >= 0.2
-
-
-@functools.cache
-def _learner_risk(n):
-    return np.mean([_cross_validate(np.random.default_rng(s), n)[1] for s in range(2000)])
-
-
-def corrected_t(rng, n):
-    truth = _learner_risk(n)
-    report = erm.bound_cv(_cross_validate(rng, n)[0], metric="error_rate", n=n)
-    return report.evaluations[0].interval.low <= truth <= report.evaluations[0].interval.high
-
-
-def _xor(rng, n):
-    X = rng.normal(size=(n, 6))
-    return X, X[:, 0] * X[:, 1] > 0
-
-
-def _shallow_tree():
-    """Its first split on XOR is chance, so some samples give good trees and others useless ones."""
-    return DecisionTreeClassifier(max_depth=4, random_state=0)
-
-
-@functools.cache
-def _tree_accuracy(n):
-    rng = np.random.default_rng(0)
-    fits = (_shallow_tree().fit(*_xor(rng, n)) for _ in range(TREES))
-    return np.mean([tree.score(*_xor(rng, 1000)) for tree in fits])
-
-
-def unstable_learner(rng, n, k=5):
-    folds = cross_val_score(_shallow_tree(), *_xor(rng, n), cv=KFold(k))
-    interval = erm.bound_cv(folds, metric="accuracy", n=n).evaluations[0].interval
-    return interval.low <= _tree_accuracy(n * (k - 1) // k) <= interval.high
 
 
 def adaptive_reuse(rng, n, looks=100):

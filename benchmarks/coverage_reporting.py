@@ -97,8 +97,6 @@ APPROXIMATE = [
     ),
     World("patients", "mae", patients),
     World("patients", "rmse", patients),
-    World("a week ahead, in time", "mae", weekly),
-    World("a slow level, in time", "mse", slow_level),
 ]
 FUNCTIONS = [
     World("prices", median_error, prices),

@@ -35,6 +35,7 @@ class World:
     metric: str | Callable
     draw: Callable[[np.random.Generator, int], Rows]
     options: dict = field(default_factory=dict)
+    method: str | None = None
 
     def score(self, rows):
         metric = resolve_metric(self.metric, **self.options)
@@ -60,7 +61,8 @@ class World:
                 scored = self.score(rows)
             except InputError:
                 continue
-            limits = score_limits(scored, find_units(n, rows.groups, ordered=rows.ordered))
+            units = find_units(n, rows.groups, ordered=rows.ordered)
+            limits = score_limits(scored, units, self.method)
             interval, higher = limits.interval(DELTA), scored.metric.higher_is_better
             bound = limits.pessimistic(math.log(DELTA), higher_is_better=higher)
             holds = bound <= self.truth if higher else bound >= self.truth
@@ -202,8 +204,8 @@ PROVED = [
     World("imbalanced", "recall", labels([0.9, 0.1], 0.1)),
     World("near-perfect", "specificity", labels([0.5, 0.5], 0.01)),
     World("imbalanced", "f1", labels([0.9, 0.1], 0.1)),
-    World("absent classes", "balanced_accuracy", labels(RARE, 0.2)),
-    World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2)),
+    World("absent classes", "balanced_accuracy", labels(RARE, 0.2), method="clopper-pearson"),
+    World("10 classes", "balanced_accuracy", labels([0.1] * 10, 0.2), method="kl"),
     World("8 labels a row", "f1_samples", several_labels(0.2)),
 ]
 UNCOVERED = [

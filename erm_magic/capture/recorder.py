@@ -16,6 +16,7 @@ from erm_magic.capture.calls import Call, Watched, is_home_made, read_call, user
 from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.hooks.monitoring import Monitor
 from erm_magic.capture.hooks.py311 import Profiler, may_use_models
+from erm_magic.capture.overhearing import FOLD, Overhearer
 from erm_magic.capture.printout import Printout
 from erm_magic.capture.source import Flow
 from erm_magic.core.faults import contained
@@ -48,7 +49,8 @@ class Recorder:
 
     def __init__(self) -> None:
         self._table, self._flow = CallTable(), Flow()
-        self.names = self._table.names
+        self.names, self.metrics = self._table.names, self._table.metrics
+        self._overhearer = Overhearer(self.metrics)
         self.top: FrameType | None = None
         self.opaque = self.interrupted = self.thorough = False
         self.thread: int | None = None
@@ -128,6 +130,12 @@ class Recorder:
             elif watched := self._table.find(frame):
                 self._enter(frame, watched)
 
+    def overhear(self, frame: FrameType) -> None:
+        """Take note that a metric has started inside another call, which may be one fold."""
+        if self.top is not None and self._outer and self._outer.watched.inside == "folds":
+            with self._guard:
+                self._overhearer.hear(frame, self.top)
+
     def yielded(self, frame: FrameType, value: object) -> None:
         """Take note that a generator with a watched name has given a value."""
         with self._guard:
@@ -185,6 +193,8 @@ class Recorder:
             return
         if outer is not None and outer.watched.inside == watched.inside == "folds":
             return  # As cross_val_score calls cross_validate.
+        if watched.name == FOLD and outer and outer.call and outer.call.folds:
+            self._overhearer.begin(outer.call.folds.outputs)
         if watched.read is None or (
             outer and (outer.watched.inside == "folds" or watched.by_anyone)
         ):
@@ -247,6 +257,7 @@ class Recorder:
         if self._cell is not None:
             self._cell.printout.close()
         self._hook = None
+        self._overhearer = Overhearer(self.metrics)
         self._open.clear()
         self._idle.clear()
         self._refresh()

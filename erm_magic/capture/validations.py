@@ -32,9 +32,8 @@ def cross_validations(
                 hash((learner.key, sample.rows.as_set)), method, digest(scores.round(9))
             )
             train = None if train is None else sign * np.asarray(train, float) + 0.0
-            yield CrossValidation(
-                learner, folds, metric, scores, train, identity=identity, site=site
-            )
+            record = CrossValidation(learner, folds, metric, scores, train, outputs=folds.outputs)
+            yield replace(record, identity=identity, site=site)
 
 
 def searches(fact: Validated, folds: Folds, site: CallSite) -> Iterator[Search]:

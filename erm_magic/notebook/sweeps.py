@@ -14,6 +14,7 @@ from IPython.core.error import UsageError
 from IPython.utils.capture import capture_output
 
 from erm_magic.core.api.sweep import RunScore, SweepRun, summarize_runs
+from erm_magic.core.assess.seeds import RunRows, rows_of
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics import resolve_metric
 from erm_magic.core.records.scores import Record
@@ -29,6 +30,8 @@ from erm_magic.notebook.watcher import Cell, Watcher
 
 # A sweep that ends sooner than this needs no bar.
 _QUIET_SECONDS = 1
+# The test rows that are kept for paired tests, over all runs: about 50 MB.
+_MOST_ROWS = 1_000_000
 
 
 class Sweeper:
@@ -36,7 +39,7 @@ class Sweeper:
 
     def __init__(self, watcher: Watcher, cell: Cell, experiment: Experiment, source: str) -> None:
         self._watcher, self._cell, self._experiment = watcher, cell, experiment
-        self._namespace = watcher.shell.user_ns
+        self._namespace, self._room = watcher.shell.user_ns, _MOST_ROWS
         self._grid = read_grid(experiment.sweep, self._namespace, repeat=experiment.repeat or 1)
         self._metric = None if experiment.metric is None else resolve_metric(experiment.metric)
         pinned = [*self._grid, *[experiment.seed] * bool(experiment.repeat)]
@@ -74,6 +77,7 @@ class Sweeper:
                         planned=len(plan),
                         metric=self._metric.name if self._metric else None,
                         seed_name=self._experiment.seed,
+                        delta=self._watcher.delta_of(self._cell),
                     )
 
     def _run_once(self, seed: int | None, pairs: Mapping[str, tuple[Any, Any]]) -> SweepRun:
@@ -129,14 +133,26 @@ class Sweeper:
     def _seen(self, records: Sequence[Record]) -> tuple[tuple[RunScore, ...], tuple[Finding, ...]]:
         with quietly(self._cell.troubles, interruptible=True):
             if records:
-                report = self._watcher.history.scores(records)
+                report, own = self._watcher.history.scores(records)
                 scores = tuple(
-                    RunScore(e.model, e.metric, e.value, e.train_value, e.higher_is_better)
-                    for e in report.evaluations
+                    RunScore(
+                        e.model,
+                        e.metric,
+                        e.value,
+                        e.train_value,
+                        e.higher_is_better,
+                        self._kept(record),
+                    )
+                    for e, record in zip(report.evaluations, own, strict=True)
                     if e.kind != "train"
                 )
                 return scores, report.findings
         return (), ()
+
+    def _kept(self, record: Record) -> RunRows:
+        rows = rows_of(record)
+        self._room -= rows.size
+        return rows if self._room >= 0 else rows.light()
 
     def _named(self) -> tuple[RunScore, ...]:
         tests, trains, metric = self._experiment.test, self._experiment.train, self._metric

@@ -222,14 +222,15 @@ class Watcher:
             cell.subject = recording.subject or cell.subject
             if not recording.records:
                 return
-            if report := self.history.annotate(recording.records, delta=self._delta_of(cell)):
+            if report := self.history.annotate(recording.records, delta=self.delta_of(cell)):
                 # A magic in mid-cell cuts the recording in two, which must lose no finding.
                 codes = {finding.code for finding in report.findings}
                 earlier = cell.report.findings if cell.report else ()
                 kept = tuple(f for f in earlier if f.code not in codes and f.severity != "note")
                 cell.report = replace(report, findings=report.findings + kept)
 
-    def _delta_of(self, cell: Cell) -> float:
+    def delta_of(self, cell: Cell) -> float:
+        """Return the δ of a cell's card."""
         return (cell.experiment and cell.experiment.delta) or self._delta()
 
     def _finish(self, cell: Cell, last_value: Any, *, succeeded: bool) -> None:
@@ -240,7 +241,7 @@ class Watcher:
             with quietly(cell.troubles):
                 from erm_magic.notebook.refits import add_refits
 
-                delta = self._delta_of(cell)
+                delta = self.delta_of(cell)
                 # One at a time, so that what has finished outlasts a later error or interrupt.
                 for grown in add_refits(cell.report, cell.subject, experiment, delta=delta):
                     cell.report = grown

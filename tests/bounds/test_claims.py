@@ -72,7 +72,8 @@ def test_groups_of_one_size_prove_nothing():
 )
 def test_classes_read_from_the_rows_prove_nothing(name, coding, options, classes, proved):
     y, p = np.array(coding)[[Y, GUESS]]
-    limits = score_limits(score_rows(resolve_metric(name, **options), y, p, classes=classes))
+    scored = score_rows(resolve_metric(name, **options), y, p, classes=classes)
+    limits = score_limits(scored, method="clopper-pearson" if name == "balanced_accuracy" else None)
     assert (limits.guarantee == "proved") == proved
     assert ("read from these rows" in limits.note) != proved
 

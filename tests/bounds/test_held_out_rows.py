@@ -59,7 +59,10 @@ def test_an_absent_class_counts_as_zero_to_one():
     report = erm.bound_predictions(
         [0, 1] * 20, [0, 1] * 20, metric="balanced_accuracy", labels=range(3)
     )
-    assert ends(report) == (2 * seen / 3, 1)
+    proved = report.evaluations[0].proved
+    assert (proved.low, proved.high) == pytest.approx((2 * seen / 3, 1))
+    assert ends(report) != (proved.low, proved.high)
+    assert report.evaluations[0].interval.low < 2 / 3 < report.evaluations[0].interval.high
 
 
 def test_a_zero_denominator_gives_the_whole_range():

@@ -102,8 +102,38 @@ def test_r2_covers_on_few_rows_with_skewed_targets():
     assert world.coverage(100, 1000)[0] >= 0.915
 
 
-def test_folds_of_an_unstable_learner_mostly_cover_and_say_what_they_assume(monkeypatch):
-    monkeypatch.setattr(derived, "TREES", 300)
-    assert audit.repeat(derived.unstable_learner, 1000, 80) >= floor(80, 0.8)
+def named(case):
+    return f"{getattr(case.metric, '__name__', case.metric)}: {case.name}"
+
+
+@pytest.mark.parametrize("case", audit.held_out.TUNING, ids=named)
+def test_held_out_intervals_cover_and_are_tight_where_the_rows_allow(case, monkeypatch):
+    monkeypatch.setattr(audit.held_out, "POPULATION", 500_000)
+    samples = 40 if callable(case.metric) else 300
+    covered, width, withheld = case.measure(365, samples)
+    assert covered >= floor(samples, 0.94)
+    assert withheld <= 0.2
+    assert width <= {"balanced_accuracy": 1.3, "roc_auc": 1.5}.get(case.metric, 3)
+
+
+@pytest.mark.parametrize("task", audit.folds.TUNING[:9], ids=named)
+def test_folds_and_searches_cover_and_are_tight(task):
+    covered, width, unstable, wronged = audit.folds.measure(task, 300, 100, seen=True)
+    assert covered >= floor(100, 0.94)
+    assert width <= 1.75  # The target of 1.5, and two standard errors of so few samples.
+    assert max(unstable, wronged) <= 0.05
+
+
+@pytest.mark.parametrize("seen", [False, True])
+@pytest.mark.parametrize("task", audit.folds.TUNING[9:12], ids=named)
+def test_the_best_of_equal_settings_is_covered_and_beats_none(task, seen):
+    covered, _, _, wronged = audit.folds.measure(task, 150, 50, seen=seen)
+    assert covered >= floor(50, 0.94)
+    assert wronged <= 0.06
+
+
+def test_folds_of_an_unstable_learner_mostly_cover_and_say_what_they_assume():
+    covered, _, unstable, _ = audit.folds.measure(audit.folds.TUNING[12], 1000, 80, seen=False)
+    assert min(covered, unstable) >= floor(80, 0.8)
     report = derived.erm.bound_cv([0.7, 0.72, 0.69, 0.7, 0.71], metric="accuracy", n=1000)
     assert "stable learner" in report.evaluations[0].notes[0]

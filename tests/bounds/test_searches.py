@@ -41,8 +41,11 @@ def test_fold_scores_get_nadeau_and_bengios_interval_with_the_sign_undone():
 
 def test_perfect_folds_never_get_zero_width():
     assert erm.bound_cv([1.0] * 5, metric="accuracy").evaluations[0].interval is None
-    interval = erm.bound_cv([1.0] * 5, metric="accuracy", n=100).evaluations[0].interval
-    assert interval.low == pytest.approx(stats.binomtest(100, 100).proportion_ci().low)
+    # The 170 rows count as 100.
+    interval = erm.bound_cv([1.0] * 5, metric="accuracy", n=170).evaluations[0].interval
+    assert interval.low == pytest.approx(
+        stats.binomtest(100, 100).proportion_ci(method="wilson").low
+    )
 
 
 def test_a_search_is_read_without_its_rows_or_any_refit(monkeypatch):

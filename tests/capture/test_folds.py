@@ -22,8 +22,9 @@ def only(ran):
 @pytest.mark.parametrize(
     "call",
     [
-        "s = cross_val_score(Ridge(), R, r, cv=cv)",
-        "g = GridSearchCV(Ridge(), {'alpha': [1]}, cv=cv).fit(R, r)\n"
+        "s = cross_val_score(Ridge(), R, r, cv=cv, scoring=lambda m, X, y: np.std(m.predict(X)))",
+        "g = GridSearchCV(Ridge(), {'alpha': [1]}, cv=cv, scoring=lambda m, X, y: m.coef_[0])\n"
+        "g.fit(R, r)\n"
         "s = np.array([g.cv_results_[f'split{i}_test_score'][0] for i in range(g.n_splits_)])",
     ],
     ids=["scores", "search"],

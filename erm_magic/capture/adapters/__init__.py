@@ -63,6 +63,7 @@ class CallTable:
     def __init__(self) -> None:
         # The start of a module's code is where a library is seen to be imported.
         self.names = {"<module>"}
+        self.metrics: set[str] = set()
         self._entries: dict[str, list[Watched]] = {}
         self._general: set[Watched] = set()
         self._waiting = set(LIBRARIES)
@@ -88,3 +89,5 @@ class CallTable:
             # Other libraries' models build on scikit-learn's, whichever was imported first.
             entries[:] = sorted([watched, *entries], key=self._general.__contains__)
             self.names.add(watched.name)
+            if watched.wrappable and watched.waits == "score":
+                self.metrics.add(watched.name)

@@ -7,16 +7,20 @@ from typing import Protocol
 class Listener(Protocol):
     """Hears of the functions whose plain or qualified name is among ``names``.
 
-    While ``opaque``, only the end of the call in ``top`` matters.
+    While ``opaque``, only the end of the call in ``top`` matters, and the start of ``metrics``.
     """
 
     names: set[str]
+    metrics: set[str]
     top: FrameType | None
     opaque: bool
     interrupted: bool
 
     def enter(self, frame: FrameType) -> None:
         """Take note that a function has started."""
+
+    def overhear(self, frame: FrameType) -> None:
+        """Take note that one of the ``metrics`` has started, though the listener is opaque."""
 
     def yielded(self, frame: FrameType, value: object) -> None:
         """Take note that a generator has given a value."""

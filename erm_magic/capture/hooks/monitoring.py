@@ -55,6 +55,8 @@ class Monitor:
         heard = not self._listener.opaque or code.co_name == "<module>"
         if heard and threading.get_ident() == self._thread:
             self._listener.enter(sys._getframe(1))
+        elif code.co_name in self._listener.metrics and threading.get_ident() == self._thread:
+            self._listener.overhear(sys._getframe(1))
         return None
 
     def _on_yield(self, code: CodeType, _: int, value: object) -> object:

@@ -35,8 +35,9 @@ def bound_cv(
 ) -> Report:
     """Put an approximate interval on the mean of cross-validation scores.
 
-    It is Nadeau and Bengio's corrected t interval, about the learner's mean score. The usual
-    sd/√k is too narrow, because the folds share their training rows.
+    It is about the learner's mean score. The usual sd/√k is too narrow, because the folds share
+    their training rows. An accuracy with ``n`` gets a widened Wilson interval, and other scores
+    Nadeau and Bengio's corrected t interval.
 
     Parameters
     ----------
@@ -45,7 +46,8 @@ def bound_cv(
     metric : str or callable, optional
         The scoring that was used, or its key among several. A ``neg_`` is undone.
     n : int, optional
-        The rows passed to cross-validation. With it, folds that agree still get an interval.
+        The rows passed to cross-validation. With it, an accuracy's interval is narrower, and
+        folds that agree still get one.
     test_size : float, optional
         The share of rows in each test fold. Needed for repeated, shuffled or single splits.
     delta : float
@@ -75,9 +77,12 @@ def bound_cv(
     ratio = part / (1 - part) if part < 1 else 1
     # One split's test rows are rounded up, as scikit-learn does, and cannot be guessed.
     size = int(rows * part) if folds > 1 else math.ceil(rows * part) * (part < 1)
+    sizes = [size] * len(values)
+    if test_size is None and folds == len(values) > 1:
+        sizes = [size + (fold < rows % folds) for fold in range(folds)]
     record = CrossValidation(
         Learner("Cross-validation"),
-        Folds(rows, (size,) * len(values), ratio),
+        Folds(rows, tuple(sizes), ratio, overlapping=test_size is not None or folds < len(values)),
         resolved,
         values,
         None if train is None else _unsigned(train, resolved),

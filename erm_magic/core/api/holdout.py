@@ -119,7 +119,7 @@ def bound(
         return _report(_named(request.of_answers([*lists.values()]), lists), request, delta, method)
     if X is None and y is None and (train is not None or is_search(model)):
         extras = (
-            method,
+            None if is_search(model) else method,
             weights,
             groups,
             costs,
@@ -132,7 +132,7 @@ def bound(
         )
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
-        return _without_test_rows(model, request, delta)
+        return _without_test_rows(model, request, delta, method)
     if X is None or (y is None and not holds_labels(X)):
         raise InputError("Pass held-out rows X and y, or train=(X_train, y_train) alone.")
     models = _candidates(model)
@@ -162,7 +162,7 @@ def _joined(reports: Sequence[Report]) -> Report:
     return Report(evaluations=evaluations, findings=tuple(findings.values()))
 
 
-def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
+def _without_test_rows(model: Any, request: Request, delta: float, method: str | None) -> Report:
     if holds_labels(train := request.train):
         raise InputError("A certificate takes no loader or container. Pass held-out rows as well.")
     check_train(train)
@@ -170,7 +170,7 @@ def _without_test_rows(model: Any, request: Request, delta: float) -> Report:
     options: dict[str, Any] = {"delta": delta, "n_models": request.n_models}
     if is_search(model):
         options |= {"findings": request.findings, "watched": request.watched}
-        return bound_search(model, *(train or ()), metric=metric, **options)
+        return bound_search(model, *(train or ()), metric=metric, method=method, **options)
     if metric is not None and not resolve_metric(metric).zero_one:
         raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")
     return certify(model, *train, labels=request.labels, **options)

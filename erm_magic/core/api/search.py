@@ -44,6 +44,7 @@ def bound_search(
     metric: Any = None,
     delta: float = 0.05,
     n_models: int = 1,
+    method: str | None = None,
     findings: tuple[Finding, ...] = (),
     watched: Witness | None = None,
 ) -> Report:
@@ -65,6 +66,8 @@ def bound_search(
         The chance that the interval, or a bound, is wrong.
     n_models : int
         How many settings were tried on these rows in all, if more than in this search.
+    method : str, optional
+        ``"kl"`` gives the far wider interval on the winner's fold models, which can be proved.
     findings : tuple of Finding
         Faults that are known from elsewhere, such as a leak before the search.
     watched : optional
@@ -90,7 +93,8 @@ def bound_search(
     winner = watched.surround(record.winner) if watched else record.winner
     record = replace(record, winner=replace(winner, known=findings))
     usage = watched.usages([record])[0] if watched and seen else Usage()
-    return assess(record, replace(usage, candidates=max(count, usage.candidates)), delta=delta)
+    usage = replace(usage, candidates=max(count, usage.candidates))
+    return assess(record, usage, delta=delta, method=method)
 
 
 def _key(search: Any, metric: Any) -> str:

@@ -8,6 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_magic.core.assess.seeds import RunRows, is_worse
+from erm_magic.core.bounds.limits import share
+from erm_magic.core.findings import is_invalid
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.sweep import Point, Setting, Spread, Sweep
@@ -26,6 +29,7 @@ class RunScore:
     test: float
     train: float | None = None
     higher_is_better: bool | None = None
+    rows: RunRows | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ def summarize_runs(
     planned: int,
     metric: str | None = None,
     seed_name: str = "seed",
+    delta: float = 0.05,
 ) -> Report:
     """Return the table of train score, test score and gap for each combination of settings.
 
@@ -59,11 +64,15 @@ def summarize_runs(
     statistic: _Statistic = "median" if any(map(_heavy_tailed, tests)) else "mean"
     points = [_point(*key, group, statistic, direction) for key, group in groups.items()]
     repeated = [point for point in points if len(point.seeds) > 1]
+    first_findings = {(f.code, f.severity): f for run in reversed(runs) for f in run.findings}
+    points = list(_mark_best(points, direction))
+    if not is_invalid(list(first_findings.values())):
+        points = _ranked(points, list(groups.values()), delta, median=statistic == "median")
     sweep = Sweep(
         names=tuple(names),
         metric=metric,
         statistic=statistic,
-        points=tuple(_mark_best(points, direction)),
+        points=tuple(points),
         runs=len(runs),
         planned=planned,
         seed_name=seed_name,
@@ -75,7 +84,6 @@ def summarize_runs(
     )
     if sweep.identical:
         sweep = replace(sweep, points=tuple(map(_without_spread, sweep.points)))
-    first_findings = {(f.code, f.severity): f for run in reversed(runs) for f in run.findings}
     return Report(sweep=sweep, findings=tuple(first_findings.values()))
 
 
@@ -178,6 +186,30 @@ def _inert(points: Sequence[Point], axis: int) -> bool:
             outcomes[others, point.model, seed].append(tuple(scores))
     compared = [scores for scores in outcomes.values() if len(scores) > 1]
     return bool(compared) and all(len(set(scores)) == 1 for scores in compared)
+
+
+def _ranked(
+    points: list[Point], groups: Sequence[_Group], delta: float, *, median: bool
+) -> list[Point]:
+    """Return the points with the verdict of a paired test against the first of the best."""
+    runs = [
+        {seed: s.rows or RunRows(np.array([s.test])) for seed, s in group if not np.isnan(s.test)}
+        for group in groups
+    ]
+    best = next((own for own, point in zip(runs, points, strict=True) if point.best), None)
+    if best is None:
+        return points
+    sign, log_delta = 1 if groups[0][0][1].higher_is_better else -1, share(delta, len(points))
+    ranked = []
+    for point, own in zip(points, runs, strict=True):
+        seeds = [seed for seed in best if seed in own]
+        a, b = ([side[seed] for seed in seeds] for side in (best, own))
+        if point.best:
+            point = replace(point, standing="best")
+        elif (worse := is_worse(a, b, log_delta, sign=sign, median=median)) is not None:
+            point = replace(point, standing="worse" if worse else "tied")
+        ranked.append(point)
+    return ranked if any(point.standing and not point.best for point in ranked) else points
 
 
 def _mark_best(points: Sequence[Point], higher_is_better: bool | None) -> Sequence[Point]:

@@ -28,4 +28,4 @@ def assess(
         return assess_holdout(record, usage, delta, method)
     if isinstance(record, CrossValidation):
         return assess_folds(record, usage, delta)
-    return assess_search(record, usage, delta)
+    return assess_search(record, usage, delta, method)

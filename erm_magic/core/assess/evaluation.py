@@ -70,7 +70,9 @@ def discounted(limits: Limits, findings: Sequence[Finding], *, doubted: bool = F
     """Return the limits, withheld or no longer proved where their conditions are known to fail."""
     if is_invalid(findings):
         return no_limits("a finding shows that these rows cannot measure the model.")
-    return replace(limits, guarantee="approximate") if doubted or voids_proof(findings) else limits
+    if doubted or voids_proof(findings):
+        return replace(limits, guarantee="approximate", proved=None)
+    return limits
 
 
 def with_limits(
@@ -92,6 +94,7 @@ def with_limits(
         bound=bound if interval else None,
         candidates=candidates,
         alone=limits.interval(delta) if candidates > 1 else None,
+        proved=limits.proved.interval(delta, candidates) if limits.proved else None,
         notes=(note, *evaluation.notes),
     )
 

@@ -14,15 +14,17 @@ from erm_magic.core.assess.evaluation import (
     with_checks,
     with_limits,
 )
+from erm_magic.core.assess.fold_spread import learner_limits
 from erm_magic.core.assess.one_split import as_held_out, split_limits
-from erm_magic.core.bounds.folds import excess_variance, fold_limits, fold_margin
+from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.bounds.limits import Limits, no_limits, share
+from erm_magic.core.bounds.luck import picked_limits
 from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_fold_baseline
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.metrics import factorize
+from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CrossValidation, Usage
-from erm_magic.core.results.evaluation import Gap
+from erm_magic.core.results.evaluation import Evaluation, Gap
 from erm_magic.core.results.report import Report
 
 _ASSUMED = ("independent rows", SAMPLING, "every fitted step was fitted inside the folds")
@@ -31,20 +33,22 @@ _ASSUMED = ("independent rows", SAMPLING, "every fitted step was fitted inside t
 def assess_folds(
     record: CrossValidation, usage: Usage, delta: float, *, luck: float = 0.0
 ) -> Report:
-    """Return the evaluation and its findings; ``luck`` is what picking a winner added to it."""
+    """Return the evaluation and its findings; ``luck`` is what its own search added to it."""
     metric, folds = record.metric, record.folds
     findings = run_checks(Inspection(record, usage))
-    excess, single = _excess(record), len(record.scores) == 1
-    in_turn = usage.adaptive and usage.candidates > 1
-    limits = discounted(_limits(record, excess), findings, doubted=in_turn)
+    (limits, unstable), single = _limits(record), len(record.scores) == 1
+    limits = discounted(limits, findings, doubted=usage.adaptive and usage.candidates > 1)
     result = replace(
         bare(record),
         assumptions=(*_ASSUMED, counted(usage.candidates)),
         unchecked=(TOO_LARGE,) if folds.sample and not folds.sample.rows.hashed else (),
-        unstable=bool(excess) and limits.method != "none",
+        unstable=unstable and limits.method != "none",
     )
     result = with_checks(result, Inspection(record, usage), findings)
-    result = with_limits(result, limits, metric, delta, usage.candidates)
+    if single or usage.candidates == 1:
+        result = with_limits(result, limits, metric, delta, usage.candidates)
+    else:
+        result = _as_picked(result, limits, metric, usage, delta)
     if record.train_scores is not None:
         gaps = (record.train_scores - record.scores) * (1 if metric.higher_is_better else -1)
         tested = result.interval and not single
@@ -62,30 +66,20 @@ def assess_folds(
     return Report(evaluations=(result,), findings=unexplained(findings))
 
 
-def _excess(record: CrossValidation) -> float:
-    """Return the folds' variance beyond sampling, where that of independent rows is known."""
-    folds, metric, y = record.folds, record.metric, record.folds.y
-    rows = folds.sample.rows if folds.sample else None
-    if rows and (rows.weights is not None or rows.groups is not None or rows.in_time):
-        return 0.0
-    size = float(min(folds.test_sizes, default=0))
-    if metric.loss_range is None or not metric.transform.linear:
-        if y is None or y.ndim > 1 or metric.family not in ("ratio", "mcc", "ranking"):
-            return 0.0
-        # These rest on the rarest class, or on the predictions of it, which may be fewer.
-        size *= np.bincount(factorize(y)[1]).min() / len(y) / 2
-    return excess_variance(record.scores, metric, size)
+def _as_picked(
+    result: Evaluation, limits: Limits, metric: Metric, usage: Usage, delta: float
+) -> Evaluation:
+    count, unseen = usage.candidates, max(0, usage.candidates - usage.compared)
+    picked = picked_limits(
+        limits, metric, result.value, luck=usage.luck, candidates=count, unseen=unseen
+    )
+    result = with_limits(result, picked, metric, delta, 1)
+    return replace(result, candidates=count, alone=limits.interval(delta))
 
 
-def _limits(record: CrossValidation, excess: float) -> Limits:
-    folds, scores = record.folds, record.scores
-    if not np.isfinite(scores).all():
-        return no_limits("a fold failed to fit or score.")
+def _limits(record: CrossValidation) -> tuple[Limits, bool]:
+    if not np.isfinite(record.scores).all():
+        return no_limits("a fold failed to fit or score."), False
     if (record.turns[-1] if record.turns else record).hindsight.unbroadcast is not None:
-        return no_limits("this number does not score the rows one by one.")
-    if len(scores) == 1:
-        return split_limits(record)
-    if record.pooled is not None:  # The folds give the spread, around the user's number.
-        scores = scores + record.pooled - scores.mean()
-    rows = min(folds.n or sum(folds.test_sizes), sum(folds.test_sizes))
-    return fold_limits(scores, record.metric, test_over_train=folds.ratio, rows=rows, excess=excess)
+        return no_limits("this number does not score the rows one by one."), False
+    return (split_limits(record), False) if len(record.scores) == 1 else learner_limits(record)

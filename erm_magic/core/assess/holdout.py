@@ -19,6 +19,7 @@ from erm_magic.core.bounds.exact import count_limits, is_zero_one
 from erm_magic.core.bounds.heldout import score_limits
 from erm_magic.core.bounds.limits import Limits, no_limits, share
 from erm_magic.core.bounds.looks import borrowed_limits, unlike_rounds
+from erm_magic.core.bounds.serial import for_memory, too_short
 from erm_magic.core.bounds.tails import adaptive_log_delta
 from erm_magic.core.findings import is_invalid, run_checks, unexplained
 from erm_magic.core.findings.baseline import measure_baseline
@@ -147,7 +148,8 @@ def _assumptions(record: Holdout, candidates: int) -> tuple[str, ...]:
 def _notes(record: Holdout, limits: Limits, usage: Usage, delta: float) -> tuple[str, ...]:
     metric, scored, units = record.metric, record.scored, record.sample.units
     notes = [note for note in (record.decoding, record.train_note) if note]
-    if units.codes is not None:
+    units = for_memory(units, scored) if scored else units
+    if units.codes is not None and not too_short(units):
         kind = "blocks of neighbouring rows" if units.ordered else "groups"
         notes.append(f"Each of {units.codes.max() + 1:,} {kind} counts as one observation.")
     if limits.method == "none" or scored is None:

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from erm_magic.core.assess.fold_spread import learner_limits
 from erm_magic.core.assess.folds import assess_folds
 from erm_magic.core.assess.holdout import assess_holdout
 from erm_magic.core.bounds.approximate import student
 from erm_magic.core.bounds.exact import count_limits, is_zero_one
-from erm_magic.core.bounds.folds import fold_limits, fold_margin
+from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import Limits, share
 from erm_magic.core.bounds.looks import borrowed_limits, path_length, rounds_worth
@@ -189,8 +190,7 @@ class _Curve:
             return count_limits(round(metric.transform.to_loss(value) * n), n, metric)
         if isinstance(record, CrossValidation):
             scores = record.scores + value - record.value if run.folds is None else run.folds[at]
-            ratio, rows = record.folds.ratio, record.folds.n
-            return fold_limits(scores, metric, test_over_train=ratio, rows=rows)
+            return learner_limits(replace(record, scores=scores))[0]
         nearest = max(run.whole) if (lender := run.lender(at)) is None else lender
         if nearest not in self._known:
             self._known[nearest] = score_limits(run.whole[nearest], self._units)

@@ -1,12 +1,15 @@
-"""Several candidates on one validation set."""
+"""Several candidates on one validation set, or on the same folds."""
 
 import math
 from collections.abc import Sequence
 
+from erm_magic.core.assess.fold_spread import paired_margins
 from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import share
 from erm_magic.core.bounds.selection import MOST_CANDIDATES, max_t_log_delta
 from erm_magic.core.metrics import Scored
+from erm_magic.core.records.fold_rows import division_of
+from erm_magic.core.records.scores import CrossValidation
 from erm_magic.core.records.units import ROWS, Units
 from erm_magic.core.results.bounds import Standing
 from erm_magic.core.results.evaluation import Bound
@@ -29,6 +32,25 @@ def standings(
         "best" if i == best else "worse" if beats(scored[best], one, log_delta, units) else "tied"
         for i, one in enumerate(scored)
     ]
+
+
+def fold_standings(
+    records: Sequence[CrossValidation], *, delta: float, candidates: int
+) -> list[Standing | None]:
+    """Return `standings` for the cross-validations that ran on the same folds as the best one."""
+    found: dict[CrossValidation, Standing] = {}
+    if len(records) > 1:
+        sign = 1 if records[0].metric.higher_is_better else -1
+        best = max(records, key=lambda record: sign * record.value)
+        division = division_of(best) if len(best.scores) > 1 else None
+        if rivals := [
+            r for r in records if division and r is not best and division_of(r) == division
+        ]:
+            margins = paired_margins(best, rivals, share(delta, max(candidates, len(records))))
+            found[best] = "best"
+            for rival, margin in zip(rivals, margins, strict=True):
+                found[rival] = "worse" if sign * (best.value - rival.value) > margin else "tied"
+    return [found.get(record) for record in records]
 
 
 def max_t_bound(scored: Sequence[Scored], best: Scored, delta: float) -> Bound | None:

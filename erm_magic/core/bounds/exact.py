@@ -17,16 +17,16 @@ from erm_magic.core.results.spelling import metric_name
 
 NOTES = {
     "clopper-pearson": "Clopper-Pearson: the exact binomial interval.",
-    "gaffke": "Gaffke's bound for bounded losses. Its proof is a 2026 preprint; "
-    "the method kl is the classical choice.",
+    "gaffke": "Gaffke's bound for bounded losses. Its proof is a 2026 preprint, formalized in "
+    "Lean; the method kl is the classical choice.",
     "kl": "The kl bound: Chernoff's inequality for bounded losses, inverted.",
     "hoeffding": "Hoeffding's inequality, which ignores the variance.",
     "empirical-bernstein": "Maurer and Pontil's empirical Bernstein inequality.",
     "realizable": "ln(M/δ)/n, which holds after no loss at all.",
 }
 OF_MEAN = {"kl": tails.kl, "hoeffding": tails.hoeffding, "realizable": tails.realizable}
-# With fewer rows in a class, DeLong's variance is mostly noise.
-_FEWEST_FOR_DELONG = 5
+# With fewer rows in a class, the delta method's variance is mostly noise.
+_FEWEST_FOR_DELTA = 5
 # Pooling classes pays from about four of equal size.
 _LEAST_GAIN = 3.5
 
@@ -114,6 +114,17 @@ def exact_limits(scored: Scored, method: str | None, groups: Array | None) -> Li
     return _auc_limits(scored, method) if metric.over_pairs else None
 
 
+def is_loose(scored: Scored) -> bool:
+    """Whether the theorem pays for every class, where most have the rows for a narrower method.
+
+    The choice reads only the classes' sizes.
+    """
+    if not (scored.metric.ratio and scored.metric.ratio.every_class):
+        return False
+    sizes = np.bincount(scored.codes.truth)
+    return bool(np.median(sizes[sizes > 0]) >= _FEWEST_FOR_DELTA)
+
+
 def is_zero_one(scored: Scored) -> bool:
     """Whether each row, all weighing the same, is either right or wrong."""
     return scored.weights is None and (scored.metric.zero_one or scored.metric.hit_or_miss)
@@ -133,7 +144,7 @@ def _ratio_limits(scored: Scored, method: str | None) -> Limits | None:
         note = f"It rests on the {terms[1, 0]:,.0f} rows that enter {metric_name(metric.name)}."
     elif ratio.every_class:
         terms = ratio.terms @ counts
-        if method is None and (together := _class_mean_limits(*terms)):
+        if method in (None, "kl") and (together := _class_mean_limits(*terms)):
             return together
         note = "δ is split over the classes, and one with no rows counts as 0 to 1."
     else:
@@ -177,7 +188,7 @@ def _auc_limits(scored: Scored, method: str | None) -> Limits | None:
         return None
     positives = int(np.count_nonzero(coded.truth == coded.focus[0]))
     pairs = min(positives, scored.n - positives)
-    if method is None and pairs >= _FEWEST_FOR_DELONG:
+    if method is None and pairs >= _FEWEST_FOR_DELTA:
         return None
     found = mean_limits(np.full(pairs, scored.value), (0, 1), method or "kl", float)
     return replace(found, note=f"{found.note} It rests on {pairs:,} disjoint pairs of rows.")

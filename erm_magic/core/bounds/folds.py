@@ -1,6 +1,7 @@
 """Intervals from the scores of cross-validation, whose folds share their training rows."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -11,13 +12,19 @@ from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
 
-_DRAWS = 250
+# Shared training rows make the mean of k folds vary 1.1 to 1.9 times as much as one test set of
+# all their rows would, for the stable learners of the tuning worlds.
+SHARED_TRAINING = 1.7
 # The folds of a stable learner are called unstable this often, or less.
 _FALSE_ALARMS = 0.01
+# Between these chances of so large a spread, the interval grows into an unstable learner's.
+_DOUBTS = (0.02, 0.002)
+_LARGEST_T = 1e100
+_ABOUT = "It is about the learner's mean score at the folds' training size, not one fitted model. "
 _CORRECTED = (
     "Nadeau and Bengio's corrected t interval, which allows for the folds' shared training rows. "
-    "It is about the learner's mean score at the folds' training size, not about one fitted model. "
 )
+_SAMPLED = "The interval of all the folds' test rows, widened for their shared training rows. "
 _STABLE = "It assumes a stable learner, whose fits on different samples score about alike."
 _UNSTABLE = (
     "The folds differ more than their test rows explain, so the learner is unstable, or the folds "
@@ -32,22 +39,116 @@ def corrected_error(scores: Array, test_over_train: float) -> Array:
 
 def fold_margin(scores: Array, test_over_train: float, log_delta: float) -> Array:
     """Return how far the true mean over the last axis may lie from the observed, on one side."""
-    t = min(student(log_delta, scores.shape[-1] - 1), 1e100)
+    t = min(student(log_delta, scores.shape[-1] - 1), _LARGEST_T)
     return t * corrected_error(scores, test_over_train)
 
 
-def winners_luck(gains: Array, test_over_train: float) -> float:
-    """Estimate how far the best mean of a row of ``gains`` exceeds that candidate's true mean.
+def mean_share(count: int, test_over_train: float, *, overlapping: bool) -> float:
+    """Return the variance of the mean of ``count`` folds, as a share of one fold's.
 
-    Noise with the folds' corrected covariance is added to the means, and the winner's share of
-    it, less the average candidate's, is its luck.
+    Repeats bring no new rows, and random splits test some rows twice before they test all.
+
+    >>> [round(mean_share(k, 1 / 4, overlapping=k > 5), 2) for k in (5, 50)]
+    [0.34, 0.35]
     """
-    means, folds = gains.mean(axis=1), gains.shape[1]
-    spread = gains - means[:, None]
-    spread = (spread - spread.mean(axis=0)) * math.sqrt((1 / folds + test_over_train) / (folds - 1))
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, folds)) @ spread.T
-    noise = np.r_[noise, -noise]
-    return max(0.0, float(noise[np.arange(len(noise)), (means + noise).argmax(axis=1)].mean()))
+    tested = test_over_train / (1 + test_over_train)
+    if overlapping:
+        return 1 / count + SHARED_TRAINING * tested * (1 - 1 / count)
+    return SHARED_TRAINING * max(1 / count, tested)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """Fold scores, beside the ``sampling`` variance that a fold's test rows alone would give one.
+
+    ``share`` is that of `mean_share`.
+    """
+
+    scores: Array
+    sampling: float
+    test_over_train: float
+    share: float
+
+    @property
+    def dispersion(self) -> float:
+        """The folds' variance as a multiple of the sampling variance, and at least 1."""
+        return max(1.0, float(self.scores.var(ddof=1)) / self.sampling) if self.sampling else 1.0
+
+    @property
+    def excess(self) -> float:
+        """The folds' variance beyond sampling, if a χ² test shows that there is any."""
+        clear = self.dispersion > self._by_chance(_FALSE_ALARMS)
+        return self.sampling * (self.dispersion - 1) * clear
+
+    def margin(self, log_delta: float) -> float:
+        """Return how far the true mean may lie from the observed, on one side."""
+        error = math.sqrt(self.sampling * self.dispersion * self.share)
+        return self.doubted(-float(special.ndtri_exp(log_delta)) * error, log_delta)
+
+    def doubted(self, margin: float, log_delta: float) -> float:
+        """Return a stable learner's margin, grown by as much as the folds speak against that."""
+        if not (doubt := np.interp(self.dispersion, list(map(self._by_chance, _DOUBTS)), (0, 1))):
+            return margin
+        excess = self.sampling * (self.dispersion - 1)
+        wide = _unstable_margin(self.scores, self.test_over_train, excess, log_delta)
+        return margin + float(doubt) * max(0.0, wide - margin)
+
+    def _by_chance(self, chance: float) -> float:
+        freedom = len(self.scores) - 1
+        return float(special.chdtri(freedom, chance)) / freedom
+
+
+def _unstable_margin(
+    scores: Array, test_over_train: float, excess: float, log_delta: float
+) -> float:
+    """Return the corrected t margin, with the ``excess`` variance added whole.
+
+    That is the luck of the folds' fits. They share most training rows, so it is taken to be half
+    of their luck, and the other half not to average out.
+    """
+    error = math.sqrt(corrected_error(scores, test_over_train) ** 2 + excess)
+    return min(student(log_delta, len(scores) - 1), _LARGEST_T) * error
+
+
+def wilson(share: float, n: float, log_delta: float) -> float:
+    """Return Wilson's upper limit on a share of ``n`` rows."""
+    pad = float(special.ndtri_exp(log_delta)) ** 2 / n
+    return (share + pad / 2 + math.sqrt(pad * share * (1 - share) + pad**2 / 4)) / (1 + pad)
+
+
+def counted_limits(spread: Spread, size: float) -> Limits:
+    """Return limits on a learner's share of right or wrong rows, from folds of ``size`` rows."""
+    mean, rows = float(spread.scores.mean()), size / (spread.share * spread.dispersion)
+    mean = min(max(mean, 0), 1)
+
+    def upper(share: float, log_delta: float) -> float:
+        margin = max(0.0, wilson(share, rows, log_delta) - share)
+        return min(1.0, share + spread.doubted(margin, log_delta))
+
+    return Limits(
+        lambda log_delta: 1 - upper(1 - mean, log_delta),
+        lambda log_delta: upper(mean, log_delta),
+        "fold-wilson",
+        "approximate",
+        _SAMPLED + _ABOUT + (_UNSTABLE if spread.excess else _STABLE),
+    )
+
+
+def pooled_limits(spread: Spread, metric: Metric, pooled: float, limits: Limits) -> Limits:
+    """Return limits on a learner's mean score, from the ``limits`` of all its folds' rows."""
+    mean, (least, most) = float(spread.scores.mean()), metric.limits
+    scale = math.sqrt(spread.share * spread.dispersion * len(spread.scores))
+
+    def margin(end: float, log_delta: float) -> float:
+        return spread.doubted(scale * abs(end - pooled), log_delta)
+
+    return replace(
+        limits,
+        lower=lambda log_delta: max(least, mean - margin(limits.lower(log_delta), log_delta)),
+        upper=lambda log_delta: min(most, mean + margin(limits.upper(log_delta), log_delta)),
+        method="fold-rows",
+        note=_SAMPLED + _ABOUT + (_UNSTABLE if spread.excess else _STABLE),
+    )
 
 
 def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits | None:
@@ -63,41 +164,25 @@ def fold_model_limits(mean: float, metric: Metric, smallest_fold: int) -> Limits
         lambda log_delta: low + (high - low) * tails.averaged_kl(scaled, smallest_fold, log_delta),
         "averaged-kl",
         "proved",
-        "The kl bound on the smallest fold, averaged over the folds.",
+        "The kl bound on the smallest fold, averaged over the folds. It is about the mean true "
+        "score of the models that the folds fitted.",
     )
-
-
-def excess_variance(scores: Array, metric: Metric, observations: float) -> float:
-    """Return the variance of a bounded metric's folds beyond what sampling allows, if it is clear.
-
-    No mean of so many ``observations`` varies more than a binomial share, so a χ² test against
-    that one errs on the safe side.
-    """
-    (least, most), freedom = metric.limits, len(scores) - 1
-    if observations < 1 or not freedom or not math.isfinite(most - least):
-        return 0.0
-    sampling = (scores.mean() - least) * (most - scores.mean()) / observations
-    variance = scores.var(ddof=1)
-    clear = freedom * variance > sampling * special.chdtri(freedom, _FALSE_ALARMS) > 0
-    return float(variance - sampling) if clear else 0.0
 
 
 def fold_limits(
     scores: Array, metric: Metric, *, test_over_train: float, rows: int, excess: float = 0.0
 ) -> Limits:
-    """Return limits on the learner's mean score. ``rows`` were scored in all; 0 if not known.
+    """Return limits on the learner's mean score, from the folds' own spread alone.
 
-    The folds' ``excess`` variance is the luck of their fits. They share most training rows, so it
-    is taken to be half of that luck, and the other half not to average out.
+    ``rows`` were scored in all; 0 if not known. ``excess`` is that of `Spread`.
     """
     mean, (least, most) = float(scores.mean()), metric.limits
     floored = rows > 0 and math.isfinite(most - least)
-    error = math.sqrt(corrected_error(scores, test_over_train) ** 2 + excess)
     if np.ptp(scores) <= ROUNDING * abs(mean) and not floored:
         return no_limits("all folds score the same. Pass the rows, or score held-out ones.")
 
     def margin(log_delta: float, room: float) -> float:
-        margin = min(student(log_delta, len(scores) - 1), 1e100) * error
+        margin = _unstable_margin(scores, test_over_train, excess, log_delta)
         if not floored:
             return margin
         # Folds that happen to agree must not beat one test set of all their rows.
@@ -109,5 +194,5 @@ def fold_limits(
         lambda log_delta: min(most, mean + margin(log_delta, most - mean)),
         "corrected-t",
         "approximate",
-        _CORRECTED + (_UNSTABLE if excess else _STABLE),
+        _CORRECTED + _ABOUT + (_UNSTABLE if excess else _STABLE),
     )

@@ -6,10 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from erm_magic.core.bounds.approximate import NO_SPREAD, gathered, linear_limits
-from erm_magic.core.bounds.exact import check_method, exact_limits, is_zero_one, mean_limits
+from erm_magic.core.bounds.exact import (
+    check_method,
+    exact_limits,
+    is_loose,
+    is_zero_one,
+    mean_limits,
+)
 from erm_magic.core.bounds.limits import Limits, no_limits
 from erm_magic.core.bounds.quantiles import quantile_limits
 from erm_magic.core.bounds.resampling import resampled
+from erm_magic.core.bounds.serial import for_memory, too_short
 from erm_magic.core.bounds.tails import log_binomial_cdf
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Linearization, Metric, Scored
@@ -19,6 +26,12 @@ from erm_magic.core.records.units import ROWS, Units
 
 # The usual δ of a card, whose interval sets the digits that it shows.
 _CARD_DELTA = 0.05
+# Two alike models share their surprises, but one may still misplace a rare kind of row. So this
+# much of the allowance for an unseen bad row always stays.
+_LEAST_REACH = 0.25
+# Two models must differ on this many rows before their unbounded losses show any spread.
+_FEWEST_DIFFERING = 3
+_ALL_ALIKE = no_limits("every resample of these rows gives this same value, since many are tied.")
 _RESAMPLED = "A seeded jackknife and bootstrap of the function, with a skewness correction."
 
 
@@ -26,8 +39,15 @@ def score_limits(scored: Scored, units: Units = ROWS, method: str | None = None)
     """Return the limits on a score: proved where a theorem applies, and approximate otherwise."""
     check_method(method)
     if not units.ordered and (exact := exact_limits(scored, method, units.codes)):
-        return _unless_by_chance(exact, [scored], units)
+        exact = _unless_by_chance(exact, [scored], units)
+        if method or not is_loose(scored):
+            return exact
+        assert scored.linear is not None
+        narrow = linear_limits(scored.linear, scored.metric, bounded=True, size=scored.n)
+        return replace(narrow, proved=exact if exact.guarantee == "proved" else None)
     _refuse(method, scored, units)
+    if short := too_short(units := for_memory(units, scored)):
+        return short
     if ranked := quantile_limits(scored, units, score_limits):
         return (
             _unless_by_chance(ranked, [scored], units) if ranked.guarantee == "proved" else ranked
@@ -73,10 +93,21 @@ def _refuse(method: str | None, scored: Scored, units: Units) -> None:
 def _function_limits(sides: list[Scored], metric: Metric, units: Units) -> Limits:
     if refusal := sides[0].metric.approximation.refusal:
         return no_limits(refusal)
-    if (linear := resampled(sides, units.codes)) is None:
+    if (drawn := resampled(sides, units.codes)) is None:
         return no_limits("the function fails on resamples of these rows.")
+    linear, steps = drawn
     found = linear_limits(linear, metric, bounded=False, size=units.size(sides[0].n))
-    return found if found.method == "none" else replace(found, method="bootstrap", note=_RESAMPLED)
+    if found.method == "none":
+        return _ALL_ALIKE if len(steps) == 1 else found
+    # A median of tied rows is at one of its steps, and an end between two of them holds neither.
+    low, high = (steps[0], steps[-1]) if len(steps) else (math.inf, -math.inf)
+    return Limits(
+        lambda log_delta: min(low, found.lower(log_delta)),
+        lambda log_delta: max(high, found.upper(log_delta)),
+        "bootstrap",
+        "approximate",
+        _RESAMPLED,
+    )
 
 
 def difference_limits(a: Scored, b: Scored, units: Units = ROWS) -> Limits:
@@ -95,14 +126,24 @@ def difference_limits(a: Scored, b: Scored, units: Units = ROWS) -> Limits:
 def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
     span = a.metric.limits[1] - a.metric.limits[0]
     metric = replace(a.metric, limits=(-span, span), approximation=Approximation())
+    if short := too_short(units := for_memory(units, a, b)):
+        return short
     if a.linear is None or b.linear is None:
         return _function_limits([a, b], metric, units)
     x, y = (gathered(s, units.codes, a.metric, ordered=units.ordered) for s in (a.linear, b.linear))
-    reach = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
-    linear = Linearization(
-        a.value - b.value, x.influence - y.influence, reach, bias=x.bias - y.bias
-    )
-    found = linear_limits(linear, metric, bounded=_is_bounded(metric), size=units.size(a.n))
+    influence, size = x.influence - y.influence, units.size(a.n)
+    down, up = max(x.reach[0], y.reach[1]), max(x.reach[1], y.reach[0])
+    if a.metric.over_pairs and (apart := x.influence @ x.influence + y.influence @ y.influence):
+        unlike = min(1.0, max(_LEAST_REACH, float(influence @ influence / apart)))
+        down, up = down * unlike, up * unlike
+    if not _is_bounded(metric) and 0 < (differing := _differing(a, b)) < size / 2:
+        if differing < _FEWEST_DIFFERING:
+            return no_limits(f"the two differ on only {differing} of these rows. Score more rows.")
+        # Only those rows count, and the next such row may go against either model.
+        size, largest = differing, float(np.abs(influence).max())
+        down, up = max(down, largest), max(up, largest)
+    linear = Linearization(a.value - b.value, influence, (down, up), bias=x.bias - y.bias)
+    found = linear_limits(linear, metric, bounded=_is_bounded(metric), size=size)
     # Either model may be right or wrong on all of a class that the rows lack.
     blind = min(1.0, max(sum(x.unseen), sum(y.unseen))) * span if any(x.unseen + y.unseen) else 0
     if not blind:
@@ -112,6 +153,13 @@ def _approximate_difference(a: Scored, b: Scored, units: Units) -> Limits:
         lower=lambda log_delta: max(-span, found.lower(log_delta) - blind),
         upper=lambda log_delta: min(span, found.upper(log_delta) + blind),
     )
+
+
+def _differing(a: Scored, b: Scored) -> int:
+    """Return the number of rows on which two models' predictions differ."""
+    if a.y_pred.shape != b.y_pred.shape or a.y_pred.dtype.kind not in "biuf":
+        return a.n
+    return int(np.count_nonzero((a.y_pred != b.y_pred).reshape(a.n, -1).any(axis=1)))
 
 
 def lone_errors(a: Scored, b: Scored) -> tuple[int, int]:
@@ -135,7 +183,8 @@ def _rejects_tie(a: Scored, b: Scored, log_delta: float, units: Units) -> bool:
         # Its interval allows for a miss that a nearly perfect fit's does not. It must not win less.
         a = replace(a, linear=replace(a.linear, reach=(0.0, 0.0)))
     higher, limits = a.metric.higher_is_better, _approximate_difference(a, b, units)
-    if limits.note == NO_SPREAD.note:  # Every unit favours a alike, so a sign test decides.
+    if limits.note in (NO_SPREAD.note, _ALL_ALIKE.note):
+        # Every unit favours a alike, so a sign test decides.
         count = a.n if units.codes is None else int(units.codes.max()) + 1
         return count * math.log(0.5) <= log_delta
     worst = limits.pessimistic(log_delta, higher_is_better=higher)

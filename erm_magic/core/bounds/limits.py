@@ -14,13 +14,17 @@ End = Callable[[float], float]
 
 @dataclass(frozen=True)
 class Limits:
-    """``lower`` and ``upper`` each take ln δ. An infinite end means that nothing can be said."""
+    """``lower`` and ``upper`` each take ln δ. An infinite end means that nothing can be said.
+
+    ``proved`` holds the wider limits of a theorem, where these were preferred to them.
+    """
 
     lower: End
     upper: End
     method: str
     guarantee: Guarantee
     note: str
+    proved: "Limits | None" = None
 
     def interval(self, delta: float, candidates: int = 1) -> Interval | None:
         """Return the interval that holds for all the candidates at once."""

@@ -13,13 +13,16 @@ _ROUNDS = 100
 _MOST_CLASSES = 100
 # With this many rows in each deleted part, the jackknife serves for a median too.
 _LARGE_PART = 100
+# A statistic that takes no more values than this in all its resamples moves in steps.
+_FEW_VALUES = 8
 
 
-def resampled(sides: Sequence[Scored], units: Array | None) -> Linearization | None:
-    """Return the influence on one statistic, or on the first minus the second.
+def resampled(sides: Sequence[Scored], units: Array | None) -> tuple[Linearization, Array] | None:
+    """Return the influence on one statistic, or on the first minus the second, and its steps.
 
     The jackknife gives the shape. It fails for medians, so the bootstrap sets a floor on the
-    spread. Returns None when the function fails on many resamples.
+    spread. The steps are the few values that a statistic of tied rows jumps between, if it does.
+    Returns None when the function fails on many resamples.
     """
     rng, first = np.random.default_rng(0), sides[0]
     value = first.value - sum(side.value for side in sides[1:])
@@ -33,7 +36,8 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linearization | N
     with without_side_effects(first.metric):
         kept = (order[parts != part] for part in range(min(count, _ROUNDS)))
         jackknife = np.array([_statistic(sides, rows, rows) for rows in kept])
-        rounds = _ROUNDS if first.n < _ROUNDS * _LARGE_PART else 0
+        smooth = first.n >= _ROUNDS * _LARGE_PART and len(np.unique(jackknife)) > _FEW_VALUES
+        rounds = 0 if smooth else _ROUNDS
         drawn = (np.bincount(rng.integers(count, size=count), None, count) for _ in range(rounds))
         resamples = (np.repeat(order, times[units]) for times in drawn)
         bootstrap = np.array([_statistic(sides, rows, rows) for rows in resamples])
@@ -43,11 +47,13 @@ def resampled(sides: Sequence[Scored], units: Array | None) -> Linearization | N
     jackknife, bootstrap = (values[np.isfinite(values)] for values in (jackknife, bootstrap))
     influence = (jackknife - jackknife[0]).mean() - (jackknife - jackknife[0])
     floor = float(np.std(bootstrap - value)) if len(bootstrap) else 0.0
+    steps = np.unique(bootstrap)
+    steps = steps if len(steps) <= _FEW_VALUES else steps[:0]
     if not influence.any():
         influence = floor * np.resize([1.0, -1.0], len(influence)) / np.sqrt(len(influence))
-    elif (spread := np.linalg.norm(influence)) < floor:
+    elif (spread := np.linalg.norm(influence)) < floor or len(steps) > 1:
         influence *= floor / spread
-    return Linearization(value, influence, (-float(moves.min()), float(moves.max())))
+    return Linearization(value, influence, (-float(moves.min()), float(moves.max()))), steps
 
 
 def _statistic(sides: Sequence[Scored], rows: Array, predicted: Array) -> float:

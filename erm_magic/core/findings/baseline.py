@@ -49,6 +49,8 @@ def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
             name, rival = forecast, other
     assert rival.linear is not None
     steady = replace(rival, linear=Linearization(rival.value, rival.linear.influence))
+    # A constant's errors follow the series itself, whose memory is no fault of the model's.
+    units = replace(units, ranks=None)
     return Baseline(name, rival.value, beats(model, steady, log_delta, units))
 
 

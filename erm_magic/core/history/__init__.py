@@ -17,6 +17,8 @@ from erm_magic.core.results.report import Report
 
 _MOST_KEPT = 300
 _MOST_ROWS_KEPT = 3_000_000
+# A held-out row takes as much room as this many of a fold's predictions, at least.
+_VALUES_A_ROW = 4
 # A card shows eight rows and folds the rest. Assessing each further one costs about 2 ms.
 _OPEN_ROWS, _MOST_ASSESSED = 8, 150
 
@@ -33,16 +35,17 @@ class History:
         """Return the card for a cell, or None if it scored nothing worth a word."""
         return card(_leading(self._enter(records), _MOST_ASSESSED, _OPEN_ROWS), delta)
 
-    def scores(self, records: Sequence[Record]) -> Report:
-        """Return the bare scores of one run of a sweep, and what is wrong with their rows."""
+    def scores(self, records: Sequence[Record]) -> tuple[Report, list[Record]]:
+        """Return the bare scores of a sweep's run with the faults of their rows, and records."""
         entries = self._enter(records)
         findings = [
             replace(finding, cell=finding.cell or entry.record.site.cell)
             for entry in entries
             for finding in (*self._on_rows(entry), *entry.findings)
         ]
-        scores = tuple(entry.score for entry in entries if not entry.aside)
-        return Report(evaluations=scores, findings=distinct(findings))
+        own = [entry for entry in entries if not entry.aside]
+        report = Report(evaluations=tuple(e.score for e in own), findings=distinct(findings))
+        return report, [entry.record for entry in own]
 
     def last(self, *, delta: float = 0.05) -> Report | None:
         """Return the card of the last cell that scored anything, as the ledger stands now."""
@@ -71,7 +74,9 @@ class History:
         looks = [self._ledger.count(record) for record in records]
         self._enter(records)
         return [
-            Usage(usage.candidates, usage.adaptive, tuple(self._ledger.tunings(record)))
+            usage.rivals.with_luck(
+                Usage(usage.candidates, usage.adaptive, tuple(self._ledger.tunings(record))), record
+            )
             for record, usage in zip(records, looks, strict=True)
         ]
 
@@ -157,6 +162,7 @@ def _leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry
 
 def _rows_held(record: Record) -> int:
     if not isinstance(record, Holdout):
-        return 0
+        folds = (record.winner if isinstance(record, Search) else record).folds
+        return sum(guess.size for fold in folds.outputs for guess in fold) // _VALUES_A_ROW
     looks = max(1, len(record.run.whole)) if record.run else 1
     return looks * len(record.sample) + (record.train.n if record.train else 0)

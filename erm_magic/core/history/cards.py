@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.run import trace_run
-from erm_magic.core.assess.selection import standings
+from erm_magic.core.assess.selection import fold_standings, standings
 from erm_magic.core.findings import is_about_model, voids_proof
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.runs import Run
-from erm_magic.core.records.scores import Holdout, Record, Usage
+from erm_magic.core.records.scores import Holdout, Record, Search, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
@@ -55,7 +55,7 @@ class Entry:
         """Return the entry's report, as the count of looks at its rows stands now."""
         looks = self.usage or TestSetUsage(candidates=1)
         usage = Usage(looks.candidates, looks.adaptive, self.tunings, looks.longest_run[0])
-        report = assess(self.record, usage, delta=delta)
+        report = assess(self.record, looks.rivals.with_luck(usage, self.record), delta=delta)
         found = (*report.findings, *self.findings)
         (result,) = report.evaluations
         result = replace(result, counted=result.counted or looks.counted)
@@ -92,7 +92,7 @@ def card(entries: Sequence[Entry], delta: float) -> Report | None:
         if e.closed and voids_proof([f for f in reports[e].findings if f.severity != "note"])
     }
     for table in tables(entry for entry in entries if entry not in hidden):
-        results |= _ranked(table, results, delta)
+        results |= _ranked(table, results, delta) | _ranked_by_folds(table, results, delta)
     several = len({name_of(result) for result in results.values()}) > 1
     leaders = {
         max(t, key=lambda e: (bool(results[e].interval), e.score.merit)) for t in tables(entries)
@@ -155,6 +155,20 @@ def _ranked(
     count, units = results[first].candidates, records[first].sample.units
     ranks = standings(list(scored.values()), delta=delta, candidates=count, units=units)
     return {e: replace(results[e], standing=rank) for e, rank in zip(scored, ranks, strict=True)}
+
+
+def _ranked_by_folds(
+    table: Sequence[Entry], results: dict[Entry, Evaluation], delta: float
+) -> dict[Entry, Evaluation]:
+    """Compare the cross-validations that ran on the same folds as the best of them."""
+    records = {
+        e: e.record.winner if isinstance(e.record, Search) else e.record
+        for e in table
+        if not isinstance(e.record, Holdout) and results[e].interval
+    }
+    count = max((results[e].candidates for e in records), default=0)
+    ranks = fold_standings(list(records.values()), delta=delta, candidates=count)
+    return {e: replace(results[e], standing=rank) for e, rank in zip(records, ranks, strict=True)}
 
 
 def _reuse(usage: TestSetUsage | None, results: dict[Entry, Evaluation]) -> Finding | None:

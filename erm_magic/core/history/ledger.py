@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from erm_magic.core.history.rivals import FoldRivals
 from erm_magic.core.records.fingerprints import looks_shuffled, pair, set_digest
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.learners import Learner
@@ -44,6 +45,7 @@ class TestSetUsage:
     adaptive: bool = False
     candidates: int = 0
     longest_run: tuple[int, str] = (0, "")
+    rivals: FoldRivals = field(default_factory=FoldRivals)
     _seen: set[int] = field(default_factory=set)
     _variants: Counter[int] = field(default_factory=Counter)
 
@@ -95,6 +97,7 @@ class Ledger:
         for setting in record.tried:
             fit = hash((winner.learner.family, sample and sample.rows.as_set, setting))
             usage.add(ModelIdentity(fit), record.site)
+        usage.rivals.add(record)
         if sample is not None and len(record.tried) > 1:
             key = winner.learner.family, _chosen(winner.learner, record.tuned), sample.rows.as_set
             tuning = Tuning(sample.rows.origin, len(record.tried), record.site.cell, by_hand=False)
@@ -153,6 +156,7 @@ class Ledger:
         turns, learner, sample = record.turns, record.learner, record.folds.sample
         usage = self._usage(turns[0].sample if turns else sample, record.site, folded=True)
         usage.add(record.identity, record.site)
+        usage.rivals.add(record)
         _put(self._tested, record.identity.fit, None, _MOST_NAMES)
         sign = 1 if record.metric.higher_is_better else -1
         rows = None if sample is None else sample.rows.origin

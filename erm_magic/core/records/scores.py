@@ -191,6 +191,10 @@ class Folds:
         Whether the splitter is known to ignore the labels.
     stopped_on
         The rows that decided, in every fold, when training stopped.
+    overlapping, dependent
+        Whether a row may be tested twice, and whether the splitter keeps groups or an order.
+    outputs
+        What each fold's scorer was given as predictions, for one setting after another.
     """
 
     n: int
@@ -202,6 +206,9 @@ class Folds:
     y: Array | None = None
     blind: bool = False
     stopped_on: tuple[Sample, ...] = ()
+    overlapping: bool = False
+    dependent: bool = False
+    outputs: Sequence[Sequence[Array]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,6 +224,8 @@ class CrossValidation:
         The folds of a loop that the user wrote.
     predictions
         The out-of-fold predictions, where the user scored them all at once.
+    outputs
+        This learner's part of the folds' ``outputs``.
     run
         The rounds of a booster, of which this is one.
     """
@@ -229,6 +238,7 @@ class CrossValidation:
     pooled: float | None = None
     turns: Sequence[Holdout] = ()
     predictions: Scored | None = None
+    outputs: Sequence[Sequence[Array]] = ()
     run: Run | None = None
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
@@ -259,6 +269,8 @@ class Search:
         A hash of every setting that was scored, and the names of the parameters that varied.
     fixed
         Whether the settings were all chosen before any was scored.
+    outputs
+        Each rival's part of the folds' ``outputs``.
     """
 
     winner: CrossValidation
@@ -269,6 +281,7 @@ class Search:
     tried: Sequence[int]
     tuned: frozenset[str]
     fixed: bool
+    outputs: Sequence[Sequence[Sequence[Array]]]
 
     @property
     def site(self) -> CallSite:
@@ -289,12 +302,15 @@ class Usage:
 
     ``adaptive`` says that the ``candidates`` were tried one after another, and ``tunings`` are
     those that favoured the model's settings. ``alike`` of the candidates were the looks of one run.
+    ``luck`` is what picking adds to the best of the ``compared`` ones, whose scores are known.
     """
 
     candidates: int = 1
     adaptive: bool = False
     tunings: tuple[Tuning, ...] = ()
     alike: int = 0
+    luck: float = 0.0
+    compared: int = 1
 
 
 class Witness(Protocol):

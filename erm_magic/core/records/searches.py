@@ -18,6 +18,8 @@ from erm_magic.core.records.scores import CrossValidation, Folds, Search
 
 _FIXED_GRIDS = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
 _LABEL_BLIND = (model_selection.KFold, model_selection.RepeatedKFold, model_selection.ShuffleSplit)
+# Splitters with these words in their names are chosen for rows that are not independent.
+_DEPENDENT = ("Group", "Time")
 # The positions of more test rows than this, over all folds, are not kept.
 _MOST_KEPT_ROWS = 2_000_000
 
@@ -30,7 +32,8 @@ class FoldLog:
         self.tests: list[Positions] = []
         self.first: tuple[Positions, Positions] | None = None
         self._room = _MOST_KEPT_ROWS
-        self._blind = False
+        self._blind = self._dependent = False
+        self.outputs: list[list[Array]] = []
         self.groups: Hashes | None = None
         self.stopped_on: tuple[Sample, ...] = ()
 
@@ -42,6 +45,7 @@ class FoldLog:
         self.tests += [test] * (self._room >= 0)
         self.first = self.first or (train, test)
         self._blind = type(splitter) in _LABEL_BLIND
+        self._dependent = any(word in type(splitter).__name__ for word in _DEPENDENT)
 
     def count_covering(self, n: int) -> int:
         """Return how many of the last folds test ``n`` rows between them."""
@@ -59,7 +63,14 @@ class FoldLog:
         tests = self.tests[-count:] if count <= len(self.tests) == len(self.sizes) else []
         test_sizes = tuple(np.resize(sizes[:, 1], count).tolist()) if known else ()
         folds = Folds(n, test_sizes, float(ratio), sample, tests, self.first, y, self._blind)
-        return replace(folds, stopped_on=self.stopped_on)
+        kept = self.tests[-count:]
+        return replace(
+            folds,
+            stopped_on=self.stopped_on,
+            overlapping=bool(kept and np.bincount(np.abs(np.concatenate(kept))).max(initial=0) > 1),
+            dependent=self._dependent,
+            outputs=self.outputs if len(self.sizes) == count else (),
+        )
 
 
 def positions_of(rows: Any) -> Positions:
@@ -107,12 +118,15 @@ def read_search(search: Any, key: str, folds: Folds) -> Search:
     rivals = sorted({*rivals, best})
     if getattr(search, "resource", None) == "n_samples":
         folds = _last_round(folds, int(search.n_resources_[-1]), count)
+    heard = folds.outputs if len(folds.outputs) == len(params) * count else ()
+    outputs = [heard[i * count : (i + 1) * count] for i in rivals]
     winner = CrossValidation(
         _winner(search, params[best]),
         folds,
         metric,
         scores[best],
         side("train")[best] if f"mean_train_{key}" in results else None,
+        outputs=outputs[rivals.index(best)],
     )
     return Search(
         winner,
@@ -123,6 +137,7 @@ def read_search(search: Any, key: str, folds: Folds) -> Search:
         _tried(search),
         frozenset(params[best]),
         type(search) in _FIXED_GRIDS,
+        outputs,
     )
 
 

@@ -91,6 +91,8 @@ class Evaluation:
         Both allow for ``candidates``, and are None when withheld.
     alone
         The interval for one model alone, when there are several candidates.
+    proved
+        The wider interval of a theorem, where an approximate one is shown in its place.
     label
         The user's own name for the model, such as its key in a dict.
     standing
@@ -153,13 +155,17 @@ class Evaluation:
     counted: str | None = None
     slice: str | None = None
     verdict: Verdict | None = None
+    proved: Interval | None = None
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.
 
         Reports from before evaluations had ``evidence`` are opened as they were saved.
         """
-        ranges = [self.limits, *((i.low, i.high) for i in (self.interval, self.alone) if i)]
+        ranges = [
+            self.limits,
+            *((i.low, i.high) for i in (self.interval, self.alone, self.proved) if i),
+        ]
         slack = _ROUNDING * max(1, abs(self.value))
         for low, high in ranges if self.evidence else ():
             below = low is not None and self.value < low - slack

@@ -24,7 +24,7 @@ class Point:
     """One model's scores at one combination of settings, run by run and in summary.
 
     ``gap`` is how much better the training score is; for a metric of unknown direction, it is
-    test minus train.
+    test minus train. ``standing`` is a paired test's verdict against the best, where one applies.
     """
 
     settings: tuple[Setting, ...]
@@ -36,6 +36,7 @@ class Point:
     test_scores: tuple[float, ...]
     train_scores: tuple[float | None, ...]
     best: bool = False
+    standing: Literal["best", "tied", "worse"] | None = None
 
 
 @dataclass(frozen=True)

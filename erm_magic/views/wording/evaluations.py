@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.core.results.report import Report
@@ -177,10 +178,11 @@ def _verdict(ranked: Group, winner: str) -> str | None:
     others = [e.standing for e in ranked[1:] if e.standing]
     tied = others.count("tied")
     rest = "the other" if len(others) == 1 else f"the other {len(others):,}"
+    unit = "fold" if ranked[0].folds else "row"
     if not tied:
-        return f"Compared row by row, {winner} is better than {rest}."
+        return f"Compared {unit} by {unit}, {winner} is better than {rest}."
     which = rest if tied == len(others) else f"{tied:,} of {rest}"
-    return f"{winner} leads, but these rows cannot tell it from {which}."
+    return f"{winner} leads, but these {unit}s cannot tell it from {which}."
 
 
 def _miscellany(evaluations: Group) -> list[Block]:
@@ -226,6 +228,13 @@ def _details(leaders: Group) -> Iterator[Block]:
     everything = set(map(say.metric_of, leaders))
     for note, names in list(metrics.items())[:_MOST_NOTES]:
         yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
+    for e in leaders[:_MOST_NOTES]:
+        if proved := e.proved:
+            label, ends = say.guarantee_of(replace(e, interval=proved)), (proved.low, proved.high)
+            yield Line(
+                f"A wider interval on {say.metric_of(e)} is {label}: "
+                f"{span(*ends, say.places_of(e))}. --method {proved.method} shows it."
+            )
     if assumptions := dict.fromkeys(a for e in leaders for a in e.assumptions):
         yield Line(f"Assumes: {'; '.join(assumptions)}.")
     if checked := dict.fromkeys(name for e in leaders for name in e.checked):

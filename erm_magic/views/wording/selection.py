@@ -70,5 +70,5 @@ def _search(selection: Selection, winner: Evaluation, places: int) -> Wording:
         metric = metric_name(winner.metric)
         claim = f"The winner's fold models have a mean true {metric} of {_claim(bound, places)}."
         proof = "The proof needs a fixed grid, unweighted rows and folds that ignore the labels."
-        details.insert(0, Line(f"{claim} {proof}"))
+        details.insert(0, Line(f"{claim} {proof} --method kl gives its interval."))
     return Wording(blocks, details)

@@ -45,7 +45,7 @@ def _table(sweep: Sweep) -> Table:
         "train": [_text(point.train, point) for point in points],
         "test": [_text(point.test, point) for point in points],
         "gap": [_text(point.gap, point) for point in points],
-        "": ["best" * point.best for point in points],
+        "": [point.standing or "best" * point.best for point in points],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = (
@@ -96,6 +96,17 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         yield f"Left out: {count(sweep.missing, 'score')} that came out as NaN."
     if sweep.warnings:
         yield f"The cell warned: {'; '.join(sweep.warnings)}"
+    if others := [point.standing for point in sweep.points if point.standing and not point.best]:
+        tied, rest = (
+            others.count("tied"),
+            f"the other {len(others):,}" if others[1:] else "the other",
+        )
+        which = rest if tied == len(others) else f"{tied:,} of {rest}"
+        yield (
+            f"These runs cannot tell the best from {which}."
+            if tied
+            else f"Compared on the same rows, the best is better than {rest}."
+        )
     if any(point.best for point in sweep.points):
         yield "The best was picked on these scores, which flatters it. Score it on fresh rows."
     if (shown := len(_shown(sweep.points))) < len(sweep.points):
@@ -114,6 +125,11 @@ def _details(sweep: Sweep, varied: bool) -> Iterator[str]:
         yield (
             "The gap is how much worse the test score is than the train score, run by run; "
             "for a metric of unknown direction, it is test minus train."
+        )
+    if any(point.standing for point in sweep.points):
+        yield (
+            "Tied or worse is a paired test against the best, on runs with the same seed and test "
+            "rows. It allows for picking the best, and for rows that the seeds share."
         )
     if sweep.other_metrics:
         yield f"The cell also computed {', '.join(sweep.other_metrics)}. Choose with --metric."
