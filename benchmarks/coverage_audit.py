@@ -76,7 +76,7 @@ def claims(cases, numbers, text=""):
 
 def tight(cases, numbers=(150, 365, 3000), text=""):
     def cell(case, n):
-        covered, width, withheld = case.measure(n, 200 if callable(case.metric) else 1000)
+        covered, width, withheld = case.measure(n, 100 if callable(case.metric) else 500)
         given = f"{percent(covered)}, {width:.2f}×".removesuffix(", nan×") * (withheld < 1)
         return given + f" ({withheld:.0%} withheld)" * (withheld >= 0.005)
 
@@ -89,7 +89,7 @@ def tight(cases, numbers=(150, 365, 3000), text=""):
 
 def validated(tasks, numbers=(150, 1000), text=""):
     def row(task, n):
-        (covered, width, *_), seen = (folds.measure(task, n, 400, seen=s) for s in (False, True))
+        (covered, width, *_), seen = (folds.measure(task, n, 300, seen=s) for s in (False, True))
         cells = f"{percent(covered)}, {width:.2f}×", f"{percent(seen[0])}, {seen[1]:.2f}×"
         return [task.metric, task.name, f"{n:,}", *cells, *map(percent, seen[2:])]
 
@@ -158,9 +158,9 @@ FINDINGS = [
 TABLES = {
     "enumerated": enumerated,
     "proved": partial(simulated, worlds.PROVED, PROVED_SAMPLES),
-    "approximate": partial(simulated, reporting.APPROXIMATE, 2000),
+    "approximate": partial(simulated, reporting.APPROXIMATE, 1000, SIZES[:3]),
     "rarer": partial(simulated, rarer.REPORTING, 1000),
-    "functions": partial(simulated, reporting.FUNCTIONS, 500, SIZES[:3]),
+    "functions": partial(simulated, reporting.FUNCTIONS, 200, SIZES[:3]),
     "uncovered": partial(simulated, worlds.UNCOVERED, 2000),
     "tight": partial(tight, held_out.REPORTING),
     "folds": partial(validated, folds.LEARNERS),

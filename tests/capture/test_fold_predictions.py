@@ -127,6 +127,13 @@ def test_validations_are_ranked_only_on_the_same_folds(watch):
     assert {e["standing"] for e in other.reports[0]["evaluations"]} == {None}
 
 
+def test_a_selection_of_columns_pays_for_every_candidate(watch):
+    loop = "for i in range(12): cross_val_score(GaussianNB(), np.c_[X, np.full(400, i)], y)"
+    winner = best(watch(loop))  # They score alike, so their own luck is none.
+    assert winner["candidates"] == 12
+    assert winner["interval"]["low"] < winner["alone"]["low"] - 0.01
+
+
 def test_many_trials_of_three_folds_get_a_useful_interval_and_standings(watch):
     pytest.importorskip("optuna")
     ran = watch("""import optuna

@@ -93,7 +93,7 @@ def averaged_kl(mean: float, n: float, log_delta: float) -> float:
     """Bound the average of several true means, each observed on ``n`` rows or more.
 
     The samples may overlap in any way, which costs one nat (the averaging lemma in
-    docs/methods.md).
+    docs/proofs.md).
     """
     return kl(mean, n, log_delta - 1)
 

@@ -13,6 +13,9 @@ from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Sear
 
 # The fold scores that are kept for one set of rows. Later candidates count as independent ones.
 _MOST_SCORES = 20_000
+# More sets of columns than this are a selection of features, whose every step may build on the
+# luck of the last. The luck of a fixed list covered only 58% to 85% of such searches on noise.
+_MOST_TABLES = 10
 
 
 class FoldRivals:
@@ -21,11 +24,15 @@ class FoldRivals:
     def __init__(self) -> None:
         self._gains: dict[Hashable, dict[Hashable, Array]] = defaultdict(dict)
         self._luck: dict[Hashable, float] = {}
+        self._tables: set[int] = set()
         self._room = _MOST_SCORES
 
     def add(self, record: CrossValidation | Search) -> None:
         """Keep the scores of a learner, or of each setting of a search."""
         main = record.winner if isinstance(record, Search) else record
+        sample = main.turns[0].sample if main.turns else main.folds.sample
+        if sample and len(self._tables) <= _MOST_TABLES:
+            self._tables.add(sample.rows.as_set)
         names: list[Hashable] = [main.identity]
         scores = centred(main)[None]
         if isinstance(record, Search):
@@ -46,7 +53,8 @@ class FoldRivals:
             return usage
         if key not in self._luck:
             self._luck[key] = winners_luck(np.array(list(gains.values())), share_of(main))
-        return replace(usage, luck=self._luck[key], compared=len(gains))
+        compared = len(gains) if len(self._tables) <= _MOST_TABLES else 1
+        return replace(usage, luck=self._luck[key], compared=compared)
 
 
 def _key(record: CrossValidation) -> Hashable:
