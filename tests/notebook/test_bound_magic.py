@@ -59,7 +59,7 @@ MISTAKES = {
     "y_test (losses * np.nan)": "NaN",
     "model X_test y_test --delta 95": "use --delta 0.05",
     "model X_test y_test --models 0": "--models",
-    "model X_test y_test --metric f2": "f2",
+    "model X_test y_test --metric f11": "f11",
     "model X_test y_test --train X_train": "Write --train X_train y_train",
     "model X_test y_test --train": "Write --train X_train [y_train]",
     "losses": "only True and False",
