@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -30,6 +32,8 @@ def _private_jupyter(tmp_path_factory):
 def shell(monkeypatch):
     """A new IPython shell in this process, with the extension loaded."""
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    # A shell collects garbage as it resets, which takes long among all that has been imported.
+    gc.freeze()
     config = Config({"HistoryManager": {"enabled": False}})
     shell = InteractiveShell.instance(config=config, colors="nocolor")
     shell.display_formatter.active_types = shell.display_formatter.format_types
@@ -38,6 +42,8 @@ def shell(monkeypatch):
     shell.extension_manager.unload_extension("erm_magic")
     shell.reset()
     InteractiveShell.clear_instance()
+    atexit.unregister(shell.atexit_operations)
+    gc.unfreeze()
 
 
 @dataclass

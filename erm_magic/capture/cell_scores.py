@@ -9,16 +9,33 @@ from typing import Any
 
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.facts import Measured
-from erm_magic.capture.handwritten import Observed
+from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
+from erm_magic.capture.source import Uses
 from erm_magic.capture.turns import Turns
 from erm_magic.core.metrics import Metric
-from erm_magic.core.records.scores import CallSite, Holdout, Record, Tally, Trial
+from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally, Trial
 
 Frames = tuple[tuple[str, int, int], ...]
 
 # Past these, a cell's score is kept whole only if it is the best so far.
 _MOST_WHOLE, _MOST_WHOLE_ROWS = 400, 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """A record that a call gave, and what stands for the call in the source.
+
+    The numbers of a ``report`` are all accounted for. A ``wrapped`` call's record holds only if
+    the user got that number. A line that was read ``in_part`` has turns that were only counted.
+    """
+
+    record: Holdout | CrossValidation
+    clues: Uses
+    pair: LabelsAndPredictions | None = None
+    report: bool = False
+    wrapped: bool = False
+    in_part: bool = False
 
 
 @dataclass
@@ -50,15 +67,16 @@ class CellScores:
 
     @property
     def observed(self) -> list[Observed]:
-        """The records of calls, but for lines that were not kept whole throughout."""
-        whole = (seen for seen in self._observed if seen.record.site.frames not in self._thinned)
-        # The scores of batches and folds that were passed over are that line's too.
+        """The records of the calls that were read whole."""
+        in_part = self._thinned | self._turns.lines
+        # The scores of batches that were passed over are that line's too.
         return [
-            replace(seen, report=True)
-            if self.goes_through_batches(seen.record.site.frames)
-            or seen.record.site.frames in self._turns.lines
-            else seen
-            for seen in whole
+            replace(
+                seen,
+                report=seen.report or self.goes_through_batches(seen.record.site.frames),
+                in_part=seen.record.site.frames in in_part,
+            )
+            for seen in self._observed
         ]
 
     def has_room_for(self, site: CallSite, metric: Metric, value: float, n: int) -> bool:

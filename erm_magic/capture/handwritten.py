@@ -1,49 +1,43 @@
 """Find the scores that a finished cell computed with no call to observe."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from erm_magic.capture.attribution import Derivation, unchanged
 from erm_magic.capture.cell import CellState
+from erm_magic.capture.cell_scores import Observed
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.hindsight import reviewed
-from erm_magic.capture.matching import Match, Suspect, match, quantity_of, rooted
+from erm_magic.capture.matching import Match, match, quantity_of
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
-from erm_magic.capture.operands import Moment, Operand, Operands
-from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
-from erm_magic.capture.shown import Shown, in_value
-from erm_magic.capture.source import FILLED, OUTER, Flow, Uses, is_forecast_of, names_test_labels
-from erm_magic.capture.surroundings import is_validation_name
-from erm_magic.core.records.rows import Rows
+from erm_magic.capture.operands import Moment, Operands
+from erm_magic.capture.restating import Turn, converted, restatements, rooted, values_of
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.shown import Shown, in_value, nearest
+from erm_magic.capture.source import FILLED, OUTER, Flow, Uses
+from erm_magic.capture.suspects import Suspects
+from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally
 
 
-@dataclass(frozen=True, eq=False)
-class Observed:
-    """A record that a call gave, and what stands for the call in the source.
+@dataclass(frozen=True)
+class _Line:
+    """What one line scored in one metric: the calls that were read whole, and all its turns."""
 
-    The numbers of a ``report`` are all accounted for. A ``wrapped`` call's record holds only if
-    the user got that number.
-    """
+    observed: list[Observed]
+    turns: list[Turn]
 
-    record: Holdout | CrossValidation
-    clues: Uses
-    pair: LabelsAndPredictions | None = None
-    report: bool = False
-    wrapped: bool = False
+    def leads_to(self, number: Shown) -> bool:
+        """Whether the source makes a number from this line's call."""
+        return any(not clues.isdisjoint(number.uses) for clues in self._clues)
 
-    @property
-    def value(self) -> float:
-        """The number that the call gave."""
-        record = self.record
-        return record.outcome.value if isinstance(record, Holdout) else record.value
+    @cached_property
+    def _clues(self) -> set[Uses]:
+        return {seen.clues for seen in self.observed}
 
 
 @dataclass(frozen=True)
@@ -111,8 +105,8 @@ class Reconciler:
     """Sets a cell's numbers against the calls that were observed and the arrays that were noted."""
 
     def __init__(self, models: Models, pairer: Pairer, groups: Groups, cell: int) -> None:
-        self._lineage, self._pairer, self._groups, self._cell = models.lineage, pairer, groups, cell
-        self._models = models
+        self._models, self._groups, self._cell = models, groups, cell
+        self._suspects = Suspects(models.lineage, pairer, cell)
 
     def reconcile(
         self,
@@ -124,25 +118,71 @@ class Reconciler:
     ) -> list[Record]:
         """Return the records with those that were computed by hand, less the steps on the way."""
         current = [seen for seen in observed if seen.record.site.cell == self._cell]
-        claims = _claims(current, numbers)
-        claimed = {n for seen in current if not seen.record.summary_of for n in claims[seen]}
         reports = Uses().union(*(seen.clues for seen in observed if seen.report))
+        given, found, claimed = list[_Reading](), list[_Reading](), set[Shown]()
+        for line in _lines(records, current):
+            first = line.observed[0]
+            claims = nearest(numbers, [value for turn in line.turns for value in values_of(turn)])
+            restated = list(
+                self._restated(line, [n for n in numbers if reports.isdisjoint(n.uses)])
+            )
+            taken = {number for reading in restated for number in reading.numbers}
+            found += restated
+            own = [n for n in claims if n not in taken and (n.displayed or line.leads_to(n))]
+            given.append(_Reading(_line(first), line.turns, own))
+            claimed |= set() if first.record.summary_of else {*claims, *taken}
         left = [n for n in numbers if n not in claimed and reports.isdisjoint(n.uses)]
         of_networks, claimed = networks(left)
-        left = [number for number in left if number not in claimed]
-        given = [_Reading(_line(seen), [seen.record], claims[seen]) for seen in current]
-        found = (
-            [*self._roots(observed, left), *self._by_hand(current, moments, left)] if left else []
-        )
+        if left := [number for number in left if number not in claimed]:
+            found += [*self._roots(observed, left), *self._by_hand(current, moments, left)]
         best, ranks = defaultdict[Hashable, int](int), defaultdict[Hashable, int](int)
         for reading in found:
             best[reading.quantity] = max(best[reading.quantity], reading.rank)
-        for reading in given:  # The turns of a loop stand or fall together.
+        for reading in given:
             ranks[reading.quantity] = max(ranks[reading.quantity], reading.rank)
-        dropped = {r.records[0] for r in given if ranks[r.quantity] < best[r.quantity]}
-        dropped |= {seen.record for seen in current if seen.wrapped and not claims[seen]}
+        dropped = {t for r in given if ranks[r.quantity] < best[r.quantity] for t in r.records}
+        dropped |= {
+            seen.record
+            for seen in current
+            if seen.wrapped and not nearest(numbers, values_of(seen.record))
+        }
         added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
         return [record for record in (*of_networks, *added, *records) if record not in dropped]
+
+    def _restated(self, line: _Line, numbers: Sequence[Shown]) -> Iterator[_Reading]:
+        """Yield a line's scores in each like metric that the user turned them into."""
+        first, pairs = line.observed[0], {seen.record: seen.pair for seen in line.observed}
+        if not first.pair or first.record.summary_of or getattr(first.record, "unswapped", None):
+            return
+        for found in restatements(line.turns, list(filter(line.leads_to, numbers))):
+            turns = [self._turn_in(found.metric, turn, pairs.get(turn)) for turn in line.turns]
+            if all(turns):
+                yield _Reading(_line(first), list(filter(None, turns)), found.numbers)
+
+    def _turn_in(
+        self, metric: Metric, turn: Turn, pair: LabelsAndPredictions | None
+    ) -> Turn | None:
+        """Return a turn in a like metric, unless scoring its rows gives another number."""
+        value = converted(values_of(turn)[0], turn.metric, metric)
+        if pair is None:
+            assert isinstance(turn, Holdout)
+            return replace(turn, outcome=Tally(metric, value), train=None)
+        if (scored := next(pair.confirm([metric], [value]), None)) is None:
+            return None
+        record = self._record(pair, scored)
+        if isinstance(record, Holdout) and isinstance(turn, Holdout):
+            record.unread.extend(
+                f._replace(value=converted(f.value, turn.metric, metric)) for f in turn.unread
+            )
+        return record
+
+    def _record(
+        self, pair: LabelsAndPredictions, outcome: Scored | Tally, unbroadcast: float | None = None
+    ) -> Turn:
+        record = pair.record(outcome, self._groups)
+        if record.evidence == "observed":
+            record = replace(record, evidence="recomputed")
+        return reviewed(record, pair, self._models, unbroadcast=unbroadcast)
 
     def _roots(self, observed: Sequence[Observed], numbers: Sequence[Shown]) -> Iterator[_Reading]:
         for seen in (seen for seen in observed if seen.pair is None):
@@ -154,7 +194,7 @@ class Reconciler:
     def _by_hand(
         self, observed: Sequence[Observed], moments: Sequence[Moment], numbers: Sequence[Shown]
     ) -> Iterator[_Reading]:
-        for matches in match(self._suspects(observed, moments), numbers):
+        for matches in match(self._suspects.among(observed, moments), numbers):
             records = [record for one in matches for record in self._records(one, len(matches))]
             yield _Reading(
                 matches[0].suspect.line, records, [m.number for m in matches if m.number]
@@ -165,10 +205,7 @@ class Reconciler:
         scored, number = found.scored, found.number
         tally = Tally(scored.metric, scored.value)
         shown = number or found.suspect.observed
-        record = found.suspect.pair.record(scored if shown else tally, self._groups)
-        if record.evidence == "observed":
-            record = replace(record, evidence="recomputed")
-        record = reviewed(record, found.suspect.pair, self._models, unbroadcast=found.unbroadcast)
+        record = self._record(found.suspect.pair, scored if shown else tally, found.unbroadcast)
         yield record
         # Of a loop that could not be followed, a list of numbers still tells the length.
         if turns == 1 and number and number.looped and isinstance(record, Holdout):
@@ -176,99 +213,18 @@ class Reconciler:
                 identity = replace(record.identity, outputs=hash((record.identity, turn)))
                 yield replace(record, outcome=tally, identity=identity)
 
-    def _suspects(self, observed: Sequence[Observed], moments: Sequence[Moment]) -> list[Suspect]:
-        found: dict[Hashable, Suspect] = {}
 
-        def add(pair: LabelsAndPredictions, line: Hashable) -> Suspect:
-            key = (
-                pair.labels.in_order,
-                pair.prediction and id(pair.prediction.rows),
-                pair.identity,
-                pair.guess.shape,
-                pair.guess[:64].tobytes(),
-            )
-            return found.setdefault(key, Suspect(pair, [], line))
-
-        for seen in observed:
-            if seen.pair is not None and getattr(seen.record, "unswapped", None) is None:
-                suspect, kind = (
-                    add(seen.pair, seen.record.site.frames),
-                    quantity_of(seen.record.metric),
-                )
-                suspect.observed = True
-                if seen.record.summary_of:  # Any metric can be worked out from a table.
-                    suspect.spellings.append((seen.clues, seen.clues))
-                else:
-                    suspect.given[kind] = seen.clues.union(suspect.given.get(kind, ()))
-        for moment in moments:
-            for truth, guess, pair in self._pairs(moment):
-                spelling = truth.clues, guess.clues
-                suspect = add(pair, (pair.site.frames, *spelling))
-                suspect.spellings.append(spelling)
-                suspect.crosses |= truth.is_column != guess.is_column
-        return list(found.values())
-
-    def _pairs(self, moment: Moment) -> Iterator[tuple[Operand, Operand, LabelsAndPredictions]]:
-        labels: dict[Operand, Rows] = {
-            o: self._lineage.labels(o.data) for o in moment.operands if o.data is not None
-        }
-        traced = {o: self._trace(o, labels.get(o), moment) for o in moment.operands}
-        for truth, guess in permutations(moment.operands, 2):
-            rows, derivation = labels.get(truth), traced[guess]
-            if (
-                rows is None
-                or _is_led(truth, traced[truth])
-                or len(truth.array) != len(guess.array)
-            ):
-                continue
-            name, made = next(iter(truth.clues)), derivation and derivation.prediction
-            held_out = (
-                rows.part.held_out
-                if rows.part
-                else names_test_labels(name)
-                or (truth.is_slice and name[0] == "y")
-                or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
-            )
-            if not made and (not held_out or self._pairer.are_labels(labels[guess])):
-                continue
-            if (
-                made
-                and made.rows.part
-                and rows.part
-                and made.rows.part.held_out != rows.part.held_out
-            ):
-                continue
-            site = made.site if made and made.site.cell == self._cell else moment.site
-            if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
-                yield truth, guess, replace(pair, for_validation=is_validation_name(name))
-
-    def _trace(self, operand: Operand, labels: Rows | None, moment: Moment) -> Derivation | None:
-        if labels is None and operand.made:
-            return Derivation(operand.made, unchanged)
-        if labels is not None and self._pairer.are_labels(labels) and not operand.made:
-            return None
-        original = operand.made and operand.made.original and operand.made.original()
-        return self._pairer.trace(operand.array, original, operand.origin, None, moment.predictions)
-
-
-def _is_led(operand: Operand, derivation: Derivation | None) -> bool:
-    """Whether an array is a prediction, and no labels that one happens to equal."""
-    led = derivation and not derivation.prediction.clues.isdisjoint(operand.origin.uses())
-    return bool(operand.made or led)
-
-
-def _claims(observed: Sequence[Observed], numbers: Sequence[Shown]) -> dict[Observed, list[Shown]]:
-    """Return the numbers that each call gave, as they are or negated."""
-    values = np.abs([number.value for number in numbers])
-    reach = np.array([number.tolerance for number in numbers]) + PRECISION * values
-    near = {
-        s: np.minimum(*(np.abs(values - abs(s.value) * unit) for unit in (1, 100)))
-        for s in observed
-    }
-    return {
-        seen: [numbers[i] for i in np.flatnonzero(near[seen] <= reach).tolist()]
-        for seen in observed
-    }
+def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[_Line]:
+    """Return the turns of each line in each metric, with those that were only counted."""
+    lines = defaultdict[Hashable, _Line](lambda: _Line([], []))
+    for seen in observed:
+        lines[_line(seen), seen.record.metric].observed.append(seen)
+    whole = {seen.record: seen for seen in observed}
+    for record in (record for record in records if isinstance(record, Turn)):
+        key = _line(whole[record]) if record in whole else record.site.frames, record.metric
+        if key in lines and (record in whole or isinstance(getattr(record, "outcome", 0), Tally)):
+            lines[key].turns.append(record)
+    return lines.values()
 
 
 def _line(seen: Observed) -> Hashable:

@@ -124,10 +124,11 @@ def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) ->
 
 def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:
     first, last, sizes = turns[0], turns[-1], [len(turn.sample) for turn in turns]
-    folds = (fold for t in turns for fold in ((t.outcome.value, len(t.sample)), *t.unread))
-    scores, test_sizes = zip(*folds, strict=True)
-    trained = [len(turn.fit.sample) for turn in turns if turn.fit]
-    n = max((a + b for a, b in zip(sizes, trained, strict=False)), default=sum(test_sizes))
+    read = ((t.outcome.value, len(t.sample), len(t.fit.sample) if t.fit else 0) for t in turns)
+    folds = [fold for one, t in zip(read, turns, strict=True) for fold in (one, *t.unread)]
+    scores, test_sizes, train_sizes = zip(*folds, strict=True)
+    trained = [size for size in train_sizes if size]
+    n = max((a + b for _, a, b in folds if b), default=sum(test_sizes))
     if last.fit and last.fit.earlier:
         learned = [sample.rows.values for sample in (*last.fit.earlier, last.fit.sample)]
         n = max(n, len(np.unique(np.concatenate([*learned, last.sample.rows.values]))))
@@ -135,10 +136,7 @@ def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:
         n = first.site.splitting[1] or n
     test = float(np.mean(test_sizes))
     # Resampling can make the training rows more than there are.
-    stood_for = [1 + len(turn.unread) for turn in turns if turn.fit]
-    train = min(float(np.average(trained or [n], weights=stood_for or None)), n - test) or test * (
-        len(turns) - 1
-    )
+    train = min(float(np.mean(trained or [n])), n - test) or test * (len(turns) - 1)
     truths = [t.scored.y_true for t in turns if t.scored and t.sample.rows.weights is None]
     y = np.concatenate(truths) if len(truths) == len(scores) else None
     tests = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])

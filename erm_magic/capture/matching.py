@@ -1,7 +1,7 @@
 """Which of a cell's numbers is which metric: the one that reproduces it."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import numpy as np
 from erm_magic.capture.broadcasting import crossed
 from erm_magic.capture.expressions import COMPARES, OTHER_STATISTIC
 from erm_magic.capture.scoring import LabelsAndPredictions
-from erm_magic.capture.shown import Shown
+from erm_magic.capture.shown import Shown, nearest
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
 from erm_magic.core.metrics.arrays import Array, fractions
@@ -19,16 +19,19 @@ from erm_magic.core.records.scores import CrossValidation, Record
 # A number that the source does not tie to both arrays may match by chance this seldom.
 _MOST_CHANCE = 0.01
 # One that it does must still show two digits or so: "0.9" may be any metric's rounding.
-_COARSEST = 0.2
+COARSEST = 0.2
+# A series of numbers confirms a loop if it has one for nearly all turns. Scores that hardly ever
+# match by chance need only this share, as when every tenth turn prints five numbers.
+_NEARLY_ALL, _FEWEST_HITS = 0.95, 0.2
 # What one cell may spend on recomputing, in rows scored, with a charge for each attempt: 0.1 s.
 _MOST_ROWS, _ROWS_PER_ATTEMPT = 3_000_000, 1500
 _AVERAGED = [
     resolve_metric(m.name, average="macro") for m in METRICS.values() if m.ratio and m.averages
 ]
-_TRIED = [
+TRIED = [
     metric for metric in (*METRICS.values(), *_AVERAGED) if not (metric.takes_costs or metric.words)
 ]
-_CROSSED = [m for m in _TRIED if m.zero_one or (m.needs == "numbers" and m.family == "mean")]
+_CROSSED = [m for m in TRIED if m.zero_one or (m.needs == "numbers" and m.family == "mean")]
 
 
 @dataclass(eq=False)
@@ -38,7 +41,6 @@ class Suspect:
     A number is tied to them if it uses a clue from both sides of one of the ``spellings``.
     ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
     ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
-    ``given`` holds the clues of each call that scored them, by its quantity.
     """
 
     pair: LabelsAndPredictions
@@ -46,13 +48,10 @@ class Suspect:
     line: Hashable
     observed: bool = False
     crosses: bool = False
-    given: dict[str, Uses] = field(default_factory=dict)
     _scores: dict[Metric, Scored | None] = field(default_factory=dict)
 
-    def is_tied_to(self, uses: Uses, metric: Metric | None = None) -> bool:
-        """Whether the source makes something from both arrays, or from a score of their kind."""
-        if metric and not uses.isdisjoint(self.given.get(quantity_of(metric), ())):
-            return True
+    def is_tied_to(self, uses: Uses) -> bool:
+        """Whether the source makes something from both arrays."""
         return any(not (uses.isdisjoint(a) or uses.isdisjoint(b)) for a, b in self.spellings)
 
     @property
@@ -94,12 +93,12 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
     for suspect in sorted(suspects, key=lambda suspect: not suspect.is_fresh):
         lines[suspect.line].append(suspect)
     left, room = list(numbers), _MOST_ROWS
-    tries = len(left) * len(suspects) * len(_TRIED)
-    for metric in _TRIED:
+    tries = len(left) * len(suspects) * len(TRIED)
+    for metric in TRIED:
         explained: set[Shown] = set()
         for turns in lines.values():
             ties = {
-                uses: any(s.is_tied_to(uses, metric) for s in (turns[0], turns[-1]))
+                uses: any(s.is_tied_to(uses) for s in (turns[0], turns[-1]))
                 for uses in {n.uses for n in left}
             }
             # Only continuous predictions give a value that no other count of rows could.
@@ -111,14 +110,11 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
             offered = [n for n in offered if turns[0].is_fresh or n not in explained]
             if not offered or room < 0:
                 continue
-            room -= sum(len(s.pair.truth) + _ROWS_PER_ATTEMPT for s in turns)
-            found = _on_line(turns, metric, offered)
-            explained.update(
-                n
-                for one in found
-                for n in offered
-                if n.unit_for(one.scored.value) or n is one.number
-            )
+            # A metric that applies to neither end of a loop is not tried on the rest.
+            tried = turns if turns[0].score(metric) or turns[-1].score(metric) else turns[:1]
+            room -= sum(len(s.pair.truth) + _ROWS_PER_ATTEMPT for s in tried)
+            found, own = _on_line(tried, metric, offered)
+            explained |= own
             yield from filter(None, [found])
         left = [number for number in left if number not in explained]
     yield from ([one] for one in _broadcast([s for s in suspects if s.crosses], left))
@@ -129,7 +125,7 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
     room = _MOST_ROWS
     for suspect in suspects:
         tied = [n for n in numbers if suspect.is_tied_to(n.uses)]
-        tied = [n for n in tied if n.resolution * n.among <= _COARSEST]
+        tied = [n for n in tied if n.resolution * n.among <= COARSEST]
         for metric in (m for m in _CROSSED if tied and room > 0):
             room -= len(suspect.pair.truth) + _ROWS_PER_ATTEMPT
             if (scored := suspect.score(metric)) and (value := crossed(scored)):
@@ -140,31 +136,81 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
                     yield Match(suspect, replace(scored, value=value), number, scored.value)
 
 
-def _on_line(turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown]) -> list[Match]:
-    """Return a match for every turn of a loop, if a number confirms one of them or their mean."""
+def _on_line(
+    turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown]
+) -> tuple[list[Match], set[Shown]]:
+    """Return a match for every turn of a loop, if numbers confirm them, and all such numbers."""
     scores = {turn: scored for turn in turns if (scored := turn.score(metric))}
-    values, reach = np.array([[n.value, n.tolerance + 1e-4 * abs(n.value)] for n in numbers]).T
-
-    def confirming(value: float, suspect: Suspect) -> Shown | None:
-        near = (np.abs(values - value) <= reach) | (np.abs(values - 100 * value) <= reach)
-        fitting = [numbers[i] for i in np.flatnonzero(near).tolist()]
-        sure = (n for n in fitting if _is_evidence(n, value, metric, suspect))
-        return max(sure, key=lambda number: (number.displayed, number.looped), default=None)
-
-    confirmed = {turn: confirming(scored.value, turn) for turn, scored in scores.items()}
     learners: dict[Hashable, list[Suspect]] = defaultdict(list)
     for turn in scores:
         learners[turn.pair.prediction and turn.pair.prediction.learner.key].append(turn)
-    for folds in (folds for folds in learners.values() if len(folds) > 1):
-        mean = confirming(float(np.mean([scores[turn].value for turn in folds])), folds[0])
+    means = {
+        turn: float(np.mean([scores[fold].value for fold in folds]))
+        for folds in learners.values()
+        for turn in folds[: len(folds) > 1]
+    }
+    values = [scored.value for scored in scores.values()]
+    if len(scores) > 1:
+        fine = metric.needs != "labels" and turns[0].is_continuous
+        numbers = _in_step(numbers, values, list(means.values()), fine=fine)
+    near = list(nearest(numbers, [*values, *means.values()]))
+    given, reach = np.array([(n.value, n.reach) for n in near]).reshape(-1, 2).T
+
+    def confirming(value: float, suspect: Suspect) -> Shown | None:
+        close = np.minimum(np.abs(given - value), np.abs(given - 100 * value)) <= reach
+        fitting = (near[i] for i in np.flatnonzero(close).tolist())
+        sure = (n for n in fitting if is_evidence(n, value, metric, map(suspect.score, TRIED)))
+        return max(sure, key=lambda number: (number.displayed, number.looped), default=None)
+
+    confirmed = {turn: confirming(scored.value, turn) for turn, scored in scores.items()}
+    for folds in (folds for folds in learners.values() if folds[0] in means):
+        mean = confirming(means[folds[0]], folds[0])
         confirmed |= {turn: confirmed[turn] or mean for turn in folds}
-    matches = [Match(turn, scored, confirmed[turn]) for turn, scored in scores.items()]
-    return matches if any(confirmed.values()) else []
+    if not any(confirmed.values()):
+        return [], set()
+    return [Match(turn, scored, confirmed[turn]) for turn, scored in scores.items()], set(near)
 
 
-def _is_evidence(number: Shown, value: float, metric: Metric, suspect: Suspect) -> bool:
+def _in_step(
+    numbers: Sequence[Shown], values: Sequence[float], means: Sequence[float], *, fine: bool
+) -> list[Shown]:
+    """Leave out each series of numbers that a loop's scores meet only here and there.
+
+    Scores that count rows take few values, so some turns equal another statistic by chance. Those
+    that are ``fine`` seldom do. A number that repeats one of such a series goes with it.
+    """
+    series, turns = defaultdict[Hashable, list[Shown]](list), Counter(map(abs, values))
+    for number in numbers:
+        series[number.uses, number.displayed, number.looped].append(number)
+    kept, others = list[Shown](), set[float]()
+    for made in series.values():
+        met = nearest(made, values)
+        whole = _shared(made, turns) >= _NEARLY_ALL * len(values)
+        enough = len(met) >= _FEWEST_HITS * min(len(made), len(values))
+        if whole or (fine and enough) or len(met) == len(made) < len(values):
+            kept += made
+        else:
+            kept += nearest([number for number in made if number not in met], means)
+            others.update(number.value for number in made if len(made) >= len(values))
+    repeats = {made[0] for made in series.values() if len(made) == 1 and made[0].value in others}
+    return [number for number in kept if number not in repeats]
+
+
+def _shared(numbers: Sequence[Shown], turns: Counter[float]) -> int:
+    """Return how many turns can each have a number of their own."""
+    given, reach = np.array([(abs(number.value), number.reach) for number in numbers]).T
+    return max(
+        sum(min(k, int((np.abs(given - unit * v) <= reach).sum())) for v, k in turns.items())
+        for unit in (1, 100)
+    )
+
+
+def is_evidence(
+    number: Shown, value: float, metric: Metric, rivals: Iterable[Scored | None]
+) -> bool:
+    """Whether a number shows that the user computed this value, and none of the ``rivals``."""
     unit = number.unit_for(value)
-    if not unit or (unit == 100 and metric.degree) or number.resolution * number.among > _COARSEST:
+    if not unit or (unit == 100 and metric.degree) or number.resolution * number.among > COARSEST:
         return False
     if metric.zero_one and COMPARES in number.uses:
         return True
@@ -176,39 +222,9 @@ def _is_evidence(number: Shown, value: float, metric: Metric, suspect: Suspect) 
     if OTHER_STATISTIC in number.uses:
         return False
     # When rounding leaves several metrics in the running, nothing says which was meant.
-    rivals = map(suspect.score, _TRIED)
     return not any(
         r and abs(r.value - value) > 1e-12 and number.unit_for(r.value) == unit for r in rivals
     )
-
-
-def rooted(
-    record: CrossValidation, numbers: Sequence[Shown]
-) -> tuple[CrossValidation, Shown] | None:
-    """Return a cross-validation of squared errors as the roots that the user took of it."""
-    if (root := _root_of(record.metric)) is None or record.pooled is not None:
-        return None
-    record = replace(
-        record,
-        metric=root,
-        scores=np.sqrt(record.scores),
-        train_scores=None if record.train_scores is None else np.sqrt(record.train_scores),
-        identity=replace(record.identity, method=f"root of {record.identity.method}"),
-        evidence="recomputed",
-    )
-    of_mean = replace(record, pooled=float(np.sqrt(np.mean(record.scores**2))))
-    readings = (record.value, record), (of_mean.value, of_mean), (record.scores[0], record)
-    for number in sorted(numbers, key=lambda number: not number.displayed):
-        for value, reading in readings if number.resolution * number.among <= _COARSEST else ():
-            if number.unit_for(value) == 1:
-                return reading, number
-    return None
-
-
-def _root_of(metric: Metric) -> Metric | None:
-    """Return the metric that is the root of this one."""
-    roots = (m for m in METRICS.values() if not m.transform.linear and m.as_loss == metric.name)
-    return None if metric.options else next(roots, None)
 
 
 def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:
@@ -216,7 +232,7 @@ def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:
     turns = record.turns if isinstance(record, CrossValidation) else ()
     if not isinstance(record, CrossValidation) or not turns or turns[0].sample.rows.part is None:
         return record
-    scores, sure = record.scores, [n for n in numbers if n.resolution <= _COARSEST]
+    scores, sure = record.scores, [n for n in numbers if n.resolution <= COARSEST]
     if any(number.unit_for(record.value) for number in sure) or not np.ptp(scores):
         return record
     best = int(np.argmax(scores if record.metric.higher_is_better else -scores))

@@ -16,11 +16,11 @@ from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
-from erm_magic.capture.cell_scores import CellScores, with_own_training_scores
+from erm_magic.capture.cell_scores import CellScores, Observed, with_own_training_scores
 from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
-from erm_magic.capture.handwritten import Observed, Reconciler, numbers_left, without_echoes
+from erm_magic.capture.handwritten import Reconciler, numbers_left, without_echoes
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.logs import Logs

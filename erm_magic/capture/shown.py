@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -71,6 +71,19 @@ class Shown:
             if self.value
             else 2 * self.tolerance
         )
+
+
+def nearest(numbers: Sequence[Shown], values: Sequence[float]) -> dict[Shown, float]:
+    """Return the numbers that are one of the values, negated or as a percentage too, with it."""
+    if not (numbers and values):
+        return {}
+    ordered, found = np.sort(np.abs(values)), {}
+    sizes, reach = np.array([(abs(number.value), number.reach) for number in numbers]).T
+    for unit in (100, 1):
+        at = np.searchsorted(unit * ordered, sizes - reach).clip(max=len(ordered) - 1)
+        for i in np.flatnonzero(np.abs(unit * ordered[at] - sizes) <= reach).tolist():
+            found[numbers[i]] = float(ordered[at[i]])
+    return found
 
 
 def in_text(text: str, uses: Uses, exact: Collection[float]) -> Iterator[Shown]:

@@ -12,7 +12,7 @@ from erm_magic.capture.backlog import Backlog
 from erm_magic.capture.facts import Measured
 from erm_magic.capture.loops import FEWEST_ROWS, share_rows
 from erm_magic.core.records.learners import settings_of
-from erm_magic.core.records.scores import CallSite, Holdout
+from erm_magic.core.records.scores import CallSite, Holdout, UnreadFold
 
 # This many turns, each with a fit and rows of its own, show that a loop goes over folds.
 _FEWEST_READ = 2
@@ -58,7 +58,8 @@ class Turns:
             higher = folds.latest.metric.higher_is_better
             score = float(value) if higher else abs(float(value))
             if site.splitting or (score if higher else -score) <= folds.best:
-                folds.latest.unread.append((score, n))
+                fit = next(waiting.call for waiting in backlog if waiting.watched.learns)
+                folds.latest.unread.append(UnreadFold(score, n, rows_in(fit.positional(0))))
                 self.lines.add(site.frames)
                 return True
         self._reading = folds

@@ -29,6 +29,8 @@ LOOPS = {
     "a model for each of many tables": "for seed in range(70):\n"
     "    A, a = make_regression(60, 2, noise=9, random_state=seed)\n"
     "    Ridge().fit(A[:40], a[:40]).score(A[40:], a[40:])",
+    "a root in each fold": "s = []\nfor i, j in KFold(60).split(R):\n"
+    "    s.append(mean_squared_error(r[j], Ridge().fit(R[i], r[i]).predict(R[j])) ** 0.5)",
     "predictions scored at the end": "p = []\nfor i, j in LeaveOneOut().split(X[:130]):\n"
     "    p += list(GaussianNB().fit(X[i], y[i]).predict(X[j]))\naccuracy_score(y[:130], p)",
 }
@@ -62,3 +64,36 @@ def test_most_fits_of_a_long_loop_are_not_read_but_the_last_one_is(watch, monkey
     watch("for c in range(1, 400): m = Ridge(c).fit(Ra, ra); m.score(Rb, rb)")
     assert len(read) < 100
     assert watch("mean_absolute_error(rb, m.predict(Rb))").reports[0]["evaluations"][0]["fit_known"]
+
+
+HEADS = {
+    "folds": "for i, j in KFold(64).split(D):\n    a, b, c, d, k = D[i], D[j], t[i], t[j], 5",
+    "settings": "a, b, c, d = train_test_split(D, t, random_state=0)\nfor k in range(1, 75):",
+}
+SCORES = {
+    "rmse": ("R, r", "Ridge", "np.sqrt(mean_squared_error(d, m.predict(b)))", min),
+    "error_rate": ("X, y", "KNeighborsClassifier", "1 - m.score(b, d)", min),
+    "accuracy": ("X, y", "KNeighborsClassifier", "1 - zero_one_loss(d, m.predict(b))", max),
+    "mae": ("R, r", "Ridge", "np.abs(d - m.predict(b)).mean()", min),
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("metric", SCORES)
+def test_a_long_loop_shows_only_what_the_user_made_of_each_score(head, metric, watch, shell):
+    data, model, score, best = SCORES[metric]
+    body = f"    m = {model}(k).fit(a, c)\n    s.append({score})"
+    (report,) = watch(f"D, t, s = {data}, []\n{HEADS[head]}\n{body}").reports
+    values, scores = [e["value"] for e in report["evaluations"]], shell.ev("s")
+    assert {e["metric"] for e in report["evaluations"]} == {metric}
+    assert best(values) == pytest.approx(sum(scores) / 64 if head == "folds" else best(scores))
+
+
+def test_a_score_by_hand_beside_a_counted_one_is_not_ranked_on_some_of_its_turns(watch):
+    ran = watch("""
+s = []
+for c in range(90):
+    p = Ridge(c).fit(Ra, ra).predict(Rb)
+    r2_score(rb, p)
+    s.append(np.abs(rb - p).mean())""")
+    assert {(e["metric"], e["candidates"]) for e in ran.reports[0]["evaluations"]} == {("r2", 90)}

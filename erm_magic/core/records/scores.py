@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
@@ -86,6 +86,14 @@ class Tally:
     value: float
 
 
+class UnreadFold(NamedTuple):
+    """A fold that is known by its score and its numbers of test and training rows."""
+
+    value: float
+    tested: int
+    trained: int
+
+
 @dataclass(frozen=True, eq=False)
 class Holdout:
     """One metric on one set of predictions.
@@ -107,7 +115,7 @@ class Holdout:
     against_itself, tuned_threshold
         Whether the labels are the model's own predictions; whether its threshold was read off them.
     unread
-        The score and the size of each later fold of a long loop that was only counted.
+        The later folds of a long loop, which were only counted.
     best_of
         The scores of all the random splits, when the user kept this one for being their best.
     training_mode
@@ -150,7 +158,7 @@ class Holdout:
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
     predict_again: PredictAgain | None = None
-    unread: list[tuple[float, int]] = field(default_factory=list)
+    unread: list[UnreadFold] = field(default_factory=list)
     best_of: Array | None = None
     groups_lost: bool = False
     training_mode: str | None = None

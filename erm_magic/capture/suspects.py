@@ -1,0 +1,115 @@
+"""The pairs of labels and predictions that a cell may have scored by hand."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from erm_magic.capture.attribution import Derivation, unchanged
+from erm_magic.capture.cell_scores import Observed
+from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.matching import Suspect
+from erm_magic.capture.measuring import Pairer
+from erm_magic.capture.operands import Moment, Operand
+from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.source import Uses, is_forecast_of, names_test_labels
+from erm_magic.capture.surroundings import is_validation_name
+from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.rows import Rows
+
+
+class Suspects:
+    """Pairs up the arrays that were given to calls, and those that were at hand together."""
+
+    def __init__(self, lineage: Lineage, pairer: Pairer, cell: int) -> None:
+        self._lineage, self._pairer, self._cell = lineage, pairer, cell
+
+    def among(self, observed: Sequence[Observed], moments: Sequence[Moment]) -> list[Suspect]:
+        """Return each pair once, with every way in which the source spells it."""
+        found: dict[Hashable, Suspect] = {}
+
+        def add(pair: LabelsAndPredictions, line: Hashable) -> Suspect:
+            key = (
+                pair.labels.in_order,
+                pair.prediction and id(pair.prediction.rows),
+                pair.identity,
+                pair.guess.shape,
+                pair.guess[:64].tobytes(),
+            )
+            return found.setdefault(key, Suspect(pair, [], line))
+
+        for seen in (seen for seen in observed if not seen.in_part):
+            if seen.pair is not None and getattr(seen.record, "unswapped", None) is None:
+                suspect = add(seen.pair, seen.record.site.frames)
+                suspect.observed = True
+                if seen.record.summary_of:  # Any metric can be worked out from a table.
+                    suspect.spellings.append((seen.clues, seen.clues))
+        # Some turns of a loop would pass for all of them.
+        made = (seen.pair.prediction for seen in observed if seen.in_part and seen.pair)
+        in_part = {prediction.site.frames for prediction in made if prediction}
+        for moment in moments:
+            for truth, guess, pair in self._pairs(moment):
+                if pair.site.frames in in_part:
+                    continue
+                spelling = truth.clues, guess.clues
+                suspect = add(pair, (pair.site.frames, *spelling))
+                suspect.spellings.append(spelling)
+                suspect.crosses |= truth.is_column != guess.is_column
+        return list(found.values())
+
+    def _pairs(self, moment: Moment) -> Iterator[tuple[Operand, Operand, LabelsAndPredictions]]:
+        labels: dict[Operand, Rows] = {
+            o: self._lineage.labels(o.data) for o in moment.operands if o.data is not None
+        }
+        traced = {o: self._trace(o, labels.get(o), moment) for o in moment.operands}
+        for truth, guess in permutations(moment.operands, 2):
+            rows, derivation = labels.get(truth), traced[guess]
+            if (
+                rows is None
+                or _is_led(truth, traced[truth])
+                or len(truth.array) != len(guess.array)
+            ):
+                continue
+            name, made = next(iter(truth.clues)), derivation and derivation.prediction
+            held_out = (
+                rows.part.held_out
+                if rows.part
+                else names_test_labels(name)
+                or (truth.is_slice and name[0] == "y")
+                or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
+            )
+            if not made and (not held_out or self._pairer.are_labels(labels[guess])):
+                continue
+            if not made and _is_no_guess(guess.array, truth.array):
+                continue
+            if (
+                made
+                and made.rows.part
+                and rows.part
+                and made.rows.part.held_out != rows.part.held_out
+            ):
+                continue
+            site = made.site if made and made.site.cell == self._cell else moment.site
+            if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
+                yield truth, guess, replace(pair, for_validation=is_validation_name(name))
+
+    def _trace(self, operand: Operand, labels: Rows | None, moment: Moment) -> Derivation | None:
+        if labels is None and operand.made:
+            return Derivation(operand.made, unchanged)
+        if labels is not None and self._pairer.are_labels(labels) and not operand.made:
+            return None
+        original = operand.made and operand.made.original and operand.made.original()
+        return self._pairer.trace(operand.array, original, operand.origin, None, moment.predictions)
+
+
+def _is_no_guess(values: Array, truth: Array) -> bool:
+    """Whether an array of unknown origin is the labels again, or the positions of their rows."""
+    counts = values.dtype.kind in "iu" and np.array_equal(np.sort(values), np.arange(len(values)))
+    return bool(counts or np.array_equal(values, truth))
+
+
+def _is_led(operand: Operand, derivation: Derivation | None) -> bool:
+    """Whether an array is a prediction, and no labels that one happens to equal."""
+    led = derivation and not derivation.prediction.clues.isdisjoint(operand.origin.uses())
+    return bool(operand.made or led)
