@@ -240,6 +240,7 @@ class Models:
         if (
             isinstance(classes, np.ndarray)
             and memory.y.ndim == 1
+            and memory.y.dtype.kind in "if"
             and len(distinct(memory.y)) > len(classes)
         ):
             return left_out("some training rows have no label")

@@ -155,6 +155,7 @@ class Operands:
             for text in sorted(uses)
             if _may_be_scored(value := look_up(text, scope), made)
         }
+        values = {text: v for text, v in values.items() if not _picks_rows(text, v, uses)}
         lengths = [rows_in(value) for value in values.values()] + [len(made.rows) if made else 0]
         paired = [text for text, value in values.items() if lengths.count(rows_in(value)) > 1]
         numbers = numbers_among(uses, scope) if paired else set()
@@ -173,6 +174,13 @@ class Operands:
                     isinstance(base, np.ndarray) and len(base) > len(array),
                     _is_column(value),
                 )
+
+
+def _picks_rows(text: str, value: Any, uses: Uses) -> bool:
+    """Whether an array holds positions, such as a fold's, by which others are indexed."""
+    indexes = any(f"[{text}]" in use or f"[{text}," in use for use in uses)
+    positions = snapshot(value) if indexes else None
+    return positions is not None and len(np.unique(positions)) == len(positions)
 
 
 def _is_column(value: Any) -> bool:

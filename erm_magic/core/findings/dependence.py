@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.records.fingerprints import locate
+from erm_magic.core.records.fingerprints import is_among
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.results.evaluation import Finding
 
@@ -64,7 +64,7 @@ def groups(case: Inspection) -> Iterator[Finding]:
     train, test = (None if side is None else side.rows.groups for side in (case.train, case.test))
     if train is None or test is None:
         return
-    shared = locate(test, train) >= 0
+    shared = is_among(test, train)
     if shared.mean() >= _SMALLEST_STRADDLING_SHARE:
         count = len(np.unique(test[shared]))
         message = (

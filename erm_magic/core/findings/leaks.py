@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.records.fingerprints import locate, looks_shuffled, pair, share_among
+from erm_magic.core.records.fingerprints import is_among, looks_shuffled, pair, share_among
 from erm_magic.core.records.rows import Rows, Sample, Step
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
@@ -143,13 +143,13 @@ def _tuned(case: Inspection) -> Iterator[Finding]:
     scored = case.whole or (case.test if case.fit else None)
     for tuning in case.usage.tunings if scored else ():
         assert scored is not None
-        count = int(np.count_nonzero(locate(scored.rows.origin, tuning.rows) >= 0))
+        count = int(np.count_nonzero(is_among(scored.rows.origin, tuning.rows)))
         if case.fit is None:
             # Trials by hand on these same rows are allowed for as candidates.
             leaked = not tuning.by_hand and count >= len(scored) / 2
             fix = "Cross-validate the search itself, or keep fresh rows for the final score."
         else:
-            trained = int(np.count_nonzero(locate(case.fit.sample.rows.origin, tuning.rows) >= 0))
+            trained = int(np.count_nonzero(is_among(case.fit.sample.rows.origin, tuning.rows)))
             leaked = min(count, len(tuning.rows) - trained) >= _NEARLY_ALL * len(scored)
             leaked = leaked and not (case.folded and tuning.by_hand)
             fix = "Tune on the training rows only."

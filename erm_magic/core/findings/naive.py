@@ -47,7 +47,7 @@ _LAGS = "_lags"
 
 def of_holdout(record: Holdout) -> Iterator[Forecast]:
     """Yield each naive forecast of the scored rows, if they are in order."""
-    if record.scored is not None:
+    if record.scored is not None and record.context.affordable:
         yield from _of_turns([record], record.scored.y_true)
 
 

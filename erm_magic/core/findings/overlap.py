@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.records.fingerprints import Hashes, locate, pair
+from erm_magic.core.records.fingerprints import Hashes, is_among, pair
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.results.evaluation import Finding
 
@@ -62,7 +62,7 @@ def check_overlap(
     """Return a finding if test rows are also training rows; ``losses`` are the test rows'."""
     if train.inputs is None or test.inputs is None:
         return None
-    equal = locate(test.rows.values, train.rows.values) >= 0
+    equal = is_among(test.rows.values, train.rows.values)
     if count := _trained_on(train, test, equal):
         return Finding(
             "overlap",
@@ -116,10 +116,10 @@ def _same_source(train: Sample, test: Sample) -> int:
     trained, tested = train.rows, test.rows
     if trained.index is None or tested.index is None:
         return 0
-    same_label = np.count_nonzero(locate(tested.index, trained.index) >= 0)
+    same_label = np.count_nonzero(is_among(tested.index, trained.index))
     if not same_label:
         return 0
-    found = locate(pair(tested.index, test.pairs), pair(trained.index, train.pairs)) >= 0
+    found = is_among(pair(tested.index, test.pairs), pair(trained.index, train.pairs))
     count = int(found.sum())
     sure = count >= 0.9 * same_label and _accident(trained, train.pairs) ** count < _UNLIKELY
     return count if sure else 0
@@ -138,7 +138,7 @@ def _excess(train: Hashes, test: Hashes) -> int:
 
     A fresh row has a copy among the training rows about as often as a training row has.
     """
-    count = int(np.count_nonzero(locate(test, train) >= 0))
+    count = int(np.count_nonzero(is_among(test, train)))
     if not count:
         return 0
     counts = np.unique(train, return_counts=True)[1]

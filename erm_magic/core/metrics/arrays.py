@@ -1,7 +1,9 @@
 """Labels, predictions and weights as people hold them, turned into clean arrays."""
 
 import math
+from collections import defaultdict
 from datetime import date, datetime, timedelta
+from itertools import count
 from numbers import Integral, Number
 from typing import Any
 
@@ -174,10 +176,11 @@ def factorize(values: Array) -> tuple[Array, Array]:
         distinct = np.unique(values)
         return distinct, np.searchsorted(distinct, values)
     # Hashing strings is ten times faster than sorting them.
-    items = values.ravel().tolist()
-    position = {item: i for i, item in enumerate(sorted(set(items)))}
-    codes = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
-    return np.array(list(position), dtype=object), codes.reshape(values.shape)
+    met = defaultdict[Any, int](count().__next__)
+    codes = np.fromiter(map(met.__getitem__, values.ravel().tolist()), np.intp, values.size)
+    names = sorted(met)
+    ranks = np.argsort([met[name] for name in names])
+    return np.array(names, dtype=object), ranks[codes].reshape(values.shape)
 
 
 def check_comparable(arrays: dict[str, Array]) -> None:

@@ -9,6 +9,7 @@ import functools
 import math
 import numbers
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -110,9 +111,20 @@ def locate(hashes: NDArray[Any], among: NDArray[Any]) -> NDArray[np.intp]:
     return np.where(among[found] == hashes, found, -1)
 
 
+def is_among(hashes: NDArray[Any], among: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return whether each value is found among the others. Most often none is."""
+    ordered, asked = np.sort(among), np.sort(hashes)
+    if (
+        not len(among)
+        or not (ordered.take(ordered.searchsorted(asked), mode="clip") == asked).any()
+    ):
+        return np.zeros(len(hashes), bool)
+    return locate(hashes, among) >= 0
+
+
 def share_among(hashes: Hashes, among: Hashes) -> float:
     """Return the share of the hashes that are found among the others."""
-    return float(np.mean(locate(hashes, among) >= 0))
+    return float(np.mean(is_among(hashes, among)))
 
 
 def collision_chance(table: NDArray[Any]) -> float:
@@ -161,9 +173,13 @@ def _as_numbers(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.kind in "mM":
         return array.astype(np.int64)
     values = array.ravel().tolist()
+    # Each pass over scattered strings is slow, so text takes only one.
+    with suppress(TypeError):
+        codes = np.fromiter(map(str.__hash__, values), np.int64, array.size) >> 11
+        return codes.astype(float).reshape(array.shape)
     if {*map(type, values)} <= {str, int, float, bool, type(None)}:
-        codes = {value: _code(value) for value in set(values)}
-        return np.fromiter(map(codes.__getitem__, values), float, len(values)).reshape(array.shape)
+        known = {value: _code(value) for value in set(values)}
+        return np.fromiter(map(known.__getitem__, values), float, len(values)).reshape(array.shape)
     return np.fromiter(map(_code, values), float, len(values)).reshape(array.shape)
 
 
