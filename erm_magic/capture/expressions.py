@@ -119,10 +119,19 @@ def is_lookup(node: ast.AST) -> bool:
             return is_lookup(left) and is_lookup(right)
         case ast.UnaryOp(ast.USub() | ast.Invert(), operand):
             return is_lookup(operand)
-        case ast.Attribute() | ast.Subscript() | ast.Slice() | ast.Tuple() | ast.List():
+        case ast.Slice(low, high, step):
+            return all(map(_is_position, filter(None, (low, high, step))))
+        case ast.Attribute() | ast.Subscript() | ast.Tuple() | ast.List():
             parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
             return len(parts) <= _MOST_ITEMS and all(map(is_lookup, parts))
     return isinstance(node, ast.Name | ast.Constant)
+
+
+def _is_position(node: ast.AST) -> bool:
+    """Whether an end of a slice is a lookup, or a sum or product of such."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub | ast.Mult):
+        return _is_position(node.left) and _is_position(node.right)
+    return is_lookup(node)
 
 
 def _rounds(node: ast.AST) -> bool:

@@ -122,7 +122,7 @@ class Reconciler:
         given, found, claimed = list[_Reading](), list[_Reading](), set[Shown]()
         for line in _lines(records, current):
             first = line.observed[0]
-            claims = nearest(numbers, [value for turn in line.turns for value in values_of(turn)])
+            claims = _claims(line.turns, numbers)
             restated = list(
                 self._restated(line, [n for n in numbers if reports.isdisjoint(n.uses)])
             )
@@ -142,9 +142,7 @@ class Reconciler:
             ranks[reading.quantity] = max(ranks[reading.quantity], reading.rank)
         dropped = {t for r in given if ranks[r.quantity] < best[r.quantity] for t in r.records}
         dropped |= {
-            seen.record
-            for seen in current
-            if seen.wrapped and not nearest(numbers, values_of(seen.record))
+            seen.record for seen in current if seen.wrapped and not _claims([seen.record], numbers)
         }
         added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
         return [record for record in (*of_networks, *added, *records) if record not in dropped]
@@ -225,6 +223,12 @@ def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[
         if key in lines and (record in whole or isinstance(getattr(record, "outcome", 0), Tally)):
             lines[key].turns.append(record)
     return lines.values()
+
+
+def _claims(turns: Sequence[Turn], numbers: Sequence[Shown]) -> list[Shown]:
+    """Return the numbers that some calls gave, as they are or negated."""
+    values = [sign * value for turn in turns for value in values_of(turn) for sign in (1, -1)]
+    return list(nearest(numbers, values))
 
 
 def _line(seen: Observed) -> Hashable:

@@ -21,6 +21,9 @@ _OPERATORS: dict[type, Any] = {
     ast.GtE: operator.ge,
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
     ast.USub: operator.neg,
     ast.Invert: operator.invert,
 }
@@ -86,6 +89,10 @@ def _value(node: ast.expr | None, scope: Mapping[str, Any]) -> Any:
                 return _plain(getattr(held, name)(*given, **options))
         case ast.Compare(left, [sign], [right]):
             return _OPERATORS[type(sign)](*(_small(_value(side, scope)) for side in (left, right)))
+        case ast.BinOp(left, sign, right):
+            ends = _value(left, scope), _value(right, scope)
+            if all(isinstance(end, int | np.integer) for end in ends):
+                return _OPERATORS[type(sign)](*ends)
         case ast.UnaryOp(sign, operand):
             return _OPERATORS[type(sign)](_small(_value(operand, scope)))
     raise _NotPlainError

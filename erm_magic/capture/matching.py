@@ -179,7 +179,7 @@ def _in_step(
     Scores that count rows take few values, so some turns equal another statistic by chance. Those
     that are ``fine`` seldom do. A number that repeats one of such a series goes with it.
     """
-    series, turns = defaultdict[Hashable, list[Shown]](list), Counter(map(abs, values))
+    series, turns = defaultdict[Hashable, list[Shown]](list), Counter(values)
     for number in numbers:
         series[number.uses, number.displayed, number.looped].append(number)
     kept, others = list[Shown](), set[float]()
@@ -198,7 +198,7 @@ def _in_step(
 
 def _shared(numbers: Sequence[Shown], turns: Counter[float]) -> int:
     """Return how many turns can each have a number of their own."""
-    given, reach = np.array([(abs(number.value), number.reach) for number in numbers]).T
+    given, reach = np.array([(number.value, number.reach) for number in numbers]).T
     return max(
         sum(min(k, int((np.abs(given - unit * v) <= reach).sum())) for v, k in turns.items())
         for unit in (1, 100)

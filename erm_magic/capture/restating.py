@@ -41,7 +41,9 @@ def converted(value: float, given: Metric, into: Metric) -> float:
 def restatements(turns: Sequence[Turn], numbers: Sequence[Shown]) -> Iterator[Restatement]:
     """Yield each like of the turns' metric that gives a number which their own scores do not."""
     given = turns[0].metric
-    likes = [m for m in METRICS.values() if m.family == "mean" and quantity_of(m) == quantity_of(given)]
+    likes = [
+        m for m in METRICS.values() if m.family == "mean" and quantity_of(m) == quantity_of(given)
+    ]
     if given.family != "mean" or not numbers:
         return
     own = set(_explained(turns, given, numbers))

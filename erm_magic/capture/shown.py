@@ -74,14 +74,14 @@ class Shown:
 
 
 def nearest(numbers: Sequence[Shown], values: Sequence[float]) -> dict[Shown, float]:
-    """Return the numbers that are one of the values, negated or as a percentage too, with it."""
+    """Return the numbers that are one of the values, or its percentage, each with that value."""
     if not (numbers and values):
         return {}
-    ordered, found = np.sort(np.abs(values)), {}
-    sizes, reach = np.array([(abs(number.value), number.reach) for number in numbers]).T
+    ordered, found = np.sort(values), {}
+    given, reach = np.array([(number.value, number.reach) for number in numbers]).T
     for unit in (100, 1):
-        at = np.searchsorted(unit * ordered, sizes - reach).clip(max=len(ordered) - 1)
-        for i in np.flatnonzero(np.abs(unit * ordered[at] - sizes) <= reach).tolist():
+        at = np.searchsorted(unit * ordered, given - reach).clip(max=len(ordered) - 1)
+        for i in np.flatnonzero(np.abs(unit * ordered[at] - given) <= reach).tolist():
             found[numbers[i]] = float(ordered[at[i]])
     return found
 

@@ -81,7 +81,7 @@ class Suspects:
             )
             if not made and (not held_out or self._pairer.are_labels(labels[guess])):
                 continue
-            if not made and _is_no_guess(guess.array, truth.array):
+            if not _is_led(guess, derivation) and _is_no_guess(guess.array, truth.array):
                 continue
             if (
                 made
@@ -104,7 +104,7 @@ class Suspects:
 
 
 def _is_no_guess(values: Array, truth: Array) -> bool:
-    """Whether an array of unknown origin is the labels again, or the positions of their rows."""
+    """Whether an array that no prediction led to is the labels again, or the positions of their rows."""
     counts = values.dtype.kind in "iu" and np.array_equal(np.sort(values), np.arange(len(values)))
     return bool(counts or np.array_equal(values, truth))
 

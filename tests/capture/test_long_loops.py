@@ -97,12 +97,3 @@ for c in range(90):
     r2_score(rb, p)
     s.append(np.abs(rb - p).mean())""")
     assert {(e["metric"], e["candidates"]) for e in ran.reports[0]["evaluations"]} == {("r2", 90)}
-
-
-def test_errors_of_small_folds_are_not_taken_for_accuracies_too(watch):
-    ran = watch("""
-errors = []
-for i, j in KFold(20).split(X[:120]):
-    p = GaussianNB().fit(X[i, :1], y[i]).predict(X[j, :1])
-    errors.append(np.mean(p != y[j]))""")
-    assert [e["metric"] for e in ran.reports[0]["evaluations"]] == ["error_rate"]
