@@ -104,7 +104,7 @@ class Suspects:
 
 
 def _is_no_guess(values: Array, truth: Array) -> bool:
-    """Whether an array that no prediction led to is the labels again, or the positions of their rows."""
+    """Whether an array is the labels again, or the positions of their rows."""
     counts = values.dtype.kind in "iu" and np.array_equal(np.sort(values), np.arange(len(values)))
     return bool(counts or np.array_equal(values, truth))
 
