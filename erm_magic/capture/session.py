@@ -127,6 +127,7 @@ class Session:
                 self._folded(fact, call, around)
             case facts.Wrapped():
                 self.models.inputs.wrapped(fact)
+                self._now.subjects.wrapped(fact)
             case facts.Sliced():
                 self.models.inputs.sliced(fact)
             case facts.Loaded():

@@ -71,10 +71,8 @@ def _forward(subject: Subject) -> list[tuple[Any, Any]] | None:
     if len(moments) < 3:
         return None
     folds = TimeSeriesSplit(min(_FOLDS, len(moments) - 1)).split(moments)
-    return [
-        (np.flatnonzero(ranks <= train[-1]), np.flatnonzero(np.isin(ranks, test)))
-        for train, test in folds
-    ]
+    order = np.argsort(ranks, kind="stable")
+    return [(np.flatnonzero(ranks <= a[-1]), order[np.isin(ranks[order], b)]) for a, b in folds]
 
 
 def _unsaid(diagnosis: Report, report: Report, subject: Subject) -> Report:

@@ -58,6 +58,13 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Code:
+    """Code to paste. It is never wrapped."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Row:
     """A table row, whose strip follows its cells."""
 
@@ -107,7 +114,7 @@ class Fold:
     blocks: tuple["Block", ...]
 
 
-Block = Title | Headline | Line | Table | Notice | Picture | Fold
+Block = Title | Headline | Line | Code | Table | Notice | Picture | Fold
 
 
 @dataclass(frozen=True)

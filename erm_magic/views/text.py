@@ -3,7 +3,18 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from erm_magic.views.card import Block, Fold, Headline, Line, Notice, Picture, Strip, Table, Title
+from erm_magic.views.card import (
+    Block,
+    Code,
+    Fold,
+    Headline,
+    Line,
+    Notice,
+    Picture,
+    Strip,
+    Table,
+    Title,
+)
 
 _WIDTH = 100
 _STRIP_WIDTH = 21
@@ -23,6 +34,8 @@ def _lines(block: Block) -> Iterator[str]:
             yield f"{value}   {text}   {_strip(strip)}"
         case Line(text):
             yield from _wrap(text)
+        case Code(text):
+            yield from (f"    {line}" for line in text.splitlines())
         case Notice(severity, code, text):
             yield from _wrap(f"{_MARKS[severity]} {code}: {text}", indent="  ")
         case Table():

@@ -232,11 +232,14 @@ def test_values_are_saved_only_if_they_are_numbers_or_a_librarys_options():
 
 
 def test_an_error_is_told_by_its_class_and_place_and_never_its_text():
-    model = make_pipeline(OneHotEncoder(), Ridge())
+    class Strict(OneHotEncoder):
+        """The stock encoder would be told to ignore unseen categories."""
+
+    model = make_pipeline(Strict(), Ridge())
     X = np.array([["PRIVATE" if row in (50, 149) else "a"] for row in range(150)])
     options = {"cv": [(range(100), range(100, 150))], "shuffle": False} | QUIET
     report = erm.learning_curve(model, X, NUMBERS[1], train_sizes=[20, 100], **options)
-    assert report.curve.skipped[0].reason == "ValueError in OneHotEncoder"
+    assert report.curve.skipped[0].reason == "ValueError in Strict"
     assert "PRIVATE" not in everything(report)
 
     def metric(y, predicted):

@@ -42,7 +42,7 @@ def world(n, d, mean, noise=1.0, seed=0):
 
 
 def diagnosed(*arguments, **options):
-    return erm.diagnose(*arguments, **QUIET | options).decomposition
+    return erm.diagnose(*arguments, **QUIET | options, fixes=False).decomposition
 
 
 def test_a_line_through_a_parabola_needs_another_model():
@@ -53,7 +53,7 @@ def test_a_line_through_a_parabola_needs_another_model():
     for term, true in {"floor": 1, "approximation": 2, "risk": 3}.items():
         assert found.bands[term][0] < true < found.bands[term][1]
         assert getattr(found, term) == pytest.approx(true, rel=0.2)
-    assert "already gets" in str(report)
+    assert found.fixes[0].low < 2 < found.fixes[0].high
     assert erm.load_report(json.loads(json.dumps(report.to_dict(), allow_nan=False))) == report
     assert "<img" in report._repr_mimebundle_()[0]["text/html"]
 

@@ -82,7 +82,9 @@ def test_a_diagnosis_on_the_cluster_is_the_local_one(client):
     local = erm.diagnose(DecisionTreeRegressor(), X, y, n_jobs=1).decomposition
 
     def figures(d):
-        return {r["term"]: r["value"] for r in d.to_rows()} | {r.name: r.risk for r in d.references}
+        terms = {r["term"]: r["value"] for r in d.to_rows()}
+        return terms | {r.name: r.risk for r in d.references} | {f.code: f.low for f in d.fixes}
 
     assert found.advice == local.advice
+    assert found.fixes
     assert figures(found) == pytest.approx(figures(local), rel=1e-9)

@@ -12,11 +12,11 @@ from erm_magic.core.diagnosis.curves import copies_note, nothing_fitted, run_fin
 from erm_magic.core.diagnosis.data import Data, read_data, stack_rows, stack_targets
 from erm_magic.core.diagnosis.readers import class_columns, loss_metric, method_for, outputs
 from erm_magic.core.diagnosis.splits import as_splits, generators
+from erm_magic.core.diagnosis.stand_ins import stand_in
 from erm_magic.core.diagnosis.straddling import shared_groups, shared_rows
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Metric, as_numbers, factorize
-from erm_magic.core.naming import describe
 from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
 from erm_magic.core.results.report import Report
@@ -75,7 +75,8 @@ def bias_variance(
     True
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
-    rng = generators(random_state)[1]
+    rng, subject = generators(random_state)[1], stand_in(model, may_stop=False)
+    model = subject.model
     train = read_data(model, X_train, y_train, groups_train, part="_train")
     train = train.with_copies().at_most(max_rows, rng)
     test = read_data(model, X_test, y_test, groups_test, part="_test").at_most(max_rows, rng)
@@ -101,7 +102,7 @@ def bias_variance(
     risk, variance = FORMS[loss.name](fits, truth, classes)
     terms = {"risk": risk, "variance": variance, "rest": risk - variance}
     found = BiasVariance(
-        describe(model),
+        subject.name,
         loss.name,
         float(risk.mean()),
         float(variance.mean()),

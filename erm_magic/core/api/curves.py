@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from erm_magic.core.api.containers import rows_in
 from erm_magic.core.diagnosis.curves import (
     fold_findings,
     make_curve,
@@ -19,8 +20,8 @@ from erm_magic.core.diagnosis.data import Data, read_data
 from erm_magic.core.diagnosis.labels import shown_values
 from erm_magic.core.diagnosis.readers import directed, score_reader
 from erm_magic.core.diagnosis.splits import as_splits, fold_count, generators
+from erm_magic.core.diagnosis.stand_ins import StandIn, stand_in
 from erm_magic.core.errors import InputError, got
-from erm_magic.core.naming import describe
 from erm_magic.core.refit import (
     Progress,
     RefitJob,
@@ -103,9 +104,10 @@ def learning_curve(
     (35, 114, 194, 273, 353)
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
-    folds = _fold(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=shuffle)
+    subject, (X, y) = stand_in(model, may_stop=shuffle and not params), rows_in(X, y)
+    folds = _fold(subject.model, X, y, cv, groups, shuffle, random_state, max_rows, mix=shuffle)
     sizes = _sizes(train_sizes, folds)
-    return _run(model, _reaching(folds, sizes[-1]), scoring, params, runner, sizes, None)
+    return _run(subject, _reaching(folds, sizes[-1]), scoring, params, runner, sizes, None)
 
 
 @heeding_signals(Exception)
@@ -149,9 +151,10 @@ def validation_curve(
     0.01
     """
     runner = Runner(n_jobs=n_jobs, time_budget=time_budget, progress=progress)
-    folds = _fold(model, X, y, cv, groups, shuffle, random_state, max_rows, mix=False)
-    values = [s[param_name] for s in settings_for(model, param_name, param_range)]
-    return _run(model, folds, scoring, params, runner, values, param_name)
+    subject, (X, y) = stand_in(model, may_stop=False), rows_in(X, y)
+    folds = _fold(subject.model, X, y, cv, groups, shuffle, random_state, max_rows, mix=False)
+    values = [s[param_name] for s in settings_for(subject.model, param_name, param_range)]
+    return _run(subject, folds, scoring, params, runner, values, param_name)
 
 
 def _fold(
@@ -219,7 +222,7 @@ def _reaching(folds: _Folds, size: int) -> _Folds:
 
 
 def _run(
-    model: Any,
+    subject: StandIn,
     folds: _Folds,
     scoring: Any,
     params: Mapping[str, Any] | None,
@@ -227,7 +230,7 @@ def _run(
     x: Sequence[Any],
     param: str | None,
 ) -> Report:
-    data, splits, findings = folds
+    model, (data, splits, findings) = subject.model, folds
     reader, metric, sign = score_reader(model, scoring)
     if data.y is None and reader.method is not None:
         raise InputError(f"y is missing, and {metric.name} needs it. Pass the targets after X.")
@@ -245,12 +248,12 @@ def _run(
         [splits[i] for i in rows],
         directed(metric, data.y),
         sign=sign,
-        model=describe(model),
+        model=subject.name,
         n=data.n,
         param=param,
         skipped=skipped,
+        requested=True,
     )
     label = "{} rows" if param is None else param + "={}"
-    return Report(
-        curve=curve, findings=findings + run_findings(data, runner, outcomes, skipped, label)
-    )
+    findings += subject.findings + run_findings(data, runner, outcomes, skipped, label)
+    return Report(curve=curve, findings=findings)

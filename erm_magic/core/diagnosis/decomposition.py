@@ -71,6 +71,16 @@ def decompose(evidence: StudyLosses, **fields: Any) -> Decomposition:
     )
 
 
+def measured_advice(found: Decomposition, evidence: StudyLosses) -> Advice:
+    """Return the advice if a paired gain on the splits that finished backs it, or else "none"."""
+    if found.advice == "model" and any(reference.wins for reference in found.references):
+        return "model"
+    if found.advice == "train" and evidence.longer is not None:
+        gains, errors = evidence.own.minus(evidence.longer).summary()
+        return "train" if gains[-1] > _CLEAR * errors[-1] else "none"
+    return "none"
+
+
 def _stacks(evidence: StudyLosses, rows: Array) -> tuple[Array, Array]:
     """Return the risk and its terms by number of rows: the estimates, and plausible draws."""
     levels = _levels(evidence)

@@ -25,13 +25,14 @@ def encode(X: Any) -> Any:
         matrix = sparse.csr_matrix(X, dtype=float, copy=True)
         np.nan_to_num(matrix.data, copy=False, posinf=0, neginf=0)
         return MaxAbsScaler().fit_transform(matrix)
-    blocks = [_encode_column(column) for column in _columns(X)]
+    blocks = [_encode_column(column) for column in columns_of(X)]
     if any(sparse.issparse(block) for block in blocks):
         return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
     return np.hstack(blocks)
 
 
-def _columns(X: Any) -> Iterator[NDArray[Any]]:
+def columns_of(X: Any) -> Iterator[NDArray[Any]]:
+    """Yield each column: categories as text, and times as numbers."""
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:

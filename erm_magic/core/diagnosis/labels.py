@@ -1,6 +1,7 @@
 """A parameter's values in a form that is safe to show and to save."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,13 @@ def shown_values(model: Any, param: str | None, values: Sequence[Any]) -> list[V
         f"{value} (#{place})" if isinstance(value, str) and counts[value] > 1 else value
         for place, value in enumerate(shown, 1)
     ]
+
+
+def variable_of(model: Any) -> str:
+    """Return the latest of the user's variables that holds the model, or else "model"."""
+    held = list(vars(sys.modules["__main__"]).items())
+    names = [name for name, value in held if value is model and not name.startswith("_")]
+    return names[-1] if names and "model" not in names else "model"
 
 
 def _shown(model: Any, param: str | None, value: Any) -> Value:

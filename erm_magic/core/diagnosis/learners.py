@@ -6,6 +6,8 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from erm_magic.core.diagnosis.stopping import StoppedEarly
+
 _BOOSTS = re.compile("Boost|^LGBM|^XGB(?!RF)")
 _ROUNDS = ("n_estimators", "max_iter", "iterations")
 _FIXED_CLASSES = re.compile(
@@ -20,7 +22,9 @@ def longer_training(model: Any, *, exhausted: bool) -> dict[str, int]:
     Boosting gets ten times the rounds. A solver that was ``exhausted`` gets a hundred times the
     iterations. Budgets that are large already grow less.
     """
-    prefix, last = _last_step(model)
+    prefix, last = final_step(model)
+    if isinstance(last, StoppedEarly):
+        return {}
     params, setting = last.get_params(), {}
     for name, value in params.items():
         path, _, leaf = name.rpartition("__")
@@ -38,13 +42,22 @@ def longer_training(model: Any, *, exhausted: bool) -> dict[str, int]:
 
 def has_fixed_class(model: Any) -> bool:
     """Say whether the last step is known to have a fixed number of parameters."""
-    kind = type(_last_step(model)[1])
+    kind = type(final_step(model)[1])
     return any(_FIXED_CLASSES.match(f"{base.__module__}.{base.__name__}") for base in kind.__mro__)
 
 
-def _last_step(model: Any) -> tuple[str, Any]:
+def final_step(model: Any) -> tuple[str, Any]:
     """Return the prefix of the last step's parameters, and that step."""
     if not isinstance(model, Pipeline):
         return "", model
-    prefix, last = _last_step(model[-1])
+    prefix, last = final_step(model[-1])
     return f"{model.steps[-1][0]}__{prefix}", last
+
+
+def steps_before(model: Any) -> list[Any]:
+    """Return the steps that transform the rows before the learner, also inside a wrapper."""
+    if isinstance(model, Pipeline):
+        steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+        return steps + steps_before(model.steps[-1][1])
+    inner = (vars(model).get(name) for name in ("estimator", "regressor"))
+    return next((steps_before(it) for it in inner if isinstance(it, Pipeline)), [])

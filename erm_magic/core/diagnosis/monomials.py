@@ -32,8 +32,8 @@ class Monomials:
             p for p in range(1, _HIGHEST_DEGREE + 1) if p == 1 or math.comb(width + p, p) <= budget
         )
         self._range = X.min(axis=0), X.max(axis=0)
-        self._powers = np.arange(degree + 1)
-        triangles = np.linalg.qr(X.T[..., None] ** self._powers / math.sqrt(n), mode="r")
+        self._degree = degree
+        triangles = np.linalg.qr(_powers(X, degree).transpose(0, 2, 1) / math.sqrt(n), mode="r")
         # A column with few distinct values has no polynomials of higher degree.
         exists = np.abs(np.diagonal(triangles, axis1=1, axis2=2)) > 1e-6
         self._bases = np.linalg.pinv(triangles * exists[:, None, :]) * exists[:, None, :]
@@ -88,8 +88,8 @@ class Monomials:
 
     def _basis(self, X: Array) -> Array:
         """Return polynomials by column, degree and row."""
-        powers = np.clip(X, *self._range).T[..., None] ** self._powers
-        return np.ascontiguousarray((powers @ self._bases).transpose(0, 2, 1))
+        powers = _powers(np.clip(X, *self._range), self._degree)
+        return np.asarray(self._bases.transpose(0, 2, 1) @ powers)
 
     def _tabulate(self, X: Array) -> NDArray[np.float32]:
         basis = self._basis(X).astype(np.float32)
@@ -99,3 +99,11 @@ class Monomials:
             power = term.count(term[-1])
             np.multiply(table[place[term[:-power]]], basis[term[-1], power], out=table[i])
         return table[:-1]
+
+
+def _powers(X: Array, degree: int) -> Array:
+    """Return powers by column, degree and row. Multiplying is many times faster than ``**``."""
+    powers = np.ones((X.shape[1], degree + 1, len(X)))
+    for power in range(1, degree + 1):
+        np.multiply(powers[:, power - 1], X.T, out=powers[:, power])
+    return powers

@@ -27,6 +27,7 @@ from erm_magic.core.metrics.table import UNNAMED
 from erm_magic.core.naming import describe
 from erm_magic.core.refit import Reader
 from erm_magic.core.refit.boosters import library_of
+from erm_magic.core.results.diagnosis import Units
 
 Array = NDArray[Any]
 
@@ -63,9 +64,27 @@ def score_reader(model: Any, scoring: Any) -> tuple[Reader, Metric, int]:
     return Reader(method_for(model, metric), partial(_scores, metric)), metric, sign
 
 
+def asked_metric(model: Any, metric: Any) -> Metric:
+    """Return the metric that was given, or else the model's own."""
+    return default_metric(model) if metric is None else resolve_metric(_as_scorer(metric))
+
+
+def units_of(asked: Metric, loss: Metric, y: Any) -> Units | None:
+    """Return how the metric that was asked for follows from `row_losses`, if it is another."""
+    if loss.higher_is_better:
+        return Units(loss.name, 1.0, -1.0)
+    if asked.family == "r2":
+        # Of several outputs it is a mean of ratios, which no one MSE gives.
+        spread = float(np.var(y, dtype=float)) if y.size == len(y) else 0.0
+        return Units(asked.name, 1.0, -1 / spread) if spread else None
+    if asked.zero_one and asked.higher_is_better:
+        return Units(asked.name, 1.0, -1.0)
+    return Units(asked.name, root=True) if asked.as_loss and y.size == len(y) else None
+
+
 def loss_metric(model: Any, metric: Any) -> Metric:
     """Return the metric as a loss whose terms add up: error rate for accuracy, MSE for R²."""
-    found = default_metric(model) if metric is None else resolve_metric(_as_scorer(metric))
+    found = asked_metric(model, metric)
     return METRICS[found.as_loss] if found.as_loss else found
 
 

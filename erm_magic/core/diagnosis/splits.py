@@ -1,6 +1,6 @@
 """Folds, the order in which a fold's rows are added, and subsamples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import islice
 from numbers import Integral
@@ -132,6 +132,19 @@ def as_splits(
     pairs = list(pairs)
     seeds = rng.integers(2**31 - 2, size=len(pairs)).tolist()
     return [SeededSplit(*pair, seed) for pair, seed in zip(pairs, seeds, strict=True)]
+
+
+def splits_testing(splits: Sequence[SeededSplit], rows: int) -> int:
+    """Return how many of the splits it takes to test so many rows, or else their number."""
+    totals = np.cumsum([len(split.test) for split in splits])
+    return min(int(np.searchsorted(totals, rows)) + 1, len(splits))
+
+
+def thinned(split: SeededSplit, train: int, test: int) -> SeededSplit:
+    """Return a split with at most so many rows, for training rows that are mixed."""
+    # Evenly spaced, since test rows may be in the order of their labels.
+    step = 1 + (len(split.test) - 1) // test
+    return SeededSplit(split.train[:train], split.test[::step], split.seed)
 
 
 def _by_stratum(order: Positions, strata: Any) -> Positions:

@@ -1,8 +1,10 @@
 """The refits behind a diagnosis, made split by split so that any beginning of them is usable."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +17,29 @@ from erm_magic.core.diagnosis.learners import has_fixed_class, longer_training
 from erm_magic.core.diagnosis.losses import Array, Losses
 from erm_magic.core.diagnosis.panel import ReferencePanel, blend
 from erm_magic.core.diagnosis.readers import loss_reader, outputs, row_losses
+from erm_magic.core.diagnosis.splits import splits_testing, thinned
 from erm_magic.core.metrics import Metric
-from erm_magic.core.refit import Overrides, Reader, RefitJob, Runner, SeededSplit, refit
+from erm_magic.core.refit import Overrides, Positions, Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.job import configured
 from erm_magic.core.results.evaluation import Finding
 
 FEWEST_SIZES = 3
+# On so many test rows, sampling error is far below the doubt about the floor itself.
+_PANEL_TESTS = 5000
 _SIZES = 6
 _SMALLEST_SHARE = 1 / 8
+# Neighbours in time err together, so a test fold counts as this many stretches.
+_STRETCHES = 8
 
 
 class Study:
     """Refits of one model at several settings, and of one reference panel, on shared splits.
 
-    The panel and the longer-trained model, which cost most, use only the ``first`` splits.
+    The panel and the longer-trained model, which cost most, use only the ``first`` splits,
+    and the panel no more of them than test a few thousand rows.
     ``own`` and ``longer`` hold outcomes by split, size and setting. ``findings`` are about the
-    splits: on ones that leak, only the model's own curve is measured.
+    splits: on ones that leak, only the model's own curve is measured. The panel learns from
+    ``seen``, the columns that the model uses.
     """
 
     def __init__(
@@ -42,36 +51,39 @@ class Study:
         splits: Sequence[SeededSplit],
         first: int,
         findings: tuple[Finding, ...],
+        seen: Any,
     ) -> None:
         assert data.y is not None
-        self.data, self.metric, self.splits, self._first, self._y = (
-            data,
-            metric,
-            splits,
-            first,
-            data.y,
-        )
-        self.findings = findings
+        self.data, self.metric, self.findings, self._y = data, metric, findings, data.y
         self.leaks = any(f.severity == "invalid" or f.code == "misaligned" for f in findings)
+        self.models = [configured(model, setting) for setting in settings]
+        reader = loss_reader(model, metric)
+        self._job = RefitJob(model, data.X, data.y, reader, settings=settings, on_train=True)
+        classes, y = (0, data.y) if data.classes is None else (len(data.classes), data.strata)
+        panel = ReferencePanel(classes)
+        self._panel_job = RefitJob(panel, encode(seen), y, Reader("predict", outputs))
+        self._begin(splits, first)
+
+    def _begin(self, splits: Sequence[SeededSplit], first: int) -> None:
+        self.splits, self.first, self._forward = splits, first, _goes_forward(splits)
         most = min(len(split.train) for split in splits)
         shares = np.geomspace(_SMALLEST_SHARE, 1, _SIZES)
         self.sizes = np.unique(np.maximum(most * shares, 2).round()).astype(int).tolist()
-        self.models = [configured(model, setting) for setting in settings]
-        self._job = RefitJob(
-            model, data.X, data.y, loss_reader(model, metric), self.sizes, settings, True
-        )
-        self.own = np.full((len(splits), len(self.sizes), len(settings)), None, object)
+        self._job = replace(self._job, sizes=self.sizes)
+        self.own = np.full((len(splits), len(self.sizes), len(self.models)), None, object)
         self.longer = self.own[:first].copy()
-        classes, y = (0, data.y) if data.classes is None else (len(data.classes), data.strata)
-        self._panel_job = RefitJob(
-            ReferencePanel(classes), encode(data.X), y, Reader("predict", outputs)
-        )
-        self._panel = np.full(first, None, object)
+        self._panel = np.full(splits_testing(splits[:first], _PANEL_TESTS), None, object)
         self._panel_losses: dict[tuple[int, ...], Losses] = {}
+
+    def glimpse(self, rows: int) -> Self:
+        """Return a study of one split, cut to so many rows, that shares this one's preparation."""
+        other = copy(self)
+        other._begin([thinned(self.splits[0], rows, rows)], 1)
+        return other
 
     def stages(self) -> list[int]:
         """Return how many splits have been used after each stage: one, the first, all."""
-        return sorted({1, self._first, len(self.splits)})
+        return sorted({1, self.first, len(self.splits)})
 
     def measure(self, start: int, end: int, runner: Runner) -> None:
         """Make the refits of these splits, or as many as the runner allows."""
@@ -79,8 +91,8 @@ class Study:
             runner.total = max(runner.total, self.own.size)
             self.own[start:end] = refit(self._job, self.splits[start:end], runner)
             return
-        runner.total = max(runner.total, self.own.size + self._first - 1)
-        costly = slice(start, min(end, self._first))
+        runner.total = max(runner.total, self.own.size + len(self._panel) - 1)
+        costly = slice(start, min(end, len(self._panel)))
         # The panel's first split takes a bounded time, and nothing can be said without it.
         panel_runner = runner if start else Runner(n_jobs=1)
         # The reference learners tune themselves by leaving one row out, which a copy would defeat.
@@ -97,7 +109,7 @@ class Study:
 
     def lift(self, j: int) -> dict[str, int]:
         """Return what lifts the training budget at a setting."""
-        exhausted = any(o.exhausted or o.warned for o in self.own[: self._first, :, j].flat if o)
+        exhausted = any(o.exhausted or o.warned for o in self.own[: self.first, :, j].flat if o)
         return longer_training(self.models[j], exhausted=exhausted)
 
     def evidence(self, j: int) -> StudyLosses | None:
@@ -119,7 +131,8 @@ class Study:
             self._losses(self.longer[..., j], paired, sizes) if self.lift(j) else None,
             self._references(tuple(paired)),
             has_fixed_class(self.models[j]),
-            *self._range(),
+            1 - self.metric.limits[0] if self.metric.higher_is_better else self.metric.limits[1],
+            self.negligible,
         )
 
     def trouble(self, j: int) -> str:
@@ -130,12 +143,22 @@ class Study:
             "Pass more rows.",
         )
 
-    def _range(self) -> tuple[float, float]:
-        """Return the greatest risk, and the greatest that is mere rounding error."""
-        low, high = self.metric.limits
+    @property
+    def negligible(self) -> float:
+        """The greatest risk that is mere rounding error."""
         degree = self.metric.degree
-        rounding = (1e-10 * float(np.mean(np.abs(self._y)))) ** degree if degree else 0.0
-        return 1 - low if self.metric.higher_is_better else high, rounding
+        return (1e-10 * float(np.mean(np.abs(self._y)))) ** degree if degree else 0.0
+
+    def units(self, i: int, test: Positions, losses: Array) -> Positions:
+        """Return what varies independently among the test rows of split i.
+
+        Those are rows, groups, stretches of time, or folds for a metric of whole folds.
+        """
+        if self.metric.function is not None and not np.ptp(losses, axis=0).any():
+            return np.full(len(test), i % self.first)
+        if self._forward and self.data.groups is None:
+            return i * _STRETCHES + np.arange(len(test)) * _STRETCHES // len(test)
+        return test if self.data.units is None else self.data.units[test]
 
     def _losses(
         self, outcomes: NDArray[Any], splits: Sequence[int], sizes: Sequence[int]
@@ -143,16 +166,11 @@ class Study:
         table = outcomes[np.ix_(splits, sizes)]
         rows = [np.column_stack([o.test for o in row]) for row in table]
         train = np.array([[o.train.mean() for o in row] for row in table])
-        return Losses(
-            rows, [self._units(i, part) for i, part in zip(splits, rows, strict=True)], train
-        )
+        return Losses(rows, self._units(splits, rows), train)
 
-    def _units(self, i: int, losses: Array) -> NDArray[np.intp]:
-        """Return what varies independently: rows, groups, or folds for a metric of whole folds."""
-        test = self.splits[i].test
-        if self.metric.function is not None and not np.ptp(losses, axis=0).any():
-            return np.full(len(test), i % self._first)
-        return test if self.data.units is None else self.data.units[test]
+    def _units(self, splits: Sequence[int], rows: Sequence[Array]) -> list[Positions]:
+        pairs = zip(splits, rows, strict=True)
+        return [self.units(i, self.splits[i].test, losses) for i, losses in pairs]
 
     def _references(self, splits: tuple[int, ...]) -> Losses:
         if splits not in self._panel_losses:
@@ -172,8 +190,7 @@ class Study:
                 np.column_stack([self._score(self._y[test], one) for one in part.swapaxes(0, 1)])
                 for test, part in zip(tests, by_split, strict=True)
             ]
-            units = [self._units(i, part) for i, part in zip(splits, rows, strict=True)]
-            self._panel_losses[splits] = Losses(rows, units)
+            self._panel_losses[splits] = Losses(rows, self._units(splits, rows))
         return self._panel_losses[splits]
 
     def _score(self, y: NDArray[Any], predicted: Array) -> Array:
@@ -189,3 +206,9 @@ class Study:
             return row_losses(self.metric, y, classes[predicted.argmax(axis=1)], classes)
         predicted = np.maximum(predicted, 0) + 1 / self.data.size / len(classes)
         return row_losses(self.metric, y, predicted / predicted.sum(axis=1, keepdims=True), classes)
+
+
+def _goes_forward(splits: Sequence[SeededSplit]) -> bool:
+    """Whether no split trains on what a later one tests, as in a time series."""
+    pairs = list(pairwise(splits))
+    return bool(pairs) and not any(np.isin(later.test, one.train).any() for one, later in pairs)

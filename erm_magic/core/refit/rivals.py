@@ -66,7 +66,7 @@ def refit_rivals(
 
     Those that the runner stopped before are left out.
     """
-    tasks = []
+    tasks: list[_Task] = []
     for place, rivals in due.items():
         most = math.ceil(len(rivals) / math.ceil(_TASKS / len(due)))
         for front in dict.fromkeys(id(rival.front) for rival in rivals.values()):

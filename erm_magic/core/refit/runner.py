@@ -6,16 +6,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from functools import partial
-from itertools import islice, takewhile
+from contextlib import closing, contextmanager, suppress
+from itertools import takewhile
 from multiprocessing import active_children
 from numbers import Integral, Real
 from pickle import PicklingError
 from typing import Any, Literal, Protocol, Self
 
-from joblib import effective_n_jobs, wrap_non_picklable_objects
+from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -23,6 +21,7 @@ from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.refit.job import RefitJob
 from erm_magic.core.refit.progress import progress_bar
+from erm_magic.core.refit.sending import as_they_finish, imported, keyed, sent_once
 from erm_magic.core.signals import heeding_signals, in_main_thread, raise_swallowed
 
 Progress = bool | Callable[[int, int], object]
@@ -36,8 +35,6 @@ _LARGE_CELLS, _WORTH_SENDING_LARGE = 125_000, 0.5
 _SHORTEST_BATCH = 0.015
 _QUIET_SECONDS = 1.5
 _ATTEMPTS = 3
-# Tasks for each worker between two looks at the budget, where results do not stream.
-_ROUND = 4
 
 
 class Task(Protocol):
@@ -66,8 +63,13 @@ class _Pool:
         large = math.prod(getattr(job.X, "shape", ())) > _LARGE_CELLS
         if seconds < (_WORTH_SENDING_LARGE if large else _WORTH_SENDING):
             return False
-        alive = any(child.name.startswith("Loky") for child in active_children())
-        return alive or (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1)) > _START_COST
+        saved = (seconds + cls.forgone) * (1 - 1 / effective_n_jobs(-1))
+        return cls.is_alive() or saved > _START_COST
+
+    @staticmethod
+    def is_alive() -> bool:
+        """Say whether workers have been started."""
+        return any(child.name.startswith("Loky") for child in active_children())
 
 
 class Runner:
@@ -108,6 +110,7 @@ class Runner:
         self._start = time.time()
         self._deadline = self._start + (time_budget or math.inf)
         self._bar: Any = None
+        self._starting: Iterator[None] = iter(())
         # By type of model: seconds per unit of cost, and those that the workers cannot run.
         self._rates: dict[type, float] = {}
         self._local: set[type] = set()
@@ -116,8 +119,26 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._await_workers()
         if self._bar is not None:
             self._bar.close()
+
+    def warm_up(self) -> None:
+        """Start the local workers now, for work that will need them, and go on meanwhile."""
+        backend, configured = get_active_backend()
+        workers = effective_n_jobs(self._n_jobs or configured or -1)
+        if isinstance(backend, LokyBackend) and workers > 1 and not _Pool.is_alive():
+            calls = (delayed(imported)() for _ in range(workers))
+            self._starting = Parallel(workers, return_as="generator", batch_size=1)(calls)
+
+    def _await_workers(self) -> None:
+        with suppress(BrokenExecutor):  # The refits meet that again, and know what to do.
+            list(self._starting)
+
+    @property
+    def seconds(self) -> float:
+        """The time since it was made."""
+        return time.time() - self._start
 
     def run(
         self,
@@ -182,6 +203,7 @@ class Runner:
         self, work: Any, job: RefitJob, tasks: list[Task], n_jobs: Any, seconds: float | None = None
     ) -> Iterator[Any]:
         """Run tasks on workers and take them off the list; those of a lost worker run again."""
+        self._await_workers()
         if len(tasks) < 8 * (workers := effective_n_jobs(n_jobs)):
             tasks[:] = [part for task in tasks for part in task.divided(workers)]
         # A batch must be long enough to repay its posting, and short enough to share out evenly.
@@ -190,17 +212,17 @@ class Runner:
             if seconds is None
             else math.ceil(min(_SHORTEST_BATCH / seconds, 0.25 / workers) * len(tasks))
         )
-        left, sent = dict(enumerate(tasks)), _sent_once(job)
+        left, sent = dict(enumerate(tasks)), sent_once(job)
         for _ in range(_ATTEMPTS):
             # Tasks wait in a queue, so each carries the deadline. The very first has none.
             feed = (
-                delayed(_keyed)(
+                delayed(keyed)(
                     work, sent, key, task, self._deadline if key or self.done else math.inf
                 )
                 for key, task in takewhile(self._going, list(left.items()))
             )
             try:
-                for key, cells in _as_they_finish(feed, n_jobs, batch):
+                for key, cells in as_they_finish(feed, n_jobs, batch):
                     if not cells:
                         self.stopped = "time budget"
                     tasks.remove(left.pop(key))
@@ -225,29 +247,11 @@ class Runner:
         self.done += count
         if callable(self._progress):
             self._progress(self.done, self.total)
-        elif self._progress and time.time() > self._start + _QUIET_SECONDS:
+        elif self._progress and self.seconds > _QUIET_SECONDS:
             if self._bar is None:
                 self._bar = progress_bar("Refitting", "fit", initial=self.done, total=self.total)
             self._bar.total = self.total
             self._bar.update(self.done - self._bar.n)
-
-
-def _as_they_finish(feed: Iterator[Any], n_jobs: Any, batch: Any) -> Iterator[Any]:
-    """Yield the results of joblib's calls; in rounds, on a back end that returns only lists."""
-    if get_active_backend()[0].supports_return_generator:
-        yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=batch)(feed)
-        return
-    # Such a back end uses the standard pickle, which refuses lambdas and a notebook's classes.
-    wrapped: Iterator[Any] = (
-        (call, [wrap_non_picklable_objects(arg, keep_wrapper=False) for arg in args], {})
-        for call, args, _ in feed
-    )
-    try:
-        with Parallel(n_jobs, batch_size=1) as pool:
-            while calls := list(islice(wrapped, _ROUND * effective_n_jobs(n_jobs))):
-                yield from pool(calls)
-    except TypeError as error:  # No refit's own error gets this far.
-        raise PicklingError from error
 
 
 @contextmanager
@@ -258,20 +262,3 @@ def _undisturbed() -> Iterator[None]:
             yield
     else:
         yield
-
-
-def _sent_once(job: RefitJob) -> Any:
-    """Return what tasks take for the job: under Dask, a handle to the cluster's one copy.
-
-    Data that is scattered dies with its worker, and joblib then waits for ever. The result of a
-    task is made again by the scheduler.
-    """
-    client = getattr(get_active_backend()[0], "client", None)
-    return job if client is None else client.submit(partial(replace, job), pure=False)
-
-
-def _keyed(work: Any, job: Any, key: int, task: Task, deadline: float) -> tuple[int, Any]:
-    if time.time() > deadline:
-        return key, []
-    # On a cluster that is down to one thread, joblib runs the task here, with the handle as it is.
-    return key, work(job if isinstance(job, RefitJob) else job.result(), task)

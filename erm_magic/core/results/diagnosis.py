@@ -32,6 +32,7 @@ class Curve:
     ``train_scores`` and ``test_scores`` have a row per entry of ``x`` and a column per split.
     They are scikit-learn's numbers, so a ``neg_`` scoring is negative there and not in the bands.
     ``best`` is the place of the best mean test score, and ``tied`` those not told apart from it.
+    A curve that was not ``requested`` is the one behind a decomposition.
     """
 
     model: str
@@ -47,6 +48,7 @@ class Curve:
     best: int
     tied: tuple[int, ...]
     skipped: tuple[Skipped, ...] = ()
+    requested: bool = False
 
     def to_rows(self) -> list[dict[str, Any]]:
         """Return a row per point and split."""
@@ -112,6 +114,42 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class Fix:
+    """A change that was tried. Run with ``model`` bound, its ``code`` binds ``candidate``.
+
+    ``gain`` is how far it lowered the risk, in the decomposition's metric, from ``risk`` on the
+    same folds. ``low`` and ``high`` are approximate 95% limits that allow for all that was tried.
+    """
+
+    change: str
+    code: str
+    keeps_model: bool
+    gain: float
+    low: float
+    high: float
+    risk: float = 0.0
+
+
+@dataclass(frozen=True)
+class Units:
+    """The user's metric as ``perfect + slope * risk``, or with the ``root`` of that loss."""
+
+    metric: str
+    perfect: float = 0.0
+    slope: float = 1.0
+    root: bool = False
+
+    @property
+    def floor(self) -> str:
+        """The name of the best score that is in reach."""
+        return "ceiling" if self.slope < 0 else "floor"
+
+    def of(self, risk: Any) -> Any:
+        """Return the metric at a risk, or at each of an array's."""
+        return self.perfect + self.slope * (abs(risk * (risk > 0)) ** 0.5 if self.root else risk)
+
+
+@dataclass(frozen=True)
 class Decomposition:
     """An estimate of ``risk = floor + approximation + estimation + optimization`` at ``n`` rows.
 
@@ -129,6 +167,13 @@ class Decomposition:
         The setting that lifted the training budget; None if there was nothing to lift.
     path
         The same terms at other numbers of rows.
+    fixes, tried, closest
+        The best change and the best that keeps the model, if clearly better; the number of
+        changes that were tried; and the best of them, if it may be luck.
+    units, variable
+        The user's metric, which the card converts to, and their name for the model.
+    finished
+        False if the refits were cut short. The advice then needs a measured gain to back it.
     """
 
     model: str
@@ -148,6 +193,17 @@ class Decomposition:
     measured: float = 0.0
     longer: str | None = None
     path: tuple[Stack, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    tried: int = 0
+    closest: Fix | None = None
+    units: Units | None = None
+    variable: str = "model"
+    finished: bool = True
+
+    @property
+    def shown(self) -> Units:
+        """The units of the card."""
+        return self.units or Units(self.metric)
 
     def to_rows(self) -> list[dict[str, Any]]:
         """Return a row per term and forecast."""

@@ -1,6 +1,8 @@
 """A learning or validation curve."""
 
-from erm_magic.core.results.diagnosis import Curve, Value
+from dataclasses import astuple, replace
+
+from erm_magic.core.results.diagnosis import Band, Curve, Units, Value
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
 from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
@@ -16,9 +18,11 @@ _METHOD = (
 
 
 def word(report: Report) -> Wording:
-    """Word the curve. Beside a decomposition, whose picture shows it, it is only a detail."""
-    curve = report.curve
+    """Word the curve. One that only stands behind a decomposition is a detail."""
+    curve, found = report.curve, report.decomposition
     assert curve is not None
+    if found is not None and not curve.requested:
+        curve = _converted(curve, found.shown)
     at = len(curve.x) - 1 if curve.param is None else curve.best
     low, high = curve.test.low[at], curve.test.high[at]
     places = decimals(high - low)
@@ -33,7 +37,7 @@ def word(report: Report) -> Wording:
         Table((curve.param or "rows", "train", "test", "band"), shown),
         Line(_METHOD),
     ]
-    if report.decomposition is not None:
+    if found is not None and not curve.requested:
         return Wording((), details)
     splits, against = len(curve.test_scores[0]), curve.param or "training rows"
     band = f", approximate 95% band {span(low, high, places)}" if splits > 1 else ""
@@ -50,6 +54,14 @@ def word(report: Report) -> Wording:
     if splits > 1 and len(rows) > 1 and all(f.severity != "invalid" for f in report.findings):
         blocks.append(Line(_reading(curve)))
     return Wording(blocks, details)
+
+
+def _converted(curve: Curve, units: Units) -> Curve:
+    def band(losses: Band) -> Band:
+        mean, *ends = (tuple(map(units.of, values)) for values in astuple(losses))
+        return Band(mean, *ends[:: 1 if units.slope > 0 else -1])
+
+    return replace(curve, train=band(curve.train), test=band(curve.test))
 
 
 def _point(curve: Curve, x: Value) -> str:
