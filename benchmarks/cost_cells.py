@@ -172,6 +172,11 @@ if importlib.util.find_spec("torch"):
             "    optimizer.step(); seen.append((net(B).argmax(1) == b).float().mean().item())",
         ),
     }
+CELLS["grid search, 300 tiny fits"] = (
+    "from sklearn.model_selection import GridSearchCV\n"
+    "X = rng.normal(size=(1000, 20)); y = X[:, 0] + rng.normal(size=1000)",
+    "GridSearchCV(Ridge(), {'alpha': np.logspace(-2, 3, 60)}).fit(X, y);",
+)
 if importlib.util.find_spec("optuna"):
     CELLS["Optuna, 60 tiny trials"] = (
         "import optuna; optuna.logging.set_verbosity(optuna.logging.ERROR)\n"

@@ -77,8 +77,8 @@ def claims(cases, numbers, text=""):
 def tight(cases, numbers=(150, 365, 3000), text=""):
     def cell(case, n):
         covered, width, withheld = case.measure(n, 100 if callable(case.metric) else 500)
-        given = f"{percent(covered)}, {width:.2f}×".removesuffix(", nan×") * (withheld < 1)
-        return given + f" ({withheld:.0%} withheld)" * (withheld >= 0.005)
+        given = f"{percent(covered)}, {width:.2f}×".removesuffix(", nan×") * bool(withheld < 1)
+        return given + f" ({withheld:.0%} withheld)" * bool(withheld >= 0.005)
 
     def row(case):
         metric = getattr(case.metric, "__name__", case.metric)

@@ -48,6 +48,7 @@ def test_the_folds_predictions_are_heard(watch, call):
         "import joblib\nwith joblib.parallel_config('threading'):\n"
         "    cross_val_score(Ridge(), R, r, n_jobs=2)",
         "cross_val_score(Ridge(), R, r, cv=TimeSeriesSplit())",
+        "cross_val_score(Ridge(), R[:30], r[:30], cv=10)",
         "cross_val_score(Ridge(), R, r, cv=GroupKFold(), groups=np.arange(300) // 3)",
         "cross_val_score(Ridge(), R, r, scoring=lambda m, X, y: r2_score(y, m.predict(X)) ** 2)",
     ],

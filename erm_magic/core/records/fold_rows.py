@@ -19,6 +19,8 @@ _SAME_SCORE = 1e-5
 _EVEN_SIZES = 1.25
 # More folds than this show their own spread well enough.
 _MOST_FOLDS = 20
+# On fewer rows than this, a fold's R² or F1 varies far more than its share of all rows' would.
+_FEWEST_ROWS = 30
 # Folds that share no rows test nearly all distinct ones. Five random fifths test two thirds.
 _DISTINCT = 0.85
 
@@ -60,11 +62,18 @@ def pooled_rows(record: CrossValidation) -> Linearization | None:
     """Return the metric on all folds' rows, fold after fold, if their predictions were seen."""
     if record not in _pooled:
         _pooled[record] = None
-        few = len(record.scores) <= _MOST_FOLDS
-        if few and record.metric.family != "function" and not overlaps(record):
+        if _rows_tell_the_spread(record):
             with suppress(InputError, ValueError):  # The folds' columns may be of other classes.
                 _pooled[record] = rows.linear if (rows := _pool(record)) else None
     return _pooled[record]
+
+
+def _rows_tell_the_spread(record: CrossValidation) -> bool:
+    metric, count = record.metric, len(record.scores)
+    if metric.family == "function" or metric.quantile or count > _MOST_FOLDS:
+        return False
+    large = sum(record.folds.test_sizes) >= _FEWEST_ROWS * count
+    return (large or metric.family == "mean") and not overlaps(record)
 
 
 def _pool(record: CrossValidation) -> Scored | None:
