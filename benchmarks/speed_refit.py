@@ -1,6 +1,8 @@
 """Curves, bias and variance against scikit-learn and mlxtend; and the time of a diagnosis."""
 
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from timeit import timeit
 
 import numpy as np
@@ -11,6 +13,8 @@ from sklearn.datasets import make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
@@ -44,6 +48,25 @@ def bias_variance(name, model, data, target, rounds):
     yield Case(f"{name}, n_jobs=1", partial(ours, n_jobs=1), peer, "mlxtend", 1)
 
 
+def scaled_ridge():
+    model, data = make_pipeline(StandardScaler(), Ridge()), make_friedman1(1000, 8, random_state=0)
+    yield from curve("Scaled ridge, learning curve, 1,000 × 8", "learning_curve", model, data, 10)
+    yield from bias_variance("Scaled ridge, 200 resamples, 1,000 × 8", model, data, 20, 200)
+
+
+def boosters():
+    data = make_friedman1(3000, noise=1, random_state=0)
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    for library, name, options in (
+        ("xgboost", "XGBRegressor", {"max_depth": 4, "n_jobs": 1}),
+        ("lightgbm", "LGBMRegressor", {"verbose": -1, "n_jobs": 1}),
+        ("catboost", "CatBoostRegressor", {"depth": 4, "learning_rate": 0.1, **quiet}),
+    ):
+        if find_spec(library):
+            model, rounds = getattr(import_module(library), name)(**options), range(10, 101, 10)
+            yield from over(f"{name}, 10 sizes, 3,000 × 10", model, "n_estimators", rounds, data, 5)
+
+
 def cases():
     for rows, columns in ((500, 10), (20_000, 20)):
         data = make_friedman1(rows, columns, noise=1, random_state=0)
@@ -54,7 +77,7 @@ def cases():
         )
         yield from bias_variance(f"Ridge, 200 resamples, {size}", Ridge(), data, fastest, 200)
         yield from curve(
-            f"Ridge, learning curve, {size}", "learning_curve", Ridge(), data, fast, shuffle=True
+            f"Ridge, learning curve, {size}", "learning_curve", Ridge(), data, 10, shuffle=True
         )
         ks = range(1, 31, 1 if small else 2)
         yield from over(
@@ -80,13 +103,15 @@ def cases():
             f"Tree, resamples, {size}", tree, data, other, 200 if small else 20
         )
         penalties = np.logspace(-3, 0, 10)
-        yield from over(f"Lasso, 10 alphas, {size}", Lasso(), "alpha", penalties, data, other)
+        yield from over(f"Lasso, 10 alphas, {size}", Lasso(), "alpha", penalties, data, 3)
         if small:
             yield from curve(f"SVR, learning curve, {size}", "learning_curve", SVR(), data, other)
+    yield from scaled_ridge()
+    yield from boosters()
     data = make_friedman1(600, noise=1, random_state=0)
-    diagnosis = partial(erm.diagnose, Ridge(), *data, progress=False)
+    diagnosis = partial(erm.diagnose, Ridge(), *data, fixes=False, progress=False)
     yield Case(
-        "Diagnosis of ridge, 600 × 10",
+        "Diagnosis of ridge without fixes, 600 × 10",
         timed(diagnosis),
         lambda: 2.0,
         "the limit",

@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, learning_curve
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -389,3 +389,24 @@ def test_catboost_gets_a_fit_on_each_side_of_where_its_defaults_change():
         model, *TWO_LABELS, param_name="iterations", param_range=[2, 5], cv=2, n_jobs=1
     ).curve
     assert curve.x == (2, 5)
+
+
+@pytest.mark.parametrize("model", [Ridge(3), make_pipeline(StandardScaler(), LinearRegression())])
+@given(
+    scoring=st.sampled_from(["r2", "neg_mean_squared_error", "neg_root_mean_squared_error"]),
+    noise=st.sampled_from([1e-4, 1e-2, 1]),
+    offset=st.sampled_from([0, 1e3]),
+    folds=st.integers(2, 7),
+    rotated=st.booleans(),
+)
+def test_squared_scores_from_sums_are_those_of_plain_refits(
+    model, scoring, noise, offset, folds, rotated
+):
+    X = NUMBERS[0] + offset
+    y, parts = X.sum(axis=1) + noise * NUMBERS[1], np.array_split(ORDER, folds)
+    trains = [np.concatenate(parts[i + 1 :] + parts[:i]) for i in range(folds)]
+    cv = [(a if rotated else a[::-1], b) for a, b in zip(trains, parts, strict=True)]
+    options = {"cv": cv, "scoring": scoring, "train_sizes": [0.3, 0.77, 1.0], "shuffle": False}
+    curve = erm.learning_curve(model, X, y, **options, n_jobs=1).curve
+    _, train, test = learning_curve(model, X, y, **options)
+    np.testing.assert_allclose([curve.train_scores, curve.test_scores], [train, test], rtol=1e-6)

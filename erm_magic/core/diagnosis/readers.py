@@ -61,7 +61,8 @@ def score_reader(model: Any, scoring: Any) -> tuple[Reader, Metric, int]:
         return Reader(None, scoring), metric, 1
     else:
         sign = -1 if isinstance(scoring, str) and scoring.startswith("neg_") else 1
-    return Reader(method_for(model, metric), partial(_scores, metric)), metric, sign
+    squares = partial(_from_squares, metric) if _is_squared(metric) else None
+    return Reader(method_for(model, metric), partial(_scores, metric), squares), metric, sign
 
 
 def asked_metric(model: Any, metric: Any) -> Metric:
@@ -145,16 +146,23 @@ def _scores(metric: Metric, y: Array, stack: Array, classes: Any) -> Any:
     if plain and metric.zero_one and classes is not None:
         right = (stack == y).mean(axis=1)
         return (right if metric.higher_is_better else 1 - right).tolist()
-    if plain and METRICS.get(metric.as_loss, metric) == METRICS["mse"] and y.dtype.kind in "fiu":
+    if plain and _is_squared(metric) and y.dtype.kind in "fiu":
         errors, centred = np.subtract(stack, y, dtype=float), y - y.sum(dtype=float) / len(y)
         # A dot product would wake NumPy's BLAS threads, which then fight SciPy's in the next fit.
         squares = np.einsum("ij,ij->i", errors, errors).tolist()
         spread = float(np.einsum("i,i", centred, centred))
         if math.isfinite(sum(squares)) and spread > 1e-20 * len(y) * float(y[0]) ** 2:
-            if metric.family == "r2":
-                return [1 - total / spread for total in squares]
-            return [metric.from_loss(total / len(y)) for total in squares]
+            return [_from_squares(metric, total, spread, len(y)) for total in squares]
     return [_scored(metric, y, output, classes).value for output in stack]
+
+
+def _is_squared(metric: Metric) -> bool:
+    plain = metric == METRICS.get(metric.base)
+    return plain and METRICS.get(metric.as_loss, metric) == METRICS["mse"]
+
+
+def _from_squares(metric: Metric, errors: float, spread: float, rows: float) -> float:
+    return 1 - errors / spread if metric.family == "r2" else metric.from_loss(errors / rows)
 
 
 def _scored(metric: Metric, y: Array, output: Array, classes: Any) -> Scored:

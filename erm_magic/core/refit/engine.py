@@ -14,7 +14,7 @@ from sklearn import config_context
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows
-from erm_magic.core.refit import linear
+from erm_magic.core.refit import linear, squares
 from erm_magic.core.refit.fitting import read, refit_sample
 from erm_magic.core.refit.job import GridIndex, RefitJob, RefitOutcome, SeededSplit, configured
 from erm_magic.core.refit.runner import Runner
@@ -101,6 +101,11 @@ def _solve(scaler: Any, job: RefitJob, task: _Task) -> list[PlacedOutcome]:
     cells: list[PlacedOutcome] = []
     # Whatever a shortcut trips over, plain refitting meets again and reports.
     with suppress(Exception):
+        if job.reader.from_squares and job.on_train:
+            cells = [((first + i, k, j), o) for (i, k, j), o in squares.scores(job, splits, scaler)]
+            if len(cells) == task.count:
+                return cells
+            cells = []
         for places, answers in linear.many_samples(job, splits, scaler):
             if places:
                 scored = job.scored(splits[places[0][0]], job.sizes[places[0][1]])

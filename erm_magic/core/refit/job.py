@@ -70,11 +70,13 @@ class Reader:
 
     ``reduce(y, outputs, classes)`` turns the outputs of ``method``, stacked over several refits,
     into one result for each. Without a method, ``reduce(fitted, X, y)`` is the result, and no
-    shortcut applies.
+    shortcut applies. ``from_squares`` gives the same result, where it can, from the sum of squared
+    errors, the targets' sum of squared deviations and the number of rows.
     """
 
     method: str | None
     reduce: Callable[[Any, Any, Any], Any]
+    from_squares: Callable[[float, float, float], float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,7 +44,7 @@ def many_samples(
 
     The places of one yield predict the same rows. A ``scaler`` comes before the model.
     """
-    alphas, system = penalties(job.model, job.settings), _System.of(job.model, job.X, job.y)
+    alphas, system = penalties(job.model, job.settings), System.of(job.model, job.X, job.y)
     if alphas is None or system is None:
         return
     Z, resampled = system.table, all(split.test is splits[0].test for split in splits)
@@ -77,7 +77,7 @@ def alphas(
     model: Any, sample: TrainingSet, settings: Sequence[Overrides], _: str
 ) -> Answers | None:
     """Answer every alpha from one Gram matrix."""
-    values, system = penalties(model, settings), _System.of(model, sample.X, sample.y)
+    values, system = penalties(model, settings), System.of(model, sample.X, sample.y)
     parts = [as_matrix(part) for part in sample.scored]
     if values is None or system is None or any(part is None for part in parts):
         return None
@@ -98,7 +98,7 @@ def degrees(
     if highest.n_output_features_ > _WIDEST:
         return None
     prefix = configured(model[:-1], {f"{name}__degree": max(values)})
-    system = _System.of(last, prefix.fit_transform(sample.X), sample.y)
+    system = System.of(last, prefix.fit_transform(sample.X), sample.y)
     if system is None:
         return None
     order = highest.powers_.sum(axis=1)
@@ -109,7 +109,7 @@ def degrees(
     return system.answer(coefficients, exact, parts)
 
 
-class _System:
+class System:
     """A table of columns [X, y, 1], shifted to zero mean if the model has an intercept."""
 
     def __init__(self, model: Any, X: Array, y: Array) -> None:
@@ -120,20 +120,22 @@ class _System:
         self._cutoff = 0.0 if hasattr(model, "alpha") else 10 * max(getattr(model, "tol", 0), 1e-6)
         self._x_shift = np.ones(len(X)) @ X / len(X) * self._centred
         self._y_shift = y.mean(axis=0) * self._centred
-        self.table = self.tabulate(X)
-        self.table[:, self._width : -1] = (y - self._y_shift).reshape(len(y), -1)
+        self.table = self.tabulate(X, y)
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any) -> "_System | None":
+    def of(cls, model: Any, X: Any, y: Any) -> "System | None":
         X, y = as_matrix(X), as_matrix(y)
         if X is None or y is None or X.ndim != 2 or not 0 < X.shape[1] <= _WIDEST:
             return None
         return cls(model, X, y)
 
-    def tabulate(self, X: Any) -> Array:
+    def tabulate(self, X: Any, y: Array | None = None) -> Array:
+        """Return other rows as such a table."""
         table = np.empty((len(X), self._width + self._outputs + 1))
         np.subtract(X, self._x_shift, out=table[:, : self._width])
         table[:, self._width :] = 1
+        if y is not None:
+            table[:, self._width : -1] = (y - self._y_shift).reshape(len(y), -1)
         return table
 
     def solve(

@@ -66,7 +66,7 @@ def _stack(found: Decomposition, rows: Any, ax: "Axes") -> None:
             middle = rows[-1], of(base[-1] + values[-1] / 2)
             share = (ax.transData - ax.transAxes).transform(middle)[1]
             height = min(max(1 - share if falls else share, height + _LABEL_GAP, 0.04), 1.05)
-            name = term if term != "floor" else "out of reach" if falls else "floor (estimate)"
+            name = term if term != "floor" else "unexplained" if falls else "floor (estimate)"
             place = 1 - height if falls else height
             ax.text(1.01, place, name, color=colour, size=9, va="center", transform=ax.transAxes)
         base = base + values

@@ -140,6 +140,8 @@ def _rows(found: Decomposition) -> list[Row]:
 
     meanings = _MEANINGS | {"optimization": f"what {found.longer} would win back"}
     why = "limited by " * (units.slope < 0) + meanings["floor"]
+    if found.fixes and found.fixes[0].risk - found.fixes[0].gain < found.floor:
+        why = "what the reference learners reach; the fix shows that more is possible"
     terms, base = [row("floor", units.floor, found.floor, why)], found.floor
     for term in TERMS[1:]:
         terms.append(row(term, term, getattr(found, term), meanings[term], base))

@@ -35,6 +35,8 @@ class _Booster(NamedTuple):
 
 
 _LEAVES = 4, 8, 16, 64
+# By size of tree. The smallest go on improving for so long only on thousands of rows.
+_MOST_ROUNDS, _LONG_RUN_ROWS = (800, 400, 400, 200), 2000
 _BOOSTERS = {
     "HistGradientBoosting": _Booster(
         "max_leaf_nodes", _LEAVES, {"max_features": 0.4, "min_samples_leaf": 20}
@@ -88,17 +90,18 @@ def _boosting(problem: Problem, params: Params) -> Iterator[Idea]:
     own_rate, own_rounds = params.get(rate) or booster.usual_rate, params.get(rounds) or 100
     # The user's rate stays unless it is extreme, so that one parameter may be the whole change.
     steady = own_rate if 0.05 <= own_rate <= 0.15 else 0.1
-    ladder = {25, 50, 100, 200, 400} | {own_rounds if own_rounds < 400 else 400}
+    ladder, longest = {25, 50, 100, 200, 400, min(own_rounds, 800), 800}, _MOST_ROUNDS
+    if problem.rows < _LONG_RUN_ROWS:
+        longest = (longest[1], *longest[1:])
     free: Params = {}
     if size != "max_depth" and (params.get("max_depth") or 0) > 0:
         free["max_depth"] = -1 if size == "num_leaves" else None
-    for value in booster.sizes:
-        large = value == booster.sizes[-1]
-        steps = tuple(sorted(k for k in ladder if k <= (200 if large else 400)))
+    for value, most in zip(booster.sizes, longest, strict=False):
+        steps = tuple(sorted(k for k in ladder if k <= most))
         yield Idea(free | {size: value, rate: steady}, ladder=(rounds, steps))
         if booster.tamed:
-            tamed = free | {size: value, rate: 0.05} | booster.tamed
-            yield Idea(tamed, ladder=(rounds, (50, 100, 200, 400, 800)[: 3 if large else 5]))
+            slow = tuple(k for k in (50, 100, 200, 400, 800) if k <= 2 * most)
+            yield Idea(free | {size: value, rate: 0.05} | booster.tamed, ladder=(rounds, slow))
     if own_rate and not problem.stand_in.stops:
         steps = tuple(sorted({max(1, own_rounds // 10), max(1, own_rounds // 3)}))
         yield Idea(ladder=(rounds, (*steps, *(k for k in (100, 300) if k > own_rounds))))
