@@ -9,6 +9,8 @@ from collections.abc import Iterator
 ROUNDS = "<rounds>"
 MEETS = "<sets two things against each other>"
 COMPARES = "<compares two things for equality>"
+PICKS_CLASS = "<compares something with one constant>"
+ADDS, SUBTRACTS, COMPLEMENTS = "<adds>", "<subtracts>", "<takes something from a constant>"
 DRAWS = "<draws rows at random>"
 OTHER_STATISTIC = "<takes a statistic that is no part of any metric of ours>"
 
@@ -65,9 +67,12 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
                 yield MEETS
-                yield from [COMPARES] * (ast.Constant not in (type(left), type(right)))
-            case ast.BinOp(op=ast.Sub()):
-                yield MEETS
+                yield PICKS_CLASS if ast.Constant in (type(left), type(right)) else COMPARES
+            case ast.BinOp(left, ast.Sub()):
+                yield from (MEETS, SUBTRACTS)
+                yield from [COMPLEMENTS] * isinstance(left, ast.Constant)
+            case ast.BinOp(op=ast.Add() | ast.BitOr() | ast.BitXor()):
+                yield ADDS
             case ast.Call(args=arguments):
                 name = called(node)
                 known = name in _STARTS_AFRESH or (hasattr(builtins, name) and name != "zip")

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from erm_magic.capture.broadcasting import crossed
-from erm_magic.capture.expressions import COMPARES, OTHER_STATISTIC
+from erm_magic.capture.expressions import ADDS, COMPARES, OTHER_STATISTIC, PICKS_CLASS, SUBTRACTS
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown, nearest
 from erm_magic.capture.source import Uses
@@ -18,6 +18,8 @@ from erm_magic.core.records.scores import CrossValidation, Record
 
 # A number that the source does not tie to both arrays may match by chance this seldom.
 _MOST_CHANCE = 0.01
+# One with three or four digits is seldom two metrics' rounding.
+_SHARP = _MOST_CHANCE / 10
 # One that it does must still show two digits or so: "0.9" may be any metric's rounding.
 COARSEST = 0.2
 # A series of numbers confirms a loop if it has one for nearly all turns. Scores that hardly ever
@@ -186,11 +188,18 @@ def _in_step(
     for made in series.values():
         met = nearest(made, values)
         whole = _shared(made, turns) >= _NEARLY_ALL * len(values)
-        enough = len(met) >= _FEWEST_HITS * min(len(made), len(values))
+        sharp = [number for number in met if number.resolution <= _SHARP]
+        enough = len(sharp) >= _FEWEST_HITS * min(len(made), len(values))
         if whole or (fine and enough) or len(met) == len(made) < len(values):
             kept += made
         else:
-            kept += nearest([number for number in made if number not in met], means)
+            rest = [n for n in made if n not in met]
+            as_means = nearest(rest, means)
+            every = len(means) > 1 and len(set(as_means.values())) == len(set(means))
+            sure = every or not made[0].looped
+            kept += (
+                n for n in as_means if len(made) < len(values) or (sure and n.resolution <= _SHARP)
+            )
             others.update(number.value for number in made if len(made) >= len(values))
     repeats = {made[0] for made in series.values() if len(made) == 1 and made[0].value in others}
     return [number for number in kept if number not in repeats]
@@ -214,10 +223,14 @@ def is_evidence(
         return False
     if metric.zero_one and COMPARES in number.uses:
         return True
+    # One cell of a confusion table is no share of all mistakes, even where the others are empty.
+    one_cell = PICKS_CLASS in number.uses and number.uses.isdisjoint((COMPARES, ADDS, SUBTRACTS))
+    if one_cell and metric.family == "mean":
+        return False
     # Nearly every metric can be 0, a half or 1.
     if value in (0, 0.5, 1):
         return False
-    if number.resolution <= _MOST_CHANCE / 10:
+    if number.resolution <= _SHARP:
         return True
     if OTHER_STATISTIC in number.uses:
         return False

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from erm_magic.capture.expressions import COMPLEMENTS
 from erm_magic.capture.matching import COARSEST, is_evidence, quantity_of
 from erm_magic.capture.shown import Shown, nearest
 from erm_magic.core.metrics import METRICS, Metric
@@ -46,6 +47,8 @@ def restatements(turns: Sequence[Turn], numbers: Sequence[Shown]) -> Iterator[Re
     ]
     if given.family != "mean" or not numbers:
         return
+    if given.zero_one:  # A share of few rows is often some other statistic's value too.
+        numbers = [number for number in numbers if COMPLEMENTS in number.uses]
     own = set(_explained(turns, given, numbers))
     for metric in (m for m in likes if m.name != given.name):
         found = _explained(turns, metric, numbers)

@@ -165,10 +165,8 @@ class Session:
         if not around.places or len(work.scores.printed) > _MOST_NUMBERS:
             return
         scopes = [(scope_of(frame), source) for frame, source, _, _ in around.places]
-        values = (
-            look_up(name, scopes[0][0]) for name in around.places[0][2].reads if "(" not in name
-        )
-        exact = [float(value) for value in values if isinstance(value, float | np.floating)]
+        values = {n: look_up(n, scopes[0][0]) for n in around.places[0][2].reads if "(" not in n}
+        exact = {n: float(v) for n, v in values.items() if isinstance(v, float | np.floating)}
         numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
         work.scores.printed += [replace(number, at=self.networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -86,7 +86,7 @@ def nearest(numbers: Sequence[Shown], values: Sequence[float]) -> dict[Shown, fl
     return found
 
 
-def in_text(text: str, uses: Uses, exact: Collection[float]) -> Iterator[Shown]:
+def in_text(text: str, uses: Uses, exact: Mapping[str, float]) -> Iterator[Shown]:
     """Yield the numbers in printed text. One that rounds an ``exact`` variable stands for that."""
     found = list(islice(_NUMBER.finditer(text), _MOST_IN_TEXT))
     for match in found:
@@ -100,8 +100,11 @@ def in_text(text: str, uses: Uses, exact: Collection[float]) -> Iterator[Shown]:
         step = 10.0 ** (int(exponent[1:] or 0) - len(decimals[1:]))
         rounded = ROUNDS in uses or digits >= _LIBRARY_DIGITS
         number = Shown(value, step / 2 * rounded, uses, len(found), displayed=True)
-        behind = [variable for variable in exact if number.unit_for(variable)]
-        yield from in_value(behind, uses, (), displayed=True) if behind else [number]
+        names = [name for name, variable in exact.items() if number.unit_for(variable)]
+        # Another part of the text may have printed it.
+        behind = in_value([exact[name] for name in names if name in uses], uses, (), displayed=True)
+        finest = (replace(n, tolerance=min(n.tolerance, number.tolerance)) for n in behind)
+        yield from finest if names else [number]
 
 
 def in_value(value: Any, uses: Uses, lengths: Collection[int], **traits: bool) -> Iterator[Shown]:

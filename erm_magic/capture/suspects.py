@@ -79,6 +79,12 @@ class Suspects:
                 or (truth.is_slice and name[0] == "y")
                 or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
             )
+            if (
+                made
+                and truth.array.dtype == bool
+                and not made.clues.isdisjoint(truth.origin.uses())
+            ):
+                continue  # A test of the predictions, such as whether each is too high.
             if not made and (not held_out or self._pairer.are_labels(labels[guess])):
                 continue
             if not _is_led(guess, derivation) and _is_no_guess(guess.array, truth.array):

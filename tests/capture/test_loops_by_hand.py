@@ -46,3 +46,17 @@ for i, j in KFold(10).split(X[:300]):
     p = KNeighborsClassifier(3).fit(X[i], y[i]).predict(X[j])
     recalls.append(((p == 1) & (y[j] == 1)).sum() / (y[j] == 1).sum())""")
     assert [e["metric"] for e in ran.reports[0]["evaluations"]] == ["recall"]
+
+
+@pytest.mark.parametrize(
+    ("source", "metrics"),
+    [
+        ("np.mean((y_pred == 0) & (y_test == 1))", []),
+        ("np.mean((y_pred == 0) & (y_test == 1) | (y_pred == 1) & (y_test == 0))", ["error_rate"]),
+        ("1 - accuracy_score(y_test, y_pred)", ["error_rate"]),
+    ],
+)
+def test_another_statistic_that_equals_the_error_rate_is_not_named_so(source, metrics, watch):
+    watch("y_test, y_pred = np.repeat([1, 1, 0], [16, 4, 20]), np.repeat([1, 0, 0], [16, 4, 20])")
+    ran = watch(source)
+    assert [e["metric"] for report in ran.reports for e in report["evaluations"]] == metrics
