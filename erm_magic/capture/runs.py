@@ -32,19 +32,20 @@ def in_run(fit: Fit, training: Training, prior: Fit | bool) -> Fit:
 
 def gather_runs(records: Sequence[Record], numbers: Sequence[Shown] = ()) -> list[Record]:
     """Return the records in order, with the looks of each run as its best one."""
-    return _losses_last(beside_own_scores(_gathered(_without_untraced(records)), numbers))
+    return _losses_last(beside_own_scores(_gathered(_without_copies(records)), numbers))
 
 
-def _without_untraced(records: Sequence[Record]) -> Sequence[Record]:
-    """Leave out a metric's call on unknown predictions, if a network's pass gives its number."""
+def _without_copies(records: Sequence[Record]) -> Sequence[Record]:
+    """Leave out a metric's call if a network's pass gives its number, as inside a trainer."""
     scores = [record for record in records if isinstance(record, Holdout) and not record.run]
-    untraced = [score for score in scores if score.sample.inputs is None]
+    calls = [score for score in scores if score.identity.method != "forward"]
 
-    def key(score: Holdout) -> Hashable:
-        return score.metric.name, len(score.sample), f"{score.outcome.value:.6g}"
+    def key(score: Holdout, learner: Hashable) -> Hashable:
+        return learner, score.metric.name, len(score.sample), f"{score.outcome.value:.6g}"
 
-    passes = {key(s) for s in scores if s.identity.method == "forward"} if untraced else set()
-    copies = {score for score in untraced if key(score) in passes} if passes else set()
+    of_networks = (s for s in scores if s.identity.method == "forward") if calls else ()
+    passes = {key(s, learner) for s in of_networks for learner in (s.learner.key, None)}
+    copies = {s for s in calls if passes and key(s, s.sample.inputs and s.learner.key) in passes}
     return [record for record in records if record not in copies] if copies else records
 
 
@@ -59,7 +60,7 @@ def _gathered(records: Sequence[Record]) -> list[Record]:
     for looks in _series([r for r in scores if not r.on_training_rows]):
         if part := looks[0] if looks[0].run else _best_look(looks, trained):
             assert part.run is not None
-            key: Hashable = part.run.key, part.metric, set_digest(part.sample.pairs)
+            key: Hashable = part.run.key, part.metric, _rows_key(part)
             while key in parts and _are_rivals(parts[key][0].run, part.run):
                 key = (key,)
             parts[key].append(part)
@@ -87,11 +88,19 @@ def _series(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:
             labels = score.sample.labels.in_order
             if score.fit and score.fit.run is not None:
                 settings = [s for s in score.learner.settings if not s[0].endswith(_BUDGETS)]
-                latest[labels] = score.fit.run, set_digest(score.sample.pairs), tuple(settings)
+                latest[labels] = score.fit.run, _rows_key(score), tuple(settings)
             elif score.sample.inputs is not None or labels not in latest:
                 continue  # Else it is a turn of a long loop whose prediction was not read.
             found[latest[labels]].append(score)
         yield from found.values()
+
+
+def _rows_key(score: Holdout) -> Hashable:
+    """A loader's rows are the same ones on each epoch, even if it alters them at random."""
+    rows = score.sample.rows
+    if score.identity.method == "forward" and rows.index is not None and not rows.counts_up:
+        return set_digest(rows.index), score.sample.labels.as_set
+    return set_digest(score.sample.pairs)
 
 
 def _steps(looks: Sequence[Holdout]) -> list[float] | None:

@@ -117,8 +117,13 @@ class LabelsAndPredictions:
         rows = made.rows if made.folds else made.fit.sample.rows if made.fit else None
         fit = hash((made.learner.key, rows and rows.as_set))
         if self.derivation and self.derivation.decision:
-            return ModelIdentity(fit, "predict", _outputs_key(self.guess))
-        return ModelIdentity(fit, made.method, _outputs_key(made.outputs))
+            # A native booster's predict gives probabilities, and a decision is no second model.
+            cut = made.method == "predict" and _kind(made.outputs) != "predict"
+            return ModelIdentity(fit, "decide" if cut else "predict", _outputs_key(self.guess))
+        key = (
+            digest if made.method == "forward" else _outputs_key
+        )  # As a network's passes are known.
+        return ModelIdentity(fit, made.method, key(made.outputs))
 
     def _classes(self, guess: Array) -> Array | None:
         """Return the model's classes, if the predictions are in its own terms."""

@@ -114,8 +114,9 @@ def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exa
         hits = [one for one in chances if one < 1]
         if hits and 2 * len(hits) >= len(chances) and math.prod(hits) <= most:
             return True
-    # Of a long run, the user may keep only the last score or the best.
-    single = [n for n in evidence.kept if n.among == 1 and n.resolution <= _COARSEST_UNTIED]
+    # Of a long run, the user may keep only the last score or the best. A library reports them all.
+    single = [n for n in evidence.kept if n.among == 1 and not (n.looped and n.displayed)]
+    single = [number for number in single if number.resolution <= _COARSEST_UNTIED]
     tried = (
         (turns if form.usual and len(turns) <= _MOST_WHOLE * 5 else turns[-1:]) if single else ()
     )

@@ -30,11 +30,13 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
     if (outputs := to_array([batch.output for batch in batches])) is None:
         return None
     fit, seen = done.fit, done.seen + done.n * done.trained
-    if done.trained and done.feed:
+    # A step may call the network twice, and learn from one call. The other is no score either.
+    in_training = done.feed is not None and learning in done.feed.learners
+    if in_training:
         fit, seen = learning.fit, learning.seen
     model = hash((done.line.learner.key, fit.sample.rows.as_set if fit else None))
     shuffled = loader is not None and not is_in_order(loader)
-    trains = done.trained or any(batch.table is None for batch in batches)
+    trains = done.trained or in_training or any(batch.table is None for batch in batches)
     identity = ModelIdentity(model, "forward", 0 if trains else digest(outputs))
     turn = Turn(
         *(done.site, done.began, done.ended, learning, fit, seen, done.mode, identity),

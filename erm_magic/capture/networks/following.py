@@ -63,6 +63,7 @@ class Networks:
                 if (found := next(fed, None)) is not None:
                     found.batch, found.is_exhausted = batch, found.is_exhausted or batch is None
                     found.calls.clear()
+                    found.fetched += 1
                     self._feeds.sort(key=lambda feed: feed is not found)
             case facts.Compared(target) if self._latest and tensors.is_plain(target):
                 if self._latest.target is None and tensors.may_be_labels(target, self._latest.n):
@@ -73,7 +74,10 @@ class Networks:
     def report(self, fact: facts.Reported, around: Surroundings) -> None:
         """Take in the numbers that a library gave."""
         clues = around.clues
-        self._reported += [Shown(v, 0.0, clues, displayed=True, at=self.clock) for v in fact.values]
+        self._reported += [
+            Shown(value, 0.0, clues, displayed=True, looped=True, at=self.clock)
+            for value in fact.values
+        ]
 
     def forwarded(self, fact: facts.Forwarded, site: CallSite, around: Surroundings) -> None:
         """Take in a call of a network."""
@@ -84,7 +88,7 @@ class Networks:
         if not inputs:
             return
         n, learns = output.shape[0], result.grad_fn is not None
-        feed = next((f for f in self._feeds if f.is_running and tensors.has_rows(f.batch, n)), None)
+        feed = self._feed(inputs[0], with_labels=bool(labels), learns=learns)
         self.clock += 1
         running = self._pass(fact.model, feed, inputs[0], site, around, learns=learns)
         if running is None:
@@ -96,7 +100,7 @@ class Networks:
             labels = [found for value in given if (found := as_labels(value, n)) is not None]
             running.given = running.given or given[:1]
         # The loader's rows are the same whatever the loop then does to them.
-        own = (feed and tensors.inputs_in(feed.batch, n)) or inputs
+        own = (feed and not feed.is_ahead and tensors.inputs_in(feed.batch, n)) or inputs
         # One batch of each epoch shows whether its rows are the same as before.
         table = None if learns and running.is_known and (running.n or not feed) else table_of(own)
         copies = [tensor.detach().clone() for tensor in labels]
@@ -105,9 +109,22 @@ class Networks:
         running.add(batch, self.clock)
         # A gradient on the inputs themselves explains or attacks the network.
         if learns and not (inputs[0].requires_grad and inputs[0].is_leaf):
-            self._awaited[tensors.number_of(result.grad_fn)] = running, batch
+            self._awaited[tensors.number_behind(result)] = running, batch
             if len(self._awaited) > _MOST_AWAITED:
                 del self._awaited[next(iter(self._awaited))]
+
+    def _feed(self, first: Any, *, with_labels: bool, learns: bool) -> Feed | None:
+        """Return the loader that a call's rows came from, given its ``first`` input."""
+        n = first.shape[0]
+        for feed in self._feeds:
+            if feed.is_running and with_labels and learns and not feed.is_ahead:
+                feed.is_ahead = feed.fetched > 1 and not tensors.holds(feed.batch, first)
+            feed.fetched = 0
+            # The batches that were read ahead outlast their loader.
+            ahead = feed.is_ahead and learns and any(p.feed is feed for p in self._open.values())
+            if ahead or (feed.is_running and (feed.is_ahead or tensors.has_rows(feed.batch, n))):
+                return feed
+        return None
 
     def _pass(
         self,
@@ -121,7 +138,8 @@ class Networks:
     ) -> Pass | None:
         """Return the pass that a call belongs to: its line's running one, or a new one."""
         place: tuple[Hashable, ...] = id(model), site.frames
-        if feed:  # Each further call on one batch, as on a flipped copy, makes a pass of its own.
+        # Each further call on one batch, as on a flipped copy, makes a pass of its own.
+        if feed and not feed.is_ahead:
             feed.calls[place] = count = min(feed.calls.get(place, 0) + 1, _MOST_VIEWS)
             place = *place, count
         running = self._open.get(place)
@@ -174,6 +192,8 @@ class Networks:
             learning, labels = running.learning, [batch.target, *batch.labels]
             if running.feed and not (running.trained or running.is_known):
                 learning.begins(running.feed.loader)
+            if running.feed:
+                running.feed.learners.add(learning)
             running.trained = learning.stepped = True
             learning.seen += batch.n
             target = next((tensor for tensor in labels if tensor is not None), None)
@@ -209,6 +229,8 @@ class Networks:
                 over = place is None or running not in awaited
             if over or key == place:
                 self._finish(self._open.pop(key), awaited=running in awaited)
+            if key == place and running in awaited:  # Its place has moved on, with no gradient.
+                self._awaited = {k: v for k, v in self._awaited.items() if v[0] is not running}
 
     def _finish(self, done: Pass, *, awaited: bool = False) -> None:
         if done.n < FEWEST_ROWS or (turn := finished(done, self._scored)) is None:

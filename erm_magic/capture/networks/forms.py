@@ -158,6 +158,7 @@ def _readings(outputs: Array, labels: Array) -> Iterator[tuple[list[Metric], Rea
         yield from ((_RIGHT, _largest, True), (_LOG_LOSS, _softmax, True))
         yield from [(_LOG_LOSS, _as_given, True)] * bool(shares)
         yield _OF_TWO * two + _OF_MANY, _largest, False
+        yield from [(_ERRORS, _largest, False)] * (labels.ndim == 1 and not two)  # Ordered classes.
         yield (_RANKS, _second, False) if two else (_MEAN_RANK, _softmax, False)
     elif classes and outputs.ndim == 1 and labels.max() <= 1:
         for reading in (_likely,) if shares else (_positive, _likely):

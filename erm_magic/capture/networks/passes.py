@@ -19,13 +19,20 @@ _MOST_CELLS = 10_000_000
 
 @dataclass(eq=False)
 class Feed:
-    """A loader that is being gone through, its latest batch, and the ``calls`` on that by place."""
+    """A loader that is being gone through, its latest batch, and the ``calls`` on that by place.
+
+    ``learners`` have been trained on its batches. It ``is_ahead`` if several are ``fetched`` before
+    the network gets the first, as by a trainer that accumulates gradients.
+    """
 
     loader: Any
     iterator: "weakref.ref[Any]"
     batch: Any = None
     is_exhausted: bool = False
+    is_ahead: bool = False
+    fetched: int = 0
     calls: dict[Hashable, int] = field(default_factory=dict)
+    learners: set[Learning] = field(default_factory=set)
 
     @property
     def is_running(self) -> bool:

@@ -13,6 +13,8 @@ from erm_magic.core.records.tensors import WIDEST_OUTPUT
 
 _LABELS = re.compile(r"(?i)label|target|^y")
 _MOST_PARTS = 16
+# A network is known by this many numbers from each of its last two weights.
+_KNOWN_BY = 16
 Weights = tuple[float, ...]
 
 
@@ -75,6 +77,11 @@ def has_rows(batch: Any, n: int) -> bool:
     return any(part.shape[0] == n for _, part in named_parts(batch))
 
 
+def holds(batch: Any, tensor: Any) -> bool:
+    """Whether a tensor is itself a part of a loader's batch."""
+    return any(part is tensor for _, part in named_parts(batch))
+
+
 def may_be_labels(tensor: Any, n: int) -> bool:
     """Whether a tensor has one label, or one short row of them, for each of ``n`` rows."""
     shape = tensor.shape
@@ -119,10 +126,13 @@ def last_weights(model: Any) -> Weights | None:
     """Return a few weights that change whenever a network learns, or None if it has none."""
     last, frozen = list[Any](), list[Any]()
     _gather_backwards(model, last, frozen)
-    ends = [w.detach() for w in (last or frozen)[:2]]
-    if not ends or any(type(w) is not sys.modules["torch"].Tensor or w.is_meta for w in ends):
-        return None
-    return tuple([number for w in ends for number in w.ravel()[:16].tolist()])
+    torch, numbers = sys.modules["torch"], list[float]()
+    for weight in (last or frozen)[:2]:
+        if type(weight) is not torch.nn.Parameter or weight.is_meta:
+            return None
+        short = weight.ndim == 1 and weight.numel() <= _KNOWN_BY
+        numbers += (weight if short else weight.detach().ravel()[:_KNOWN_BY]).tolist()
+    return tuple(numbers) or None
 
 
 def _gather_backwards(model: Any, learning: list[Any], frozen: list[Any]) -> None:
@@ -176,6 +186,15 @@ def reached_by(loss: Any, numbers: set[int]) -> set[int]:
             seen.add(number)
             todo += [before for before, _ in node.next_functions]
     return numbers & seen
+
+
+def number_behind(output: Any) -> int:
+    """Return the number of the operation that gave an output, before any change of precision.
+
+    Under mixed precision, a model's own loss comes from the logits before they are widened.
+    """
+    node = output.grad_fn
+    return number_of(node.next_functions[0][0] if node.name() == "ToCopyBackward0" else node)
 
 
 def number_of(node: Any) -> int:
