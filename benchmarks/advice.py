@@ -25,7 +25,9 @@ def right_advice(true):
 def audit(scenario, metric, true, seed):
     """Return one run's figures, by name."""
     data = scenario.data(seed)
-    report = erm.diagnose(scenario.learner(seed), *data, metric=metric, n_jobs=1, progress=False)
+    report = erm.diagnose(
+        scenario.learner(seed), *data, metric=metric, n_jobs=1, fixes=False, progress=False
+    )
     found, (wanted, clear) = report.decomposition, right_advice(true)
     right = found.advice == wanted
     useless = found.advice != "none" and true[TERM_OF[found.advice]] < 0.05 * true["risk"]

@@ -26,7 +26,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import erm_magic as erm
-from erm_magic.core.api.diagnose import _study
+from erm_magic.core.api.studies import plan_study
 from erm_magic.core.diagnosis.fixes import try_fixes
 from erm_magic.core.diagnosis.fixes.source import built
 from erm_magic.core.diagnosis.stand_ins import stand_in
@@ -88,7 +88,7 @@ def risk(model, train, fresh):
 def search(model, X, y):
     """Return the fixes alone, with the model's own refits and none for the decomposition."""
     subject = stand_in(model)
-    study = _study(subject, X, y, [{}], None, None, None, 0, None)
+    study = plan_study(subject, X, y, [{}], None, None, None, 0, None)
     return try_fixes(subject, study, Runner(n_jobs=1)).fixes
 
 

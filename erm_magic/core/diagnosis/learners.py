@@ -59,5 +59,5 @@ def steps_before(model: Any) -> list[Any]:
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
         return steps + steps_before(model.steps[-1][1])
-    inner = (vars(model).get(name) for name in ("estimator", "regressor"))
+    inner = (getattr(model, "__dict__", {}).get(name) for name in ("estimator", "regressor"))
     return next((steps_before(it) for it in inner if isinstance(it, Pipeline)), [])

@@ -17,6 +17,9 @@ def panels(lesson: Lesson) -> list[Panel]:
     settings, rows = lesson.settings, lesson.settings["rows"]
     usual, highest, _ = lesson.curves["scale"]
     y = Scale(0, float(f"{max(1.5 * usual, 1.15 * highest):.2g}") or 0.1)
+    # The learning curve starts far above the risk at n rows, and is shown whole.
+    tallest = max(lesson.curves.get("own_risk", ()), default=0)
+    whole = Scale(0, float(f"{max(1.5 * usual, 1.15 * highest, 1.1 * tallest):.2g}") or 0.1)
     ticks = ((rows / 4, "n/4"), (rows, "n"), (4 * rows, "4n"), (16 * rows, "16n"))
     sizes = Scale(min(rows / 10, lesson.curves["scale"][2]), 16 * rows, True, ticks)
     label = f"training rows (n = {rows:,})"
@@ -32,7 +35,8 @@ def panels(lesson: Lesson) -> list[Panel]:
     ]
     return [
         Panel(
-            Frame("Learning curve", label, sizes, y, 330, (48, 62)), lambda ax: _curve(ax, lesson)
+            Frame("Learning curve", label, sizes, whole, 330, (48, 62)),
+            lambda ax: _curve(ax, lesson),
         ),
         waterfall(terms, lesson.values.get("risk", np.nan), "Estimated risk"),
         _along(lesson, terms, Frame("Risk against rows", label, sizes, y) if single else None, y),

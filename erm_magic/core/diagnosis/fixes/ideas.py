@@ -117,7 +117,7 @@ def fronts(model: Any, *, wrapped: bool, path: str = "model") -> list[tuple[str,
     if isinstance(model, Pipeline):
         return [(path, model), *fronts(model.steps[-1][1], wrapped=wrapped, path=f"{path}[-1]")]
     for name in ("estimator", "regressor") * wrapped:
-        if isinstance(inner := vars(model).get(name), Pipeline):
+        if isinstance(inner := getattr(model, "__dict__", {}).get(name), Pipeline):
             return fronts(inner, wrapped=wrapped, path=f"{path}.{name}")
     return []
 
