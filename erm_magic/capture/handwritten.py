@@ -17,6 +17,7 @@ from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operands
 from erm_magic.capture.restating import Turn, converted, restatements, rooted, values_of
 from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.series import Series
 from erm_magic.capture.shown import Shown, in_value, nearest
 from erm_magic.capture.source import FILLED, OUTER, Flow, Uses
 from erm_magic.capture.suspects import Suspects
@@ -134,7 +135,10 @@ class Reconciler:
         left = [n for n in numbers if n not in claimed and reports.isdisjoint(n.uses)]
         of_networks, claimed = networks(left)
         if left := [number for number in left if number not in claimed]:
-            found += [*self._roots(observed, left), *self._by_hand(current, moments, left)]
+            found += [
+                *self._roots(observed, left),
+                *self._by_hand(current, moments, left, Series(numbers)),
+            ]
         best, ranks = defaultdict[Hashable, int](int), defaultdict[Hashable, int](int)
         for reading in found:
             best[reading.quantity] = max(best[reading.quantity], reading.rank)
@@ -190,9 +194,13 @@ class Reconciler:
                 yield _Reading(_line(seen), [record], [root[1]])
 
     def _by_hand(
-        self, observed: Sequence[Observed], moments: Sequence[Moment], numbers: Sequence[Shown]
+        self,
+        observed: Sequence[Observed],
+        moments: Sequence[Moment],
+        numbers: Sequence[Shown],
+        series: Series,
     ) -> Iterator[_Reading]:
-        for matches in match(self._suspects.among(observed, moments), numbers):
+        for matches in match(self._suspects.among(observed, moments), numbers, series):
             records = [record for one in matches for record in self._records(one, len(matches))]
             yield _Reading(
                 matches[0].suspect.line, records, [m.number for m in matches if m.number]

@@ -1,6 +1,6 @@
 """Which of a cell's numbers is which metric: the one that reproduces it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +10,8 @@ import numpy as np
 from erm_magic.capture.broadcasting import crossed
 from erm_magic.capture.expressions import ADDS, COMPARES, OTHER_STATISTIC, PICKS_CLASS, SUBTRACTS
 from erm_magic.capture.scoring import LabelsAndPredictions
-from erm_magic.capture.shown import Shown, nearest
+from erm_magic.capture.series import Series
+from erm_magic.capture.shown import SHARP, Shown, nearest
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
 from erm_magic.core.metrics.arrays import Array, fractions
@@ -18,13 +19,8 @@ from erm_magic.core.records.scores import CrossValidation, Record
 
 # A number that the source does not tie to both arrays may match by chance this seldom.
 _MOST_CHANCE = 0.01
-# One with three or four digits is seldom two metrics' rounding.
-_SHARP = _MOST_CHANCE / 10
 # One that it does must still show two digits or so: "0.9" may be any metric's rounding.
 COARSEST = 0.2
-# A series of numbers confirms a loop if it has one for nearly all turns. Scores that hardly ever
-# match by chance need only this share, as when every tenth turn prints five numbers.
-_NEARLY_ALL, _FEWEST_HITS = 0.95, 0.2
 # What one cell may spend on recomputing, in rows scored, with a charge for each attempt: 0.1 s.
 _MOST_ROWS, _ROWS_PER_ATTEMPT = 3_000_000, 1500
 _AVERAGED = [
@@ -43,6 +39,7 @@ class Suspect:
     A number is tied to them if it uses a clue from both sides of one of the ``spellings``.
     ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
     ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
+    ``accuracies`` holds the clues of the calls that gave their share of hits or mistakes.
     """
 
     pair: LabelsAndPredictions
@@ -50,10 +47,13 @@ class Suspect:
     line: Hashable
     observed: bool = False
     crosses: bool = False
+    accuracies: Uses = field(default_factory=Uses)
     _scores: dict[Metric, Scored | None] = field(default_factory=dict)
 
-    def is_tied_to(self, uses: Uses) -> bool:
-        """Whether the source makes something from both arrays."""
+    def is_tied_to(self, uses: Uses, metric: Metric | None = None) -> bool:
+        """Whether the source makes something from both arrays that may be this metric."""
+        if metric and metric.family == "mean" and COMPARES not in uses and uses & self.accuracies:
+            return False  # It is made from an accuracy, and is not one minus it.
         return any(not (uses.isdisjoint(a) or uses.isdisjoint(b)) for a, b in self.spellings)
 
     @property
@@ -89,7 +89,9 @@ def quantity_of(metric: Metric) -> str:
     return (metric.family == "mean" and metric.as_loss) or metric.name
 
 
-def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[list[Match]]:
+def match(
+    suspects: Sequence[Suspect], numbers: Sequence[Shown], series: Series
+) -> Iterator[list[Match]]:
     """Yield each line's matches in each metric. Equal ones resolve in the table's order."""
     lines: dict[Hashable, list[Suspect]] = defaultdict(list)
     for suspect in sorted(suspects, key=lambda suspect: not suspect.is_fresh):
@@ -100,7 +102,7 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
         explained: set[Shown] = set()
         for turns in lines.values():
             ties = {
-                uses: any(s.is_tied_to(uses) for s in (turns[0], turns[-1]))
+                uses: any(s.is_tied_to(uses, metric) for s in (turns[0], turns[-1]))
                 for uses in {n.uses for n in left}
             }
             # Only continuous predictions give a value that no other count of rows could.
@@ -115,7 +117,7 @@ def match(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[lis
             # A metric that applies to neither end of a loop is not tried on the rest.
             tried = turns if turns[0].score(metric) or turns[-1].score(metric) else turns[:1]
             room -= sum(len(s.pair.truth) + _ROWS_PER_ATTEMPT for s in tried)
-            found, own = _on_line(tried, metric, offered)
+            found, own = _on_line(tried, metric, offered, series)
             explained |= own
             yield from filter(None, [found])
         left = [number for number in left if number not in explained]
@@ -139,7 +141,7 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
 
 
 def _on_line(
-    turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown]
+    turns: Sequence[Suspect], metric: Metric, numbers: Sequence[Shown], series: Series
 ) -> tuple[list[Match], set[Shown]]:
     """Return a match for every turn of a loop, if numbers confirm them, and all such numbers."""
     scores = {turn: scored for turn in turns if (scored := turn.score(metric))}
@@ -154,7 +156,7 @@ def _on_line(
     values = [scored.value for scored in scores.values()]
     if len(scores) > 1:
         fine = metric.needs != "labels" and turns[0].is_continuous
-        numbers = _in_step(numbers, values, list(means.values()), fine=fine)
+        numbers = series.in_step(numbers, values, list(means.values()), fine=fine)
     near = list(nearest(numbers, [*values, *means.values()]))
     given, reach = np.array([(n.value, n.reach) for n in near]).reshape(-1, 2).T
 
@@ -173,47 +175,6 @@ def _on_line(
     return [Match(turn, scored, confirmed[turn]) for turn, scored in scores.items()], set(near)
 
 
-def _in_step(
-    numbers: Sequence[Shown], values: Sequence[float], means: Sequence[float], *, fine: bool
-) -> list[Shown]:
-    """Leave out each series of numbers that a loop's scores meet only here and there.
-
-    Scores that count rows take few values, so some turns equal another statistic by chance. Those
-    that are ``fine`` seldom do. A number that repeats one of such a series goes with it.
-    """
-    series, turns = defaultdict[Hashable, list[Shown]](list), Counter(values)
-    for number in numbers:
-        series[number.uses, number.displayed, number.looped].append(number)
-    kept, others = list[Shown](), set[float]()
-    for made in series.values():
-        met = nearest(made, values)
-        whole = _shared(made, turns) >= _NEARLY_ALL * len(values)
-        sharp = [number for number in met if number.resolution <= _SHARP]
-        enough = len(sharp) >= _FEWEST_HITS * min(len(made), len(values))
-        if whole or (fine and enough) or len(met) == len(made) < len(values):
-            kept += made
-        else:
-            rest = [n for n in made if n not in met]
-            as_means = nearest(rest, means)
-            every = len(means) > 1 and len(set(as_means.values())) == len(set(means))
-            sure = every or not made[0].looped
-            kept += (
-                n for n in as_means if len(made) < len(values) or (sure and n.resolution <= _SHARP)
-            )
-            others.update(number.value for number in made if len(made) >= len(values))
-    repeats = {made[0] for made in series.values() if len(made) == 1 and made[0].value in others}
-    return [number for number in kept if number not in repeats]
-
-
-def _shared(numbers: Sequence[Shown], turns: Counter[float]) -> int:
-    """Return how many turns can each have a number of their own."""
-    given, reach = np.array([(number.value, number.reach) for number in numbers]).T
-    return max(
-        sum(min(k, int((np.abs(given - unit * v) <= reach).sum())) for v, k in turns.items())
-        for unit in (1, 100)
-    )
-
-
 def is_evidence(
     number: Shown, value: float, metric: Metric, rivals: Iterable[Scored | None]
 ) -> bool:
@@ -230,7 +191,7 @@ def is_evidence(
     # Nearly every metric can be 0, a half or 1.
     if value in (0, 0.5, 1):
         return False
-    if number.resolution <= _SHARP:
+    if number.resolution <= SHARP:
         return True
     if OTHER_STATISTIC in number.uses:
         return False

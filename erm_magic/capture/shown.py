@@ -18,6 +18,8 @@ from erm_magic.capture.source import Source, Uses
 _NUMBER = re.compile(
     r"(?<![\w.])(-?(?:\d{1,3}(?:,\d{3})+|\d+))(\.\d*)?(e[-+]?\d+)?(?![\w.]\d)( ?%)?"
 )
+# A number of this resolution, with three or four digits, is seldom two metrics' rounding.
+SHARP = 1e-3
 _MOST_IN_TEXT, _MOST_IN_VALUE, _DEEPEST = 200, 2000, 3
 # NumPy, pandas and PyTorch round to at least this many digits when they print.
 _LIBRARY_DIGITS = 4

@@ -45,6 +45,8 @@ class Suspects:
                 suspect.observed = True
                 if seen.record.summary_of:  # Any metric can be worked out from a table.
                     suspect.spellings.append((seen.clues, seen.clues))
+                elif seen.record.metric.zero_one and not seen.report:
+                    suspect.accuracies |= seen.clues
         # Some turns of a loop would pass for all of them.
         made = (seen.pair.prediction for seen in observed if seen.in_part and seen.pair)
         in_part = {prediction.site.frames for prediction in made if prediction}

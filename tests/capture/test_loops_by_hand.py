@@ -39,13 +39,15 @@ print(np.mean(s))""")
     assert shown == ([(SCORES[score], "cv", pytest.approx(mean))] if SCORES[score] else [])
 
 
-def test_a_recall_by_hand_is_not_taken_for_an_accuracy_or_a_precision(watch):
-    ran = watch("""
+@pytest.mark.parametrize(("beside", "others"), [("", []), ("f1_score(y[j], p)", ["f1"])])
+def test_a_recall_by_hand_is_found_though_some_folds_equal_other_metrics(beside, others, watch):
+    ran = watch(f"""
 recalls = []
 for i, j in KFold(10).split(X[:300]):
     p = KNeighborsClassifier(3).fit(X[i], y[i]).predict(X[j])
-    recalls.append(((p == 1) & (y[j] == 1)).sum() / (y[j] == 1).sum())""")
-    assert [e["metric"] for e in ran.reports[0]["evaluations"]] == ["recall"]
+    recalls.append(((p == 1) & (y[j] == 1)).sum() / (y[j] == 1).sum())
+    {beside}""")
+    assert {e["metric"] for e in ran.reports[0]["evaluations"]} == {"recall", *others}
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,7 @@ for i, j in KFold(10).split(X[:300]):
     [
         ("np.mean((y_pred == 0) & (y_test == 1))", []),
         ("np.mean((y_pred == 0) & (y_test == 1) | (y_pred == 1) & (y_test == 0))", ["error_rate"]),
+        ("accuracy_score(y_test, y_pred) - np.mean(y_test) * 1.6", ["accuracy"]),
         ("1 - accuracy_score(y_test, y_pred)", ["error_rate"]),
     ],
 )
