@@ -74,6 +74,7 @@ def test_the_card_leads_with_the_best_fix_and_also_keeps_the_model(tree_report):
     card = text(tree_report)
     order = [best.change, "candidate =", "To keep your model", "More data:", "Why it is not better"]
     assert sorted(order, key=card.index) == order
+    assert card.count("# model is the estimator that you passed") == 1
     assert "<pre" in tree_report._repr_mimebundle_()[0]["text/html"]
 
 

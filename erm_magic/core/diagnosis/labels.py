@@ -28,10 +28,10 @@ def shown_values(model: Any, param: str | None, values: Sequence[Any]) -> list[V
 
 
 def variable_of(model: Any) -> str:
-    """Return the latest of the user's variables that holds the model, or else "model"."""
+    """Return the latest of the user's variables that holds the model, or "" if none does."""
     held = list(vars(sys.modules["__main__"]).items())
     names = [name for name, value in held if value is model and not name.startswith("_")]
-    return names[-1] if names and "model" not in names else "model"
+    return "model" if "model" in names else "".join(names[-1:])
 
 
 def _shown(model: Any, param: str | None, value: Any) -> Value:

@@ -171,7 +171,7 @@ class Decomposition:
         The best change and the best that keeps the model, if clearly better; the number of
         changes that were tried; and the best of them, if it may be luck.
     units, variable
-        The user's metric, which the card converts to, and their name for the model.
+        The user's metric, which the card converts to, and their variable for the model, if any.
     finished
         False if the refits were cut short. The advice then needs a measured gain to back it.
     """

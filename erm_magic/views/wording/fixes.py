@@ -61,4 +61,7 @@ def _gain(found: Decomposition, fix: Fix) -> str:
 
 
 def _code(found: Decomposition, fix: Fix) -> Code:
-    return Code(_MODEL.sub(lambda match: match[1] or found.variable, fix.code))
+    code = _MODEL.sub(lambda match: match[1] or found.variable or "model", fix.code)
+    if not found.variable and any(not match[1] for match in _MODEL.finditer(code)):
+        code = code.replace("candidate =", "# model is the estimator that you passed.\ncandidate =")
+    return Code(code)
