@@ -136,7 +136,10 @@ def _floats(value: Any, lengths: Collection[int], depth: int) -> Iterable[float]
     if not isinstance(value, list | tuple):
         if math.prod(value.shape) > _MOST_IN_VALUE or cost_of(value) > 100 * _MOST_IN_VALUE:
             return []
-        value = np.asarray(value.detach() if hasattr(value, "detach") else value).ravel().tolist()
+        array = np.asarray(value.detach() if hasattr(value, "detach") else value).ravel()
+        if array.dtype != object:
+            return array[np.isfinite(array)].tolist() if array.dtype.kind == "f" else []
+        value = array.tolist()
     return (number for item in value for number in _floats(item, lengths, depth + 1))
 
 
