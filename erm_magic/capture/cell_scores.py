@@ -105,6 +105,7 @@ class CellScores:
             line.same_rows = (last.same_rows + 1) * (same and last.truth is fact.truth)
             line.batches = (last.batches + 1) * (
                 not (same or refitted or record.site.splitting or record.sample.rows.part)
+                and not record.site.subgroup
             )
         self._lines[record.site.frames] = line
 

@@ -38,17 +38,35 @@ class Contexts:
         self._frames = Frames(namespace, thorough=thorough)
         self._lineage, self._readings, self._declared = lineage, readings, Declared(**declared)
         self._thorough, self._room = thorough, _ALLOWANCE
+        self._columns: dict[Hashable, Any] = {}
         self._known: dict[Hashable, tuple[Sequence[Sample] | None, Context]] = {}
 
     def on_all(self, records: Sequence[Record]) -> list[Record]:
         """Return the records with their contexts. The best scores are the first to be afforded."""
-        done = {record: self._on(record) for record in sorted(records, key=_merit, reverse=True)}
+        done = {
+            record: self._beside(self._on(record))
+            for record in sorted(records, key=_merit, reverse=True)
+        }
         return [done[record] for record in records]
 
     def _on(self, record: Record) -> Record:
         if isinstance(record, Search):
             return replace(record, winner=self.on_folds(record.winner))
         return self.on_holdout(record) if isinstance(record, Holdout) else self.on_folds(record)
+
+    def _beside(self, record: Record) -> Record:
+        """Add the declared subgroups and baseline, and to a loop's parts their groups and times."""
+        if (
+            not isinstance(record, Holdout)
+            or record.on_training_rows
+            or self._declared == Declared()
+        ):
+            return record
+        parts = [
+            replace(p, sample=self._declared.on([p.sample], self._frames)[0][0])
+            for p in record.parts
+        ]
+        return self._declared.beside(replace(record, parts=parts), self._frames, self._columns)
 
     def on_subject(self, subject: Subject) -> Subject:
         """Return the subject of refits with the groups and the times that were declared."""

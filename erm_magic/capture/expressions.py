@@ -11,6 +11,8 @@ MEETS = "<sets two things against each other>"
 COMPARES = "<compares two things for equality>"
 PICKS_CLASS = "<compares something with one constant>"
 ADDS, SUBTRACTS, COMPLEMENTS = "<adds>", "<subtracts>", "<takes something from a constant>"
+ENCLOSES = "<holds something between two ends>"
+RANKS = "<ranks the classes of each row>"
 DRAWS = "<draws rows at random>"
 OTHER_STATISTIC = "<takes a statistic that is no part of any metric of ours>"
 
@@ -64,6 +66,7 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
             yield ast.unparse(node)
         if _rounds(node):
             yield ROUNDS
+        yield from [MEETS, ENCLOSES] * _encloses(node)
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
                 yield MEETS
@@ -80,6 +83,7 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
                 yield from [MEETS] * (len(arguments) > 1 and not known)
                 yield from _selected(node)
                 yield from [MEETS, COMPARES] * (name in ("eq", "ne") and len(arguments) > 0)
+                yield from [RANKS] * (name in ("argsort", "argpartition", "topk"))
                 yield from [DRAWS] * (name in _DRAWING)
                 yield from [OTHER_STATISTIC] * bool(_OTHER_STATISTICS.fullmatch(name))
 
@@ -137,6 +141,22 @@ def _is_position(node: ast.AST) -> bool:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub | ast.Mult):
         return _is_position(node.left) and _is_position(node.right)
     return is_lookup(node)
+
+
+def _encloses(node: ast.AST) -> bool:
+    """Whether it is ``(low <= y) & (y <= high)`` or ``abs(y - guess) <= width``, in some form."""
+    match node:
+        case (
+            ast.BinOp(ast.Compare() as a, ast.BitAnd() | ast.BitOr(), ast.Compare() as b)
+            | ast.Call(args=[ast.Compare() as a, ast.Compare() as b])
+        ):
+            sides = [side for part in (a, b) for side in (part.left, *part.comparators)]
+            return ast.Constant not in map(type, sides) and len({*map(ast.dump, sides)}) == 3
+        case ast.Compare(ast.Call() as size, [ast.Lt() | ast.LtE()]):
+            return called(size) == "abs"
+        case ast.Call(args=[low, _, *_]) if not isinstance(low, ast.Constant):
+            return called(node) in ("between", "is_between")
+    return False
 
 
 def _rounds(node: ast.AST) -> bool:

@@ -137,6 +137,8 @@ class Measured:
         The prediction that the call made for itself. Its output is None if it was not seen.
     unordered
         Whether either array may be the predictions, if any is.
+    reversed
+        The metrics as they are if the predictions came first, where that would be no mistake.
     """
 
     truth: Any
@@ -147,6 +149,7 @@ class Measured:
     summary_of: str | None = None
     predicted: Predicted | None = None
     unordered: bool = False
+    reversed: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)

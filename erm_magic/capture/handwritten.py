@@ -9,12 +9,14 @@ from typing import Any
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.cell_scores import Observed
 from erm_magic.capture.expressions import MEETS
+from erm_magic.capture.grouped_scores import by_groups, with_whole_frames
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.hindsight import reviewed
-from erm_magic.capture.matching import Match, match, quantity_of
+from erm_magic.capture.matching import Match, quantity_of
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operands
+from erm_magic.capture.rarer import match_all
 from erm_magic.capture.restating import Turn, converted, restatements, rooted, values_of
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.series import Series
@@ -69,6 +71,8 @@ def numbers_left(
     meeting = Uses().union(*(uses for uses in statements.values() if MEETS in uses))
     operands.replay_loops(cell.number, source, namespace)
     operands.note(CallSite(cell.number), meeting, [(namespace, source)])
+    if whole := with_whole_frames(cell):
+        operands.note(CallSite(cell.number), meeting, [(whole, source)])
     lengths, found = lengths | operands.lengths, list[Shown]()
     latest = {
         name: at
@@ -105,9 +109,9 @@ def without_echoes(numbers: Sequence[Shown], cell: CellState, lengths: set[int])
 class Reconciler:
     """Sets a cell's numbers against the calls that were observed and the arrays that were noted."""
 
-    def __init__(self, models: Models, pairer: Pairer, groups: Groups, cell: int) -> None:
-        self._models, self._groups, self._cell = models, groups, cell
-        self._suspects = Suspects(models.lineage, pairer, cell)
+    def __init__(self, models: Models, pairer: Pairer, groups: Groups, cell: CellState) -> None:
+        self._models, self._groups, self._cell, self._state = models, groups, cell.number, cell
+        self._suspects = Suspects(models.lineage, pairer, cell.number)
 
     def reconcile(
         self,
@@ -200,7 +204,14 @@ class Reconciler:
         numbers: Sequence[Shown],
         series: Series,
     ) -> Iterator[_Reading]:
-        for matches in match(self._suspects.among(observed, moments), numbers, series):
+        suspects = self._suspects.among(observed, moments)
+        for table in list(by_groups(suspects, numbers, self._state)):
+            numbers = [number for number in numbers if number not in table.numbers]
+            record = self._record(table.suspect.pair, table.scored)
+            if isinstance(record, Holdout) and not record.on_training_rows:
+                record = replace(record, by=table.slices, only_in_parts=True)
+                yield _Reading(table, [record], table.numbers)
+        for matches in match_all(suspects, numbers, series, self._state):
             records = [record for one in matches for record in self._records(one, len(matches))]
             yield _Reading(
                 matches[0].suspect.line, records, [m.number for m in matches if m.number]

@@ -38,6 +38,8 @@ _UNEVEN = 1.2
 def gather(records: Sequence[Record]) -> list[Record]:
     """Return the records in order, with each fold loop as one and without scores of batches."""
     loops: dict[Record, CrossValidation] = {}
+    tables = [r for r in records if isinstance(r, Holdout) and r.only_in_parts]
+    records = [record for record in records if record not in tables]
     dropped: set[Holdout] = set()
     series = list(_series(records))
     for run in (run for scores in series for run in _runs(scores)):
@@ -61,7 +63,7 @@ def gather(records: Sequence[Record]) -> list[Record]:
 
     # Scores that were only counted as folds cannot stand as anything else.
     dropped.update(s for scores in series if any(s.unread for s in scores) for s in scores)
-    return [loops.get(r, r) for r in records if r in loops or is_kept(r)]
+    return [*(loops.get(r, r) for r in records if r in loops or is_kept(r)), *tables]
 
 
 def out_of_fold(

@@ -14,7 +14,7 @@ from erm_magic.capture.series import Series
 from erm_magic.capture.shown import SHARP, Shown, nearest
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics import METRICS, Metric, Scored, resolve_metric
-from erm_magic.core.metrics.arrays import Array, fractions
+from erm_magic.core.metrics.arrays import MOST_FRACTIONAL_LABELS, Array, fractions
 from erm_magic.core.records.scores import CrossValidation, Record
 
 # A number that the source does not tie to both arrays may match by chance this seldom.
@@ -40,6 +40,7 @@ class Suspect:
     ``line`` is the same for the turns of a loop. ``observed`` says that a call was given both.
     ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
     ``accuracies`` holds the clues of the calls that gave their share of hits or mistakes.
+    ``is_band`` says that the predictions are a lower and an upper end.
     """
 
     pair: LabelsAndPredictions
@@ -48,6 +49,7 @@ class Suspect:
     observed: bool = False
     crosses: bool = False
     accuracies: Uses = field(default_factory=Uses)
+    is_band: bool = False
     _scores: dict[Metric, Scored | None] = field(default_factory=dict)
 
     def is_tied_to(self, uses: Uses, metric: Metric | None = None) -> bool:
@@ -70,8 +72,18 @@ class Suspect:
     def score(self, metric: Metric) -> Scored | None:
         """Return the metric on the pair, if it applies."""
         if metric not in self._scores:
-            self._scores[metric] = self.pair.score(metric)
+            hopeless = metric.needs == "labels" and self._is_measured
+            self._scores[metric] = None if hopeless else self.pair.score(metric)
         return self._scores[metric]
+
+    def known(self, metric: Metric) -> Scored | None:
+        """Return the metric on the pair, if that has been worked out."""
+        return self._scores.get(metric)
+
+    @cached_property
+    def _is_measured(self) -> bool:
+        """Whether the first rows already show that the predictions are no labels."""
+        return len(np.unique(fractions(self.pair.guess[:64]))) > MOST_FRACTIONAL_LABELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,15 +102,19 @@ def quantity_of(metric: Metric) -> str:
 
 
 def match(
-    suspects: Sequence[Suspect], numbers: Sequence[Shown], series: Series
+    suspects: Sequence[Suspect],
+    numbers: Sequence[Shown],
+    series: Series,
+    metrics: Sequence[Metric] = TRIED,
+    room: int = _MOST_ROWS,
 ) -> Iterator[list[Match]]:
     """Yield each line's matches in each metric. Equal ones resolve in the table's order."""
     lines: dict[Hashable, list[Suspect]] = defaultdict(list)
     for suspect in sorted(suspects, key=lambda suspect: not suspect.is_fresh):
         lines[suspect.line].append(suspect)
-    left, room = list(numbers), _MOST_ROWS
+    left = list(numbers)
     tries = len(left) * len(suspects) * len(TRIED)
-    for metric in TRIED:
+    for metric in metrics:
         explained: set[Shown] = set()
         for turns in lines.values():
             ties = {
@@ -121,7 +137,9 @@ def match(
             explained |= own
             yield from filter(None, [found])
         left = [number for number in left if number not in explained]
-    yield from ([one] for one in _broadcast([s for s in suspects if s.crosses], left))
+    yield from (
+        [one] for one in _broadcast([s for s in suspects if s.crosses and metrics is TRIED], left)
+    )
 
 
 def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterator[Match]:

@@ -79,6 +79,7 @@ class Pairer:
         known = (
             derivation or labels.part or site.splitting or labels.in_time or not labels.counts_up
         )
+        known = bool(known or site.subgroup)
         computed = (
             guess.dtype.kind == "f" and (guess != guess.round(_MOST_TYPED_DECIMALS)).mean() > 0.5
         )
@@ -124,6 +125,8 @@ class Pairer:
         if pair is None or (fact.unordered and not self._is_table_of_labels(pair)):
             return
         pair = replace(pair, weights=snapshot(fact.weights))
+        if swapped and fact.reversed:
+            fact, swapped = replace(fact, metrics=fact.reversed), None
         given = replace(pair, truth=first, guess=second, derivation=None) if swapped else pair
         scores = (
             given.confirm(fact.metrics, fact.values)

@@ -10,7 +10,7 @@ import numpy as np
 
 from erm_magic.capture.arrays import cost_of, rows_in, snapshot
 from erm_magic.capture.attribution import Origin, Prediction, made_by
-from erm_magic.capture.expressions import MEETS
+from erm_magic.capture.expressions import MEETS, RANKS
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import FEWEST_ROWS
 from erm_magic.capture.source import Flow, Source, Statement, Uses, names_test_labels
@@ -37,6 +37,7 @@ class Operand:
     made: Prediction | None = None
     is_slice: bool = False
     is_column: bool = False
+    uses: Uses = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +155,7 @@ class Operands:
             text: value
             for text in sorted(uses)
             if _may_be_scored(value := look_up(text, scope), made)
+            or (RANKS in uses and value is not None and made_by(value, self._predictions))
         }
         values = {text: v for text, v in values.items() if not _picks_rows(text, v, uses)}
         lengths = [rows_in(value) for value in values.values()] + [len(made.rows) if made else 0]
@@ -173,6 +175,7 @@ class Operands:
                     made_by(values[text], self._predictions),
                     isinstance(base, np.ndarray) and len(base) > len(array),
                     _is_column(value),
+                    uses,
                 )
 
 

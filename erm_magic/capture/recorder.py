@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
@@ -17,6 +17,7 @@ from erm_magic.capture.cell import CellState, Recording
 from erm_magic.capture.hooks.monitoring import Monitor
 from erm_magic.capture.hooks.py311 import Profiler, may_use_models
 from erm_magic.capture.overhearing import FOLD, Overhearer
+from erm_magic.capture.own_metrics import declared_calls
 from erm_magic.capture.printout import Printout
 from erm_magic.capture.source import Flow
 from erm_magic.core.faults import contained
@@ -55,6 +56,7 @@ class Recorder:
         self.opaque = self.interrupted = self.thorough = False
         self.thread: int | None = None
         self.declared: Mapping[str, str] = {}
+        self.own_metrics: Sequence[str] = ()
         self._open: list[_Open] = []
         self._outer: _Open | None = None
         self._idle: dict[Hashable, tuple[int, Watched]] = {}
@@ -89,6 +91,7 @@ class Recorder:
     ) -> None:
         """Begin recording a cell. With ``keep_subject``, hold on to its last model and data."""
         self._table.refresh()
+        self._table.declare(declared_calls(self.own_metrics, namespace, self._note))
         self._cell = CellState(cell, source, namespace, Printout(self._printed), keep_subject)
         self.interrupted, self._prints, self.thread = False, 0, threading.get_ident()
         if sys.version_info >= (3, 12):

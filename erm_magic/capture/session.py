@@ -38,6 +38,7 @@ from erm_magic.capture.runs import gather_runs
 from erm_magic.capture.scoring import unless_slow
 from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
+from erm_magic.capture.subgroup_loops import SubgroupLoops
 from erm_magic.capture.subjects import Subjects, with_test_groups
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
@@ -60,6 +61,7 @@ class _Running(NamedTuple):
     scores: CellScores
     operands: Operands
     subjects: Subjects
+    subgroups: SubgroupLoops
 
 
 class Session:
@@ -80,7 +82,8 @@ class Session:
         """Make this the running cell, unless it is already."""
         if self._running is None or self._running.cell is not cell:
             operands = Operands(self._flow, self.models.predictions)
-            self._running = _Running(cell, CellScores(), operands, Subjects(self.models, cell))
+            subjects, loops = Subjects(self.models, cell), SubgroupLoops(cell.source)
+            self._running = _Running(cell, CellScores(), operands, subjects, loops)
             self.models.allowance = Allowance()
 
     @property
@@ -96,6 +99,7 @@ class Session:
         scores.calls_since_fit[frames] += 1
         call.folds = FoldLog() if watched.inside != "nothing" else None
         repeats = watched.inside == "nothing" and scores.calls_since_fit[frames] > LONG_LOOP
+        repeats = repeats and (watched.learns or not self._now.subgroups.reached(call.callers))
         if repeats and watched.learns:
             self.models.learns_unseen(call.owner, 1)
         elif not repeats and not scores.goes_through_batches(frames):
@@ -186,7 +190,7 @@ class Session:
         numbers = without_resamples(numbers, cell.parsed)
         # A fold loop's variables hold only its last fold.
         moments = [m for m in work.operands.moments if m.site.frames or not work.scores.splitting]
-        reconciler = Reconciler(self.models, self.pairer, self.groups, cell.number)
+        reconciler = Reconciler(self.models, self.pairer, self.groups, cell)
         records = reconciler.reconcile(
             work.scores.records,
             [*self._validated, *work.scores.observed],
@@ -197,6 +201,7 @@ class Session:
         self._validated.extend(
             s for s in work.scores.observed if isinstance(s.record, CrossValidation) and not s.pair
         )
+        records = work.subgroups.gather(records)
         records = gather(with_own_training_scores(gather_runs(by_trial(records, numbers), numbers)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
@@ -212,9 +217,8 @@ class Session:
     def _site(self, frames: Sequence[FrameType], *, steered: bool = False) -> CallSite:
         places = tuple((f.f_code.co_filename, f.f_lineno, f.f_lasti) for f in frames)
         cell, scores = self._now.cell, self._now.scores
-        return CallSite(
-            cell.number, places, scores.splitting, steered, scores.trial if steered else None
-        )
+        trial, subgroup = scores.trial if steered else None, self._now.subgroups.reached(frames)
+        return CallSite(cell.number, places, scores.splitting, steered, trial, subgroup)
 
     def _folded(self, fact: facts.Folded, call: Call, around: Surroundings) -> None:
         log, n = call.folds, rows_in(fact.X)

@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from erm_magic.capture.attribution import Derivation, unchanged
+from erm_magic.capture.bands import bands
 from erm_magic.capture.cell_scores import Observed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.matching import Suspect
@@ -51,7 +52,12 @@ class Suspects:
         made = (seen.pair.prediction for seen in observed if seen.in_part and seen.pair)
         in_part = {prediction.site.frames for prediction in made if prediction}
         for moment in moments:
-            for truth, guess, pair in self._pairs(moment):
+            pairs = list(self._pairs(moment))
+            for pair, spelling in bands(pairs):
+                band = add(pair, (pair.site.frames, *spelling, pair.guess[0].tobytes()))
+                band.spellings.append(spelling)
+                band.is_band = True
+            for truth, guess, pair in pairs:
                 if pair.site.frames in in_part:
                     continue
                 spelling = truth.clues, guess.clues

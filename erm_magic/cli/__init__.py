@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,6 +62,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--delta", type=_between(0, 1), help="chance that an interval misses; default: 0.05")
     add("--groups", metavar="COLUMN", help="the column of the rows' groups, or none")
     add("--time", metavar="COLUMN", help="the column of the rows' time, or none")
+    add("--by", metavar="COLUMN", help="add a table of these subgroups to each held-out score")
+    add("--baseline", metavar="COLUMN", help="compare each held-out score with these predictions")
+    add(
+        "--metric",
+        action="append",
+        default=[],
+        type=_function,
+        metavar="FUNCTION",
+        help="watch this function of the notebook's, and call it again",
+    )
     add("--kernel", metavar="NAME", help="default: the notebook's own")
     add("--timeout", type=_between(0, math.inf), metavar="SECONDS", help="limit for each cell")
     add("--allow-errors", action="store_true", help="go on after a cell fails")
@@ -76,6 +87,12 @@ def _between(low: float, high: float) -> Any:
     return number
 
 
+def _function(name: str) -> str:
+    if not all(map(str.isidentifier, name.split("."))):
+        raise argparse.ArgumentTypeError(f"must be the name of a function; got {name}")
+    return name
+
+
 def _annotate(arguments: argparse.Namespace) -> int:
     # Imported here so that --help answers at once.
     from erm_magic.cli import files, gate, kernel, targets, writing
@@ -87,6 +104,11 @@ def _annotate(arguments: argparse.Namespace) -> int:
     named = {"notebook": copy, "html": arguments.html, "json": arguments.json}
     paths = {kind: path for kind, path in named.items() if path}
     targets.check_targets(source, notebook, paths, force=arguments.force)
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    for name in {name.rpartition(".")[2] for name in arguments.metric} - {
+        *re.findall(r"\w+", code)
+    }:
+        raise InputError(f"The notebook has no function {name}. Give --metric the name of one.")
     if arguments.html:
         files.check_page(notebook)
     cells = kernel.run_watched(
@@ -96,7 +118,8 @@ def _annotate(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         allow_errors=arguments.allow_errors,
         config={name: getattr(arguments, name) for name in ("delta", "mute")},
-        declared={name: getattr(arguments, name) for name in ("groups", "time")},
+        declared={name: getattr(arguments, name) for name in ("groups", "time", "by", "baseline")},
+        metrics=arguments.metric,
         witnessed=bool(arguments.fail_on),
     )
     reports = [{"cell": c.execution_count, **r} for c in notebook.cells for r in gate.reports_of(c)]

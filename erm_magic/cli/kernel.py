@@ -3,7 +3,7 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -33,6 +33,7 @@ def run_watched(
     allow_errors: bool,
     config: Mapping[str, Any],
     declared: Mapping[str, str | None],
+    metrics: Sequence[str],
     witnessed: bool,
 ) -> list[Ran]:
     """Replace the outputs and execution counts of the notebook's code cells, and nothing else.
@@ -44,6 +45,7 @@ def run_watched(
     config = {**config, "thorough": True}
     settings = [f"%config ErmMagics.{key} = {value!r}" for key, value in config.items() if value]
     watch = "%erm_watch on" + "".join(f" --{k} {v!r}" for k, v in declared.items() if v)
+    watch += "".join(f" --metric {name}" for name in metrics)
     # nbclient writes to metadata, so it works on a notebook of its own.
     scratch = new_notebook()
     scratch.cells = [new_code_cell("\n".join([_LOAD, *settings, *[_WITNESS] * witnessed, watch]))]

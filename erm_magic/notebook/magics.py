@@ -22,16 +22,14 @@ from traitlets import Bool, Float, List, TraitError, Unicode, validate
 from traitlets.config import Config
 
 import erm_magic as erm
-from erm_magic.notebook import bound, experiment, explore
-from erm_magic.notebook.arguments import Option, keywords, never, parse, quote, usage_errors
+from erm_magic.notebook import bound, declaring, experiment, explore
+from erm_magic.notebook.arguments import parse, quote, usage_errors
 from erm_magic.notebook.output import say
 from erm_magic.notebook.program import Program
 from erm_magic.notebook.watcher import Watcher
 
 if TYPE_CHECKING:
     from erm_magic.core.results.report import Report
-
-_DECLARATIONS = tuple(Option(name, name, "COLUMN", never) for name in ("groups", "time"))
 
 
 @magics_class
@@ -170,6 +168,9 @@ class ErmMagics(Magics):
           --time COLUMN      the rows' time, of which the model is to predict later ones
           --groups none      future rows come from the same groups
           --time none        the order of the rows does not matter
+          --by COLUMN        add a table of these subgroups to each held-out score
+          --baseline COLUMN  compare each held-out score with these predictions
+          --metric FUNCTION  watch your own functions of labels and predictions, and call them again
 
         Defaults for all cards::
 
@@ -177,12 +178,13 @@ class ErmMagics(Magics):
           %config ErmMagics.mute = ["overfit"]
           %config ErmMagics.thorough = True    check data of any size, whatever that costs
         """
-        words, given = parse(line, _DECLARATIONS)
+        words, given = parse(line, declaring.OPTIONS)
         if given and words != ["on"]:
-            raise UsageError("--groups and --time go with on. Write %erm_watch on --groups COLUMN.")
+            option = next(iter(given))
+            raise UsageError(f"--{option.name} goes with on. Write %erm_watch on {option.usage}.")
         match words:
             case ["on" | "off" as state]:
-                self.watcher.declared |= _columns(keywords(given, self.watcher.shell.user_ns))
+                declaring.declare(self.watcher, given)
                 self.watcher.watch(state == "on")
             case ["report"]:
                 history = self.watcher.caught_up()
@@ -241,17 +243,6 @@ class ErmMagics(Magics):
         if _discards_result(sys._getframe(3)):
             self.watcher.show(report)
         return report
-
-
-def _columns(options: dict[str, Any]) -> dict[str, str]:
-    """Return the declared columns' names."""
-    for kind, name in options.items():
-        if not isinstance(name, str | None):
-            raise UsageError(
-                f"--{kind} takes a column's name, or none; got a {type(name).__name__}. "
-                f'Write --{kind} COLUMN, or --{kind} "a name with spaces".'
-            )
-    return {kind: "none" if name is None else name for kind, name in options.items()}
 
 
 def _discards_result(frame: FrameType) -> bool:

@@ -49,7 +49,8 @@ class Watcher:
     ) -> None:
         self.shell = shell
         self.watching = False
-        self.declared: dict[str, str] = {}  # The columns of --groups and --time.
+        self.declared: dict[str, str] = {}  # The columns of --groups, --time, --by and --baseline.
+        self.metrics: tuple[str, ...] = ()  # The names of the functions of --metric.
         self.on_finish: Callable[[Cell], None] | None = None  # For the command line's gate.
         self._delta, self._mute, self._thorough = delta, mute, thorough
         self._recorder: Recorder | None = None
@@ -97,6 +98,7 @@ class Watcher:
 
             self._recorder = Recorder()
         self._recorder.thorough, self._recorder.declared = self._thorough(), self.declared
+        self._recorder.own_metrics = self.metrics
         return self._recorder
 
     @property

@@ -5,7 +5,7 @@ Importing an adapter imports nothing heavy, since its library may be halfway thr
 
 import pkgutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
 from types import FrameType
@@ -66,6 +66,7 @@ class CallTable:
         self.metrics: set[str] = set()
         self._entries: dict[str, list[Watched]] = {}
         self._general: set[Watched] = set()
+        self._own: list[Watched] = []
         self._waiting = set(LIBRARIES)
         self._add(_ANY_LIBRARY)
 
@@ -75,11 +76,17 @@ class CallTable:
             self._waiting.remove(library)
             self._add(library)
 
+    def declare(self, own: Iterable[Watched]) -> None:
+        """Watch these functions of the user's, in the place of any earlier ones."""
+        self._own = list(own)
+        self.names.intersection_update({"<module>", *self._entries})
+        self.names.update(watched.name for watched in self._own)
+
     def find(self, frame: FrameType) -> Watched | None:
         """Return the entry for a frame. A library's own goes before that for any model."""
         code = frame.f_code
         named = (*self._entries.get(code.co_qualname, ()), *self._entries.get(code.co_name, ()))
-        return next((watched for watched in named if watched.matches(frame)), None)
+        return next((watched for watched in (*named, *self._own) if watched.matches(frame)), None)
 
     def _add(self, library: str) -> None:
         for watched in reversed(adapter_of(library).watched):

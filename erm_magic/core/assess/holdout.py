@@ -50,7 +50,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         bare(record),
         fit_known=seen and record.evidence != "inferred",
         assumptions=_assumptions(record, usage.candidates) if valid else (),
-        unchecked=_unchecked(record),
+        unchecked=(*_unchecked(record), *record.lacking),
         notes=_notes(record, limits, usage, delta) if valid else (),
     )
     if scored and record.train:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 from erm_magic.core.assess.evaluation import bare
 from erm_magic.core.findings import run_checks
@@ -11,6 +12,7 @@ from erm_magic.core.findings.usage import train_only
 from erm_magic.core.history.cards import Entry, card, distinct, name_of, tables
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.history.reruns import CheckedRows
+from erm_magic.core.history.subgroups import is_loop, with_subgroups
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
@@ -33,7 +35,9 @@ class History:
 
     def annotate(self, records: Sequence[Record], *, delta: float = 0.05) -> Report | None:
         """Return the card for a cell, or None if it scored nothing worth a word."""
-        return card(_leading(self._enter(records), _MOST_ASSESSED, _OPEN_ROWS), delta)
+        entries = _leading(self._enter(records), _MOST_ASSESSED, _OPEN_ROWS)
+        kept = list(self._kept.values())
+        return with_subgroups(card(entries, delta), records, entries, kept, delta)
 
     def scores(self, records: Sequence[Record]) -> tuple[Report, list[Record]]:
         """Return the bare scores of a sweep's run with the faults of their rows, and records."""
@@ -104,7 +108,7 @@ class History:
 
     def _entries(self, records: Sequence[Record]) -> Iterator[Entry]:
         tested = not all(isinstance(r, Holdout) and r.on_training_rows for r in records)
-        for record in records:
+        for record in filterfalse(is_loop, records):
             if isinstance(record, Holdout) and record.on_training_rows:
                 alone = not (tested or self._ledger.is_tested(record.identity))
                 note = (train_only(len(record.sample), record.site.cell),) if alone else ()

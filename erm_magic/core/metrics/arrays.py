@@ -17,7 +17,7 @@ from erm_magic.core.tensors import on_host
 
 Array = NDArray[Any]
 # Half stars from 0 to 10 are labels; more distinct fractions are measurements.
-_MOST_FRACTIONAL_LABELS = 20
+MOST_FRACTIONAL_LABELS = 20
 # Beyond this, a float stands for several integers.
 EXACT_INTEGERS = 2**53
 DURATIONS = "holds durations, which have no unit. Divide by one, such as np.timedelta64(1, 'h')."
@@ -233,7 +233,7 @@ def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
     true = np.unique(fractions(y_true))
     predicted = true[:0] if y_pred is None else np.unique(fractions(y_pred))
     shared = y_pred is None or np.isin(predicted, true).any()
-    if shared and len(np.union1d(true, predicted)) <= _MOST_FRACTIONAL_LABELS:
+    if shared and len(np.union1d(true, predicted)) <= MOST_FRACTIONAL_LABELS:
         return
     if len(predicted) or (y_pred is not None and y_pred.ndim > y_true.ndim):
         raise InputError(

@@ -62,7 +62,7 @@ def read_scorer(scorer: Any) -> tuple[Metric, int]:
         text = ", ".join(filter(None, [metric.keywords, f"response_method={method!r}"]))
         metric = replace(metric, keywords=text)
     else:
-        metric = replace(_own_metric(function, keywords), base="scorer", higher_is_better=sign > 0)
+        metric = replace(own_metric(function, keywords), base="scorer", higher_is_better=sign > 0)
     return replace(metric, needs=needs, pos_label=_positive_class(scorer)), sign
 
 
@@ -89,20 +89,23 @@ def callable_metric(given: Callable[..., Any]) -> Metric:
         return stock_metric(function, keywords)
     if _takes_a_model(given):
         return _replayed(given, _own_name(function), 1)
-    return _own_metric(function, keywords)
+    return own_metric(function, keywords)
 
 
-def _own_name(function: Any) -> str:
+def _own_name(function: Any, name: str | None = None) -> str:
     """Return the function's name, marked as a call where it could pass for a known metric."""
-    name = function.__name__ if inspect.isroutine(function) else "score"
+    name = name or (function.__name__ if inspect.isroutine(function) else "score")
     known = tabled(name) or stock_function(name) or stock_function(f"{name}_score")
     if known or name in metrics.get_scorer_names():
         return f"{name}()"
     return "custom metric" if name == "<lambda>" else name
 
 
-def _own_metric(function: Callable[..., Any], keywords: dict[str, Any]) -> Metric:
-    name = _own_name(function)
+def own_metric(
+    function: Callable[..., Any], keywords: dict[str, Any], name: str | None = None
+) -> Metric:
+    """Return the metric that calls the user's function."""
+    name = _own_name(function, name)
     return Metric(
         name,
         "",

@@ -253,7 +253,7 @@ _ENTRIES = (
         multilabel=False,
         setting=Setting("specificity", (0.9, 0.95, 0.99, 0.8), "between 0 and 1", options.is_share),
         quantile="of negatives",
-        words="sens|tpr|recall.?(at|@)",
+        words=r"(?s)\A(?=.*(sens|tpr|recall))(?=.*(spec|fpr))",
     ),
     _of_errors(
         "wape",
@@ -313,7 +313,7 @@ _ENTRIES = (
         loss=forecasts.outside,
         baseline=baselines.none,
         takes_ends=True,
-        words="cover|picp|inside|within",
+        words="cover|picp",
     ),
 )
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _ENTRIES}

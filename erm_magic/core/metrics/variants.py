@@ -26,7 +26,7 @@ _ALIASES = {
 }
 _SHORTHANDS = (
     (r"f(2|3|0\.5)(_[a-z]+)?", r"fbeta\2(\1)"),
-    (r"top_?(\d+)(_accuracy)?", r"top_k_accuracy(\1)"),
+    (r"top_?([1-9]\d*)(_accuracy)?", r"top_k_accuracy(\1)"),
     ("qwk", "cohen_kappa(quadratic)"),
 )
 _WITH_SETTING = re.compile(r"""([\w-]+)\(\s*(?:(\w+)\s*=\s*)?['"]?([\w.+-]+)['"]?\s*\)""")

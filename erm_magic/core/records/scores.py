@@ -130,8 +130,8 @@ class Holdout:
         The training run of which this is the best look.
     stopped
         Whether these rows decided when training stopped, where the fit was not seen.
-    rival
-        The name and the score of the user's own baseline.
+    rival, lacking
+        The name and the score of the user's own baseline, and which declared columns are missing.
     by, parts, only_in_parts
         The rows' subgroups, or else the turns of a loop over subgroups, of which this is the
         largest; and whether the user has only the subgroups' scores.
@@ -165,6 +165,7 @@ class Holdout:
     run: Run | None = None
     stopped: bool = False
     rival: tuple[str, Scored] | None = None
+    lacking: tuple[str, ...] = ()
     by: Slices | None = None
     parts: "Sequence[Holdout]" = ()
     only_in_parts: bool = False
