@@ -14,7 +14,8 @@ model = PoissonRegressor().fit(Da, sa)
 guess = model.predict(Db)
 res = pd.DataFrame({"region": region[Db.index], "y": sb, "guess": guess})
 clf = LogisticRegression().fit(Xa, ya)
-said, chance, sex = clf.predict(Xb), clf.predict_proba(Xb)[:, 1], np.array(["f", "m", "m"] * 40)[:100]
+said, chance = clf.predict(Xb), clf.predict_proba(Xb)[:, 1]
+sex = np.array(["f", "m", "m"] * 40)[:100]
 """
 CELLS = "tn, fp, fn, tp = confusion_matrix(yb, said).ravel()\n"
 DIGITS = """
@@ -54,7 +55,8 @@ BY_HAND = [
     (
         "interval_coverage",
         "",
-        "low, high = 0.6 * guess, 1.5 * guess\ngot = coverage = ((sb >= low) & (sb <= high)).mean()",
+        "low, high = 0.6 * guess, 1.5 * guess\n"
+        "got = coverage = ((sb >= low) & (sb <= high)).mean()",
     ),
     ("interval_coverage", "", "width = 9.5\ngot = coverage = np.mean(np.abs(sb - guess) <= width)"),
     (
@@ -104,7 +106,7 @@ def test_a_rough_or_unnamed_likeness_gets_no_card(cell, source):
 
 
 def test_a_rounded_wape_does_not_pass_for_the_mape_that_rounds_alike(cell):
-    source = "y_test = 100 + sb / 9\np = Ridge().fit(Da, 100 + sa / 9).predict(Db)\n"
+    source = "y_test = 300 + sb / 3\np = Ridge().fit(Da, 300 + sa / 3).predict(Db)\n"
     assert not cell(source + "print(f'WAPE {abs(y_test - p).sum() / y_test.sum():.1%}')").scores
     (score,) = cell(source + "print(f'MAPE {abs((y_test - p) / y_test).mean():.1%}')").scores
     assert score["metric"] == "mape"
@@ -120,7 +122,8 @@ LATE = "np.mean(3 * np.maximum(y - p, 0) + np.maximum(p - y, 0) ** 1.5)"
         f"late = lambda y, p: {LATE}\n#---\ngot = late(list(sb), guess)",
         f"def late(y_pred, y):\n    p = y_pred\n    return {LATE}\ngot = late(guess, sb)",
         f"def late(p, y): return {LATE}\ngot = late(guess, sb)",
-        f"def late(y, p, *, k=1):\n    y = y.values\n    return k * {LATE}\ngot = late(sb, guess, k=2)",
+        f"def late(y, p, *, k=1):\n    y = y.values\n    return k * {LATE}\n"
+        f"got = late(sb, guess, k=2)",
         "def late(y, p): return abs(y - p) ** 1.5\ngot = late(sb, guess).mean()",
         "def late(y, p): return mean_absolute_error(y, p) / y.std(ddof=1)\ngot = late(sb, guess)",
         "def late(y, p, weights): return np.average(abs(y - p) ** 1.5, weights=weights)\n"
@@ -165,19 +168,25 @@ def test_a_bad_declaration_is_refused(cell, run, line):
     "source",
     [
         "for name, g in res.groupby('region'):\n    print(name, mean_absolute_error(g.y, g.guess))",
-        "for name, g in res.groupby('region'):\n    print(name, f'{abs(g.y - g.guess).mean():.2f}')",
+        "for name, g in res.groupby('region'):\n"
+        "    print(name, f'{abs(g.y - g.guess).mean():.2f}')",
         "res.groupby('region').apply(lambda g: mean_absolute_error(g.y, g.guess))",
         "res.groupby('region').apply(lambda g: (g.y - g.guess).abs().mean())",
-        "res['error'] = abs(res.y - res.guess)\n#---\nres.groupby('region').error.agg(['mean', 'size'])",
+        "res['error'] = abs(res.y - res.guess)\n#---\n"
+        "res.groupby('region').error.agg(['mean', 'size'])",
         "abs(sb - guess).groupby(res.region).mean().round(2)",
         "for v in res.region.unique():\n    m = res.region == v\n"
         "    print(mean_absolute_error(sb[m], model.predict(Db[m])))",
-        "for v in res.region.unique():\n    m = res.region == v\n    print(abs(sb[m] - model.predict(Db[m])).mean())",
+        "for v in res.region.unique():\n    m = res.region == v\n"
+        "    print(abs(sb[m] - model.predict(Db[m])).mean())",
         "{v: mean_absolute_error(sb[res.region == v], guess[res.region == v]) for v in {*region}}",
         "def error(g): return mean_absolute_error(g.y, g.guess)\n"
-        "for column in ['region']:\n    for i, (v, g) in enumerate(res.groupby(column)):\n        error(g)",
-        "[mean_absolute_error(*res.query('region == @v')[['y', 'guess']].T.values) for v in {*region}]",
-        "import polars as pl\nfor (v,), g in pl.DataFrame(res.to_dict('list')).group_by('region'):\n"
+        "for column in ['region']:\n    for i, (v, g) in enumerate(res.groupby(column)):\n"
+        "        error(g)",
+        "[mean_absolute_error(*res.query('region == @v')[['y', 'guess']].T.values) for v "
+        "in {*region}]",
+        "import polars as pl\nfor (v,), g in "
+        "pl.DataFrame(res.to_dict('list')).group_by('region'):\n"
         "    print(mean_absolute_error(g['y'], g['guess']))",
     ],
 )
@@ -230,7 +239,8 @@ def test_a_long_loop_gets_all_of_its_table_or_none(cell, groups, rows):
     [
         "for c in (0, 1):\n    print(f1_score(yb == c, said == c))",
         "fold = np.arange(400) % 4\nfor k in range(4):\n"
-        "    print(LogisticRegression().fit(X[fold != k], y[fold != k]).score(X[fold == k], y[fold == k]))",
+        "    print(LogisticRegression().fit(X[fold != k], y[fold != k]).score(X[fold == "
+        "k], y[fold == k]))",
         "long = pd.concat([res.assign(m='a'), res.assign(m='b', guess=res.guess + 1)])\n"
         "for m, g in long.groupby('m'):\n    print(mean_absolute_error(g.y, g.guess))",
     ],
