@@ -17,7 +17,8 @@ from sklearn.model_selection import train_test_split
 rng = np.random.default_rng({seed})
 X = rng.normal(size=(600, 3))
 amount = np.exp(3 + 0.2 * X[:, 0] + rng.uniform(0.05, 0.3) * rng.normal(size=600))
-Xa, Xb, ra, y, ca, c = train_test_split(X, amount, X[:, 1] + rng.normal(size=600) > 0.5, random_state=0)
+event = X[:, 1] + rng.normal(size=600) > 0.5
+Xa, Xb, ra, y, ca, c = train_test_split(X, amount, event, random_state=0)
 p, g = Ridge().fit(Xa, ra).predict(Xb), LogisticRegression().fit(Xa, ca).predict(Xb)
 tn, fp, fn, tp = confusion_matrix(c, g).ravel()
 """
