@@ -66,6 +66,14 @@ def test_too_few_negatives_cannot_show_a_specificity():
     assert ends(report) == (0, 1)
 
 
+def test_random_scores_are_not_set_against_a_sensitivity_of_zero():
+    rng = np.random.default_rng(0)
+    y, scores = rng.random(4000) < 0.5, rng.random(4000)
+    found = only(erm.bound_predictions(y, scores, metric="sensitivity_at_specificity"))
+    assert found.interval.low < 0.1 < found.interval.high
+    assert found.baseline is None
+
+
 @pytest.mark.parametrize("metric", OF_AMOUNTS)
 def test_a_constant_is_flagged_and_a_good_forecast_is_not(metric):
     assert not messages(erm.bound_predictions(AMOUNT, RATE, metric=metric))

@@ -283,7 +283,12 @@ def test_the_baseline_is_one_prediction_that_any_rows_can_be_scored_on(name, pee
     constant = score_constant(score_rows(metric, *rows, weights=weights))
     if found is None:
         assert constant is None
-        assert metric.base in ("recall", "specificity", "interval_coverage")
+        assert metric.base in (
+            "recall",
+            "specificity",
+            "interval_coverage",
+            "sensitivity_at_specificity",
+        )
         return
     label, predictions = found
     assert (predictions == predictions[0]).all()

@@ -11,7 +11,7 @@ Constant = tuple[str, Any]
 
 
 def none(_: Scored) -> None:
-    """Give none, for losses that come without their true values, and for coverage."""
+    """Give none, where the true values are not known, or no constant stands for chance."""
 
 
 def mean(rows: Scored) -> Constant:

@@ -249,6 +249,8 @@ _ENTRIES = (
     _ranking(
         "sensitivity_at_specificity",
         statistic=ranking.sensitivity_at,
+        # A constant scores 0, which random scores beat by 1 - specificity.
+        baseline=baselines.none,
         averages=(),
         multilabel=False,
         setting=Setting("specificity", (0.9, 0.95, 0.99, 0.8), "between 0 and 1", options.is_share),
