@@ -81,6 +81,19 @@ def memory(length):
     return draw
 
 
+def wandering(rng, n):
+    return signal.lfilter([(1 - 0.97**2) ** 0.5], [1, -0.97], rng.normal(size=n + 400))[400:]
+
+
+def volatile(rng, n):
+    return Rows(np.exp(0.45 * wandering(rng, n)) * rng.normal(size=n), np.zeros(n), ordered=True)
+
+
+def hard_spells(rng, n):
+    wrong = rng.random(n) < special.expit(wandering(rng, n) - 1.3)
+    return Rows(wrong.astype(int), np.zeros(n, int), ordered=True, classes=np.arange(2))
+
+
 def counts(rng, n):
     return Rows(rng.poisson(2.65, n).astype(float), np.zeros(n))
 
@@ -120,6 +133,8 @@ TUNING = [
     Case("two models that differ on 3% of rows", "mse", few_changed),
     Case("a memory of 0.8", "mse", memory(0.8)),
     Case("a memory of 0.97", "mse", memory(0.97)),
+    Case("a size with a memory of 0.97", "mae", volatile),
+    Case("an error rate with a memory of 0.97", "accuracy", hard_spells),
     Case("whole numbers", median_error, counts),
 ]
 REPORTING = [

@@ -19,6 +19,9 @@ LABELS = {
     "f1": metrics.f1_score,
     "f1_macro": functools.partial(metrics.f1_score, average="macro"),
     "mcc": metrics.matthews_corrcoef,
+    "cohen_kappa": metrics.cohen_kappa_score,
+    "f2": functools.partial(metrics.fbeta_score, beta=2),
+    "npv": functools.partial(metrics.precision_score, pos_label=0),
 }
 CHANCES = {
     "roc_auc": metrics.roc_auc_score,
@@ -29,6 +32,10 @@ CHANCES = {
     "rmse": metrics.root_mean_squared_error,
     "mae": metrics.mean_absolute_error,
     "r2": metrics.r2_score,
+    "rmsle": metrics.root_mean_squared_log_error,
+    "median_absolute_error": metrics.median_absolute_error,
+    "pinball": metrics.mean_pinball_loss,
+    "poisson_deviance": metrics.mean_poisson_deviance,
 }
 
 
@@ -68,3 +75,11 @@ def cases():
             functools.partial(peer, *data),
             "scikit-learn's score alone",
         )
+    y, chance = rows("roc_auc", 1_000_000)
+    by = np.arange(len(y)) % 8
+    yield Case(
+        "roc_auc of 8 subgroups, a million rows",
+        functools.partial(erm.bound_predictions, y, chance, metric="roc_auc", by=by),
+        lambda: [metrics.roc_auc_score(y[by == k], chance[by == k]) for k in range(8)],
+        "scikit-learn's scores alone",
+    )

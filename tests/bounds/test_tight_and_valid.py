@@ -106,6 +106,18 @@ def test_blocks_grow_with_the_memory_until_the_series_is_too_short():
     assert "the series is too short" in words(short).partition("▸")[0]
 
 
+def test_a_drift_that_noise_hides_from_neighbouring_rows_is_still_covered():
+    units, covered = find_units(365, None, ordered=True), 0
+    # The mean of |normal| times that of a lognormal.
+    truth = (2 / np.pi) ** 0.5 * np.exp(0.45**2 / 2)
+    for seed in range(400):
+        size = np.exp(0.45 * (1 - 0.97**2) ** 0.5 * series(0.97, 365, seed))
+        errors = size * np.random.default_rng(1000 + seed).normal(size=365)
+        found = score_limits(score_rows(METRICS["mae"], errors, 0 * errors), units).interval(0.05)
+        covered += found is None or found.low <= truth <= found.high
+    assert covered / 400 >= 0.87
+
+
 def test_a_difference_in_two_rows_gets_no_interval_and_no_winner():
     y, a = np.zeros(500), np.random.default_rng(0).normal(size=500)
     report = erm.compare_predictions(y, a, np.r_[a[:2] + 50, a[2:]], metric="mse")
