@@ -66,7 +66,8 @@ class Derivation:
     ``replay`` does the same to training labels and outputs, and returns None if it cannot.
     A ``decision`` is a new prediction in its own right, such as a thresholded probability. It is
     ``tuned_on_rows`` when the threshold is one of these rows' own scores. A ``loose`` one has
-    settings that were read off the array, so that other rules would fit it as well.
+    settings that were read off the array, so that other rules would fit it as well. ``threshold``
+    is the user's, or else the roundest one that gives the same decisions.
     """
 
     prediction: Prediction
@@ -74,6 +75,7 @@ class Derivation:
     decision: bool = False
     tuned_on_rows: bool = False
     loose: bool = False
+    threshold: float | None = None
 
     @property
     def evidence(self) -> Evidence:
@@ -234,7 +236,14 @@ def _thresholded(
             replay = partial(_cut, cuts[0], prediction.classes, ordered) if cuts else None
             tuned = any(cut in (below, above) and cut != round(cut, 4) for cut in named)
             # A threshold that is one of the scores, to the last digit, came from them.
-            yield Derivation(prediction, replay, True, tuned, loose=not (usual or tuned))
+            cut = cuts[0] if cuts and not tuned else _roundest(float(below), float(above))
+            yield Derivation(prediction, replay, True, tuned, not (usual or tuned), cut)
+
+
+def _roundest(below: float, above: float) -> float:
+    middle = (below + above) / 2
+    cuts = (float(f"{middle:.{digits}g}") for digits in range(1, 7))
+    return next((cut for cut in cuts if below < cut < above), middle)
 
 
 def _cut(

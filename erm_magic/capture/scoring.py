@@ -104,6 +104,7 @@ class LabelsAndPredictions:
             on_training_rows=training,
             for_validation=self.for_validation or bool(part and part.nested),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
+            threshold=self.derivation.threshold if self.derivation else None,
             predict_again=made.again if made else None,
             training_mode=made.mode if made else None,
             groups_lost=bool(made and made.grouped),

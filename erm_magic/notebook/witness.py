@@ -40,6 +40,6 @@ class WatchedCells:
         """Return the record with the frame that its rows came from, and what was declared."""
         return self.contexts.on_folds(record)
 
-    def usages(self, records: Sequence[Record]) -> list[Usage]:
+    def usages(self, records: Sequence[Record], declared: Usage | None = None) -> list[Usage]:
         """Count the records as looks at their rows, and return what those have been used for."""
-        return self.history.usages(records)
+        return self.history.usages(records, declared)

@@ -173,7 +173,8 @@ class Request:
     def usages(self, records: Sequence[Holdout], *, least: int = 1) -> list[Usage]:
         """Return what each record's rows were used for, by at ``least`` so many models."""
         count = max(check_count(self.n_models, "n_models"), least)
-        seen = self.watched.usages(records) if self.watched else [Usage()] * len(records)
+        said = Usage(count, self.adaptive)
+        seen = self.watched.usages(records, said) if self.watched else [Usage()] * len(records)
         most = max(usage.candidates for usage in seen)
         adaptive = self.adaptive or (most > max(count, len(records)) and seen[-1].adaptive)
         return [replace(usage, candidates=max(count, most), adaptive=adaptive) for usage in seen]

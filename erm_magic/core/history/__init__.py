@@ -72,10 +72,12 @@ class History:
         evaluations = _without_doubtful_winners(report)
         return replace(report, evaluations=evaluations, selection=None, run=None)
 
-    def usages(self, records: Sequence[Record]) -> list[Usage]:
+    def usages(self, records: Sequence[Record], declared: Usage | None = None) -> list[Usage]:
         """Enter records that were asked about by name, and return what their rows were used for."""
         records = [getattr(record, "out_of_fold", None) or record for record in records]
         looks = [self._ledger.count(record) for record in records]
+        for usage in looks:
+            usage.declare(declared)
         self._enter(records)
         return [
             usage.rivals.with_luck(

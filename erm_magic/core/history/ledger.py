@@ -21,6 +21,7 @@ from erm_magic.core.records.scores import (
     ModelIdentity,
     Record,
     Search,
+    Usage,
 )
 from erm_magic.core.results.spelling import look_name
 
@@ -45,6 +46,7 @@ class TestSetUsage:
     adaptive: bool = False
     candidates: int = 0
     longest_run: tuple[int, str] = (0, "")
+    declared: Usage = field(default_factory=Usage)
     rivals: FoldRivals = field(default_factory=FoldRivals)
     _seen: set[int] = field(default_factory=set)
     _variants: Counter[int] = field(default_factory=Counter)
@@ -54,6 +56,12 @@ class TestSetUsage:
         """What the candidates are, if some were the epochs or rounds of a run."""
         count, unit = self.longest_run
         return None if not count else unit if count >= self.candidates else "look"
+
+    def declare(self, said: Usage | None) -> None:
+        """Keep the most that the user has said of these rows, as with ``--models``."""
+        if said:
+            most = max(said.candidates, self.declared.candidates)
+            self.declared = Usage(most, said.adaptive or self.declared.adaptive)
 
     def add(self, model: ModelIdentity, site: CallSite) -> None:
         """Count the model, unless it is an earlier one again."""

@@ -114,6 +114,8 @@ class Holdout:
         The right value, when truth and prediction were swapped.
     against_itself, tuned_threshold
         Whether the labels are the model's own predictions; whether its threshold was read off them.
+    threshold
+        Where the model's scores were cut to give the predictions.
     unread
         The later folds of a long loop, which were only counted.
     best_of
@@ -154,6 +156,7 @@ class Holdout:
     unswapped: float | None = None
     against_itself: bool = False
     tuned_threshold: bool = False
+    threshold: float | None = None
     out_of_fold: "CrossValidation | None" = None
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
@@ -337,5 +340,8 @@ class Witness(Protocol):
     def surround(self, record: CrossValidation) -> CrossValidation:
         """Return the record with the frame that its rows came from, and what was declared."""
 
-    def usages(self, records: Sequence[Record]) -> list[Usage]:
-        """Count the records as looks at their rows, and return what those have been used for."""
+    def usages(self, records: Sequence[Record], declared: Usage | None = None) -> list[Usage]:
+        """Count the records as looks at their rows, and return what those have been used for.
+
+        ``declared`` is what the user says of them, which the notebook's summary must allow for.
+        """
