@@ -5,6 +5,7 @@ also has its name, the number must be too precise to be chance. Where it has, th
 of the common ones, and so stops a rounded WAPE from passing for a MAPE.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +47,7 @@ def match_all(
     common = list(match([s for s in suspects if not s.is_band], left, series))
     yield from common
     met = nearest(left, [one.scored.value for line in common for one in line])
-    if precise := [n for n in left if ties[n.uses] and n not in met and n.resolution <= _UNNAMED]:
+    if precise := [n for n in left if ties[n.uses] and n not in met and _is_precise(n)]:
         # Many shares of the same rows are equal to the last digit, so those need their name.
         others = (m for m, _ in _RARER if m not in names and not _is_share(m))
         yield from _matched(suspects, precise, series, _variants(others, ends, uses, cell))[0]
@@ -56,6 +57,12 @@ def named_in(text: str) -> list[Metric]:
     """Return the rarer metrics whose names the text has."""
     text = text.lower()
     return [metric for metric, words in _RARER if words.search(text)]
+
+
+def _is_precise(number: Shown) -> bool:
+    """Whether it has many digits. A round 0.2 is many statistics of a few rows, to the last one."""
+    is_round = math.isclose(float(f"{number.value:.3g}"), number.value, rel_tol=1e-9)
+    return number.resolution <= _UNNAMED and not is_round
 
 
 def _is_share(metric: Metric) -> bool:
