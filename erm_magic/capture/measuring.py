@@ -21,6 +21,7 @@ from erm_magic.capture.facts import Counted, Measured
 from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
+from erm_magic.capture.subsets import from_subset
 from erm_magic.core.metrics import METRICS, Scored
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.rows import Rows
@@ -44,9 +45,18 @@ class Pairer:
         return labels.part is not None or labels.in_order in self._models.training_labels
 
     def trace(
-        self, values: Array, original: Any, origin: Origin, truth: Array | None, recent: Any = None
+        self,
+        values: Array,
+        original: Any,
+        origin: Origin,
+        truth: Array | None,
+        recent: Any = None,
+        named: Rows | None = None,
     ) -> Derivation | None:
-        """Return how the values follow from one prediction, or from those of a fold loop."""
+        """Return how the values follow from a prediction, a part of one, or those of a fold loop.
+
+        ``named`` are the same rows, with their index.
+        """
         recent = self._models.predictions if recent is None else recent
         direct = attribute(values, original, recent, origin, truth)
         if direct is None or direct.loose:
@@ -57,6 +67,8 @@ class Pairer:
             return direct
         pooled = list(out_of_fold(recent, values, self._logs))
         if found := attribute(values, None, pooled, origin, truth) or direct:
+            return found
+        if found := from_subset(values, named, recent, origin, truth):
             return found
         # Any mix of out-of-fold predictions is out of fold too, though it is no one model's.
         mixed = [p for p in (*pooled, *recent) if p.folds and len(p.outputs) == len(values)]
@@ -114,7 +126,7 @@ class Pairer:
         elif first_made and made_by(fact.guess, predictions):
             return  # How far two models agree is no score.
         else:
-            derivation = self.trace(second, fact.guess, origin, first)
+            derivation = self.trace(second, fact.guess, origin, first, named=labels)
             # Labels that a model was trained on are labels, even if it predicts them perfectly.
             if first_made or (derivation is None and not self.are_labels(labels)):
                 swapped = self.trace(first, fact.truth, origin, second)

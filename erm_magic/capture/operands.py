@@ -144,7 +144,12 @@ class Operands:
             ]
         elif len(distinct) > 1:
             lengths = {len(operand.array) for operand in distinct}
-            recent = [made for made in self._predictions if len(made.outputs) in lengths]
+            uses = Uses().union(*(operand.origin.uses() for operand in distinct))
+            recent = [
+                made
+                for made in self._predictions
+                if len(made.outputs) in lengths or not made.clues.isdisjoint(uses)
+            ]
             self._count += 1
             self.moments.append(Moment(site, distinct, recent))
 

@@ -70,7 +70,7 @@ class Suspects:
         labels: dict[Operand, Rows] = {
             o: self._lineage.labels(o.data) for o in moment.operands if o.data is not None
         }
-        traced = {o: self._trace(o, labels.get(o), moment) for o in moment.operands}
+        traced = self._traced(moment, labels)
         for truth, guess in permutations(moment.operands, 2):
             rows, derivation = labels.get(truth), traced[guess]
             if (
@@ -108,13 +108,34 @@ class Suspects:
             if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
                 yield truth, guess, replace(pair, for_validation=is_validation_name(name))
 
+    def _traced(
+        self, moment: Moment, labels: dict[Operand, Rows]
+    ) -> dict[Operand, Derivation | None]:
+        """Return what each operand was made from. Labels that a model got right stay labels."""
+        known = [o for o, rows in labels.items() if self._pairer.are_labels(rows) and not o.made]
+        traced = {
+            o: None if o in known else self._trace(o, labels.get(o), moment)
+            for o in moment.operands
+        }
+        # Any column of a split frame passes for labels, even one that was filled with predictions.
+        filled = {
+            o: found
+            for o in known
+            if labels[o].index is not None
+            and any(not p.clues.isdisjoint(o.origin.uses()) for p in moment.predictions)
+            and (found := self._trace(o, labels[o], moment))
+            and not found.loose
+            and _is_led(o, found)
+        }
+        return traced | filled if len(filled) < len(known) else traced
+
     def _trace(self, operand: Operand, labels: Rows | None, moment: Moment) -> Derivation | None:
         if labels is None and operand.made:
             return Derivation(operand.made, unchanged)
-        if labels is not None and self._pairer.are_labels(labels) and not operand.made:
-            return None
         original = operand.made and operand.made.original and operand.made.original()
-        return self._pairer.trace(operand.array, original, operand.origin, None, moment.predictions)
+        return self._pairer.trace(
+            operand.array, original, operand.origin, None, moment.predictions, labels
+        )
 
 
 def _is_no_guess(values: Array, truth: Array) -> bool:
