@@ -83,6 +83,7 @@ def reads_of(expression: ast.AST) -> Iterator[str]:
                 yield from [MEETS] * (len(arguments) > 1 and not known)
                 yield from _selected(node)
                 yield from [MEETS, COMPARES] * (name in ("eq", "ne") and len(arguments) > 0)
+                yield from [MEETS, SUBTRACTS] * (name in ("sub", "subtract") and len(arguments) > 0)
                 yield from [RANKS] * (name in ("argsort", "argpartition", "topk"))
                 yield from [DRAWS] * (name in _DRAWING)
                 yield from [OTHER_STATISTIC] * bool(_OTHER_STATISTICS.fullmatch(name))

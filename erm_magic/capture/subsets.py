@@ -1,4 +1,4 @@
-"""Some of the rows of a longer prediction, as a mask, a slice or a filtered frame leaves them."""
+"""Rows of a prediction, as a mask, a slice, a merge or a sorted frame leaves them."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -32,8 +32,8 @@ def from_subset(
 
     ``named`` are the same rows, with their index.
     """
-    longer = [p for p in predictions if _FEWEST_ROWS <= len(values) < len(p.outputs) <= _MOST_ROWS]
-    led = [p for p in longer if not (p.folds or p.clues.isdisjoint(origin.uses()))]
+    enough = [p for p in predictions if _FEWEST_ROWS <= len(values) <= len(p.outputs) <= _MOST_ROWS]
+    led = [p for p in enough if not (p.folds or p.clues.isdisjoint(origin.uses()))]
     parts = [
         _take(whole, positions)
         for whole in led[:_MOST_TRIED]
