@@ -141,6 +141,7 @@ class Ledger:
         kind = f"run of {record.metric}"
         for look in zip(run.steps.tolist(), np.nan_to_num(run.values).tolist(), strict=True):
             usage.add(ModelIdentity(run.model, kind, hash(look)), record.site)
+        usage.adaptive |= not run.logged  # The user's own loop may have reacted to its scores.
         usage.longest_run = max(usage.longest_run, (len(run), look_name(run.unit, run.steps)))
         _put(self._tested, run.model, None, _MOST_NAMES)
         return usage
