@@ -34,11 +34,12 @@ class Folded:
 
 @dataclass(frozen=True)
 class Wrapped:
-    """Rows went into a library's own container."""
+    """Rows went into a library's own container. ``loaded`` are those that it read from a file."""
 
     container: Any
     source: Any
     y: Any
+    loaded: Any = None
 
 
 @dataclass(frozen=True)

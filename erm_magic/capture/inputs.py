@@ -64,10 +64,10 @@ class Inputs:
 
     def wrapped(self, fact: facts.Wrapped) -> None:
         """Remember the rows inside a container."""
-        if fact.source is not None:
-            data = fact.source.data
+        if (source := fact.source or self.read(fact.loaded)) is not None:
+            data = source.data
             original = weakref.ref(data) if type(data).__weakrefoffset__ else None
-            held = Input(fact.source.rows, y=snapshot(fact.y), original=original)
+            held = Input(source.rows, y=snapshot(fact.y), original=original)
             self._containers.put(fact.container, held, changing=True)
 
     def sliced(self, fact: facts.Sliced) -> None:

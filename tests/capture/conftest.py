@@ -32,8 +32,9 @@ Ra, Rb, ra, rb = train_test_split(R, r, random_state=0)
 
 
 @pytest.fixture
-def watch(run):
+def watch(run, tmp_path, monkeypatch):
     """Run a cell with watching on, in a shell that holds split data and the usual imports."""
+    monkeypatch.chdir(tmp_path)  # CatBoost and Lightning write logs where they run.
     run(PRELUDE)
     run("%erm_watch on")
     run(SPLIT)

@@ -56,6 +56,11 @@ def _is_network(kind: type) -> bool:
     return "torchmetrics" not in packages_of(kind) and not any("Loss" in name for name in names)
 
 
+def _only_predicts(kind: type) -> bool:
+    """Whether a module's own ``predict`` says less than the calls inside it, as it has no fit."""
+    return _is_module(kind) and not hasattr(kind, "fit")
+
+
 def _is_optimizer(kind: type) -> bool:
     return "torch" in packages_of(kind) and hasattr(kind, "add_param_group")
 
@@ -89,6 +94,10 @@ ADAPTER = Adapter(
         ),
         _entry("Module._wrapped_call_impl", "torch.nn.modules.module", _called),
         _entry("forward", "", _called, applies=_is_module),
+        *(
+            Watched(name, applies=_only_predicts, inside="all")
+            for name in ("predict", "predict_proba", "score")
+        ),
         # Nothing inside these is wanted, and Python 3.11 is slow where it looks.
         *(
             Watched(name, applies=_is_optimizer, unless="closure")

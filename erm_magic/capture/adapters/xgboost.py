@@ -1,5 +1,6 @@
 """XGBoost: its containers, ``train`` and ``cv``, their logs, and the one set that stops them."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,10 +14,16 @@ from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds
 _STOCK = {"rmse": "rmse", "mae": "mae", "mape": "mape", "auc": "roc_auc"}
 _STOCK |= {"logloss": "log_loss", "mlogloss": "log_loss"}
 _STOCK |= {"error": "error_rate", "merror": "error_rate"}
+# The rows of a file are copied out of their container, up to about 40 MB of them.
+_MOST_LOADED = 5_000_000
 
 
 def _container(call: Call, _: Any) -> Iterator[Fact]:
-    yield Wrapped(call.owner, call.source, call.arguments.get("label"))
+    matrix, data = call.owner, call.positional(0)
+    if not isinstance(data, str | os.PathLike):
+        yield Wrapped(matrix, call.source, call.arguments.get("label"))
+    elif matrix.num_nonmissing() <= _MOST_LOADED:
+        yield Wrapped(matrix, None, matrix.get_label(), matrix.get_data())
 
 
 def _log(call: Call) -> Log:

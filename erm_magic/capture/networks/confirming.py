@@ -75,7 +75,10 @@ def confirm(
                     found[line, form.metric], shown = form, _claimed(form, turns, evidence)
                     claimed, evidence = claimed | shown, evidence.without(shown)
                     taken |= shown if line.members else set()
-    return [(line, form) for (line, _), form in found.items()], claimed
+    # Beside its accuracy, a line's error rate says nothing more, and is often another share.
+    right = {line for line, metric in found if metric.name == "accuracy"}
+    kept = [(line, form) for (line, _), form in found.items()]
+    return [(at, f) for at, f in kept if at not in right or f.metric.name != "error_rate"], claimed
 
 
 def _is_tied(number: Shown, line: Line) -> bool:
@@ -107,9 +110,11 @@ def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exa
 
     most = _MOST_CHANCE if form.usual else _MOST_CHANCE / 10
     shown = [turn for turn in turns if evidence.after.get(turn)]
+    # Turns that score alike match one kept number by one chance.
+    unlike = {form.value(turn): turn for turn in _probes(turns if evidence.kept else [])}.values()
     for chances in (
         [chance(turn, evidence.after[turn]) for turn in _probes(shown)],
-        [chance(turn, evidence.kept) for turn in _probes(turns if evidence.kept else [])],
+        [chance(turn, evidence.kept) for turn in unlike],
     ):
         hits = [one for one in chances if one < 1]
         if hits and 2 * len(hits) >= len(chances) and math.prod(hits) <= most:

@@ -48,11 +48,12 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
     if (table := to_array([batch.table for batch in batches])) is None:
         return None
     turn.table = digest(table)
-    turn.rows = _rows(done, table, loader, last if last and last.table == turn.table else None)
+    same = last if last and last.table == turn.table else None
+    turn.rows = _rows(done, table, turn.labels, loader, same)
     if turn.labels:
         turn.label_key = digest(turn.labels[0])
-        same = last is not None and last.label_key == turn.label_key
-        turn.label_set = last.label_set if last and same else set_digest(hash_rows(turn.labels[0]))
+        alike = last is not None and last.label_key == turn.label_key
+        turn.label_set = last.label_set if last and alike else set_digest(hash_rows(turn.labels[0]))
     return turn
 
 
@@ -66,13 +67,15 @@ def _labels(done: Pass) -> list[Array]:
     return [a for i, a in enumerate(labels) if not any(np.array_equal(a, b) for b in labels[:i])]
 
 
-def _rows(done: Pass, table: Array, loader: Any, same: Turn | None) -> Rows:
+def _rows(
+    done: Pass, table: Array, labels: Sequence[Array], loader: Any, same: Turn | None
+) -> Rows:
     rows = same.rows if same else None
     if rows and same and same.fit and done.fit and same.fit.sample is done.fit.sample:
         return rows
     rows = rows or rows_of(table, copied=is_worth_copying(table))
     rows = rows if loader is None else named_by(loader, rows)
-    training = _is_trained_on(done, loader, rows)
+    training = _is_trained_on(done, loader, rows, labels)
     done.learning.scored = done.learning.scored if training else rows.values
     return replace(rows, part=_TRAINING_ROWS if training else None)
 
@@ -85,7 +88,7 @@ def named_by(loader: Any, rows: Rows) -> Rows:
     return replace(rows, index=index, counts_up=False, groups=groups)
 
 
-def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
+def _is_trained_on(done: Pass, loader: Any, rows: Rows, labels: Sequence[Array]) -> bool:
     """Whether the user asks for the training score. Rows with another name are a leak."""
     learning = done.learning
     if loader is not None and (loader in learning.loaders or learning.has_read(loader.dataset)):
@@ -95,7 +98,10 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows) -> bool:
     trained = done.fit.sample.rows
     # With few distinct rows, fresh ones are all found among the training rows too.
     telling = rows.collision * len(trained) < 1 or rows.as_set == trained.as_set
-    stored = loader is not None and learning.has_stored(loader, done.n)
+    stored = loader is not None and (
+        loader in learning.begun or learning.has_stored(loader, done.n)
+    )
+    stored = stored or any(map(learning.has_labels, labels))
     if stored or (telling and share_among(rows.values, trained.values) == 1):
         return not any(map(_HELD_OUT.search, done.line.names))
     whole = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")

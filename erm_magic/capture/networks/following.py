@@ -194,6 +194,9 @@ class Networks:
                 learning.begins(running.feed.loader)
             if running.feed:
                 running.feed.learners.add(learning)
+            model = running.model()
+            if model is not None and not learning.stepped:
+                learning.version = tensors.weights_version(model)
             running.trained = learning.stepped = True
             learning.seen += batch.n
             target = next((tensor for tensor in labels if tensor is not None), None)
@@ -204,7 +207,7 @@ class Networks:
                 if running.feed is None and running.n == batch.n:
                     learning.remember(running.first_input())
             batch.table = None
-            if (model := running.model()) is not None:
+            if model is not None:
                 self._histories.trained[id(model)] = model
 
     def settle(self) -> None:

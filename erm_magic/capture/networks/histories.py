@@ -9,7 +9,7 @@ import numpy as np
 
 from erm_magic.capture.memory import PerFit
 from erm_magic.capture.networks.learning import Learning
-from erm_magic.capture.networks.tensors import Weights, last_weights
+from erm_magic.capture.networks.tensors import Weights, last_weights, weights_version
 from erm_magic.core.records.fits import Fit
 
 _MOST_STATES, _MOST_TEACHERS = 2000, 4
@@ -23,6 +23,7 @@ class Histories:
 
     def __init__(self) -> None:
         self.trained: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._earlier: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._living: PerFit[Learning] = PerFit()
         self._states: OrderedDict[Weights, tuple[Fit, int, Learning]] = OrderedDict()
 
@@ -36,9 +37,11 @@ class Histories:
         own, scoring = self._living.get(model), learns_from is None
         # That weights are an average is inferred, which must not earn a new network a past.
         own = own if own is None or scoring or not own.is_average else None
-        if own is not None and own.weights == weights:
+        same = own is not None and own.weights == weights
+        # An optimizer may have only the first layers.
+        if own is not None and same and not (own.stepped and weights_version(model) > own.version):
             return own
-        known = self._states.get(weights)
+        known = None if same else self._states.get(weights)
         known = known if known is None or scoring or not known[2].is_average else None
         if own is not None and known is None and _carries_on(own, weights, learns_from):
             own.weights, own.stepped = weights, False
@@ -53,8 +56,10 @@ class Histories:
 
     def close(self, cell: int) -> None:
         """Note the weights that a cell's training has left."""
-        for model in list(self.trained.values()):
+        for key, model in list(self.trained.items()):
             self.of(model, cell)
+            self._earlier.pop(key, None)
+            self._earlier[key] = model
         self.trained.clear()
 
     def _noted(self, learning: Learning) -> Learning:
@@ -65,8 +70,8 @@ class Histories:
         return learning
 
     def _average(self, model: Any, weights: Weights, cell: int) -> Learning | None:
-        """Return the training in this cell whose weights these follow, as a moving average does."""
-        for teacher in list(self.trained.values())[::-1][:_MOST_TEACHERS]:
+        """Return the recent training whose weights these follow, as a moving average does."""
+        for teacher in [*self._earlier.values(), *self.trained.values()][::-1][:_MOST_TEACHERS]:
             source = self._living.get(teacher)
             if source is not None and source.stepped and teacher is not model:
                 source = self.of(teacher, cell)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.networks.sources import alters_rows, stored_places
+from erm_magic.capture.networks.sources import alters_rows, order_of, stored_orders, stored_places
 from erm_magic.capture.networks.tensors import Weights, is_plain, is_whole, to_array, version_of
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.columns import columns_of
-from erm_magic.core.records.fingerprints import hash_rows, pair, share_among
+from erm_magic.core.records.fingerprints import digest, hash_rows, pair, share_among
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.rows import Rows, Sample, fingerprint
 
@@ -20,8 +20,11 @@ _MOST_WAITING = 1_000_000
 # Sorting more rows again for each new batch of them takes too long. Values take up to 12 MB.
 _MOST_ROWS, _MOST_VALUES = 400_000, 1_500_000
 _MOST_EARLIER = _MOST_SOURCES = 10
+_MOST_ORDERS = 1000
 # Even a sampler that draws with replacement repeats more of an epoch's rows than this.
 _REPEATED = 0.25
+# So many labels of two classes fall in the same order by chance far less than once in a million.
+_FEWEST_TELLING = 40
 _runs = itertools.count()
 
 
@@ -39,8 +42,14 @@ class Learning:
     loaders, altered
         The loaders and datasets whose rows have all been read, which further epochs need not
         repeat; and whether those rows are other ones each time.
+    begun
+        The loaders that gave it a gradient, even if it never reached their end.
     places
         For each loader that it went through, the names of the stored rows behind it.
+    orders
+        The labels of each source in their stored order, by which its rows are known in any form.
+    version
+        Its `weights_version` when the first gradient since the last look came.
     seen, per_epoch
         The rows that it has gone through, and the most in one pass over a loader.
     scored
@@ -55,8 +64,11 @@ class Learning:
     run: int = field(default_factory=lambda: next(_runs))
     stepped: bool = False
     loaders: "weakref.WeakSet[Any]" = field(default_factory=weakref.WeakSet)
+    begun: "weakref.WeakSet[Any]" = field(default_factory=weakref.WeakSet)
     altered: bool = False
     places: dict[tuple[int, int], Array | None] = field(default_factory=dict)
+    orders: set[int] = field(default_factory=set)
+    version: int = 0
     seen: int = 0
     per_epoch: int = 0
     scored: Array | None = None
@@ -64,6 +76,7 @@ class Learning:
     _tensor: tuple["weakref.ref[Any]", int] | None = None
     _cells: int = 0
     _known: tuple[Array | None, Array] | None = None
+    _batch: tuple[int, int] = (0, 0)
 
     def __post_init__(self) -> None:
         self.start = self.start or self.weights
@@ -114,7 +127,14 @@ class Learning:
 
     def begins(self, loader: Any) -> None:
         """Take note of a loader that it has not been trained on before."""
-        self.altered = self.altered or alters_rows(loader.dataset)
+        if loader not in self.begun:
+            self.begun.add(loader)
+            self.altered = self.altered or alters_rows(loader)
+            self.orders |= stored_orders(loader)
+
+    def has_labels(self, labels: Array) -> bool:
+        """Whether these are a source's very labels, in an order that no other rows would share."""
+        return order_of(labels) in self.orders and _is_irregular(labels)
 
     def check(self, table: Any) -> None:
         """See whether a batch of a known loader holds rows that were read before."""
@@ -141,7 +161,10 @@ class Learning:
         waiting, self._waiting, self._cells = self._waiting, [], 0
         table, labels = [to_array(part) for part in zip(*waiting, strict=True)] or (None, None)
         if table is not None and labels is not None:
-            self._add(table, labels.argmax(1) if is_one_hot(labels) else labels)
+            labels, n = labels.argmax(1) if is_one_hot(labels) else labels, len(waiting[0][0])
+            self._add(table, labels)
+            for start in (0, n)[: len(waiting)]:
+                self._note_batch(table[start : start + n], labels[start : start + n])
         if self.fit is not None:
             self.fit = replace(
                 self.fit,
@@ -149,13 +172,22 @@ class Learning:
                 complete=not (self.is_full or self.altered),
             )
 
+    def _note_batch(self, table: Array, labels: Array) -> None:
+        """The same labels on other rows are rows altered, as by noise on a whole tensor."""
+        before, self._batch = self._batch, (order_of(labels), digest(table))
+        if before[0] == self._batch[0] and before != self._batch and _is_irregular(labels):
+            self.altered = True
+        if len(self.orders) < _MOST_ORDERS:
+            self.orders.add(self._batch[0])
+
     def _add(self, table: Array, labels: Array) -> None:
         fit, sample = self.fit, Sample(fingerprint(table), fingerprint(labels))
         if fit and self.scored is not None and share_among(self.scored, sample.rows.values) > 0.5:
             # Training has moved on to rows that were scored, as in the next fold.
             earlier = (*fit.earlier, fit.sample)[-_MOST_EARLIER:]
             self.run, self.scored, self._known = next(_runs), None, None
-            self.loaders, self.places = weakref.WeakSet(), {}
+            self.loaders, self.begun = weakref.WeakSet(), weakref.WeakSet()
+            self.places, self.orders = {}, set()
             self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)
         values: Array | None = table
         hashes = sample.rows.values
@@ -173,6 +205,16 @@ class Learning:
         rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
         sample = Sample(rows, rows_of(labels[once]))
         self.fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
+
+
+def _is_irregular(labels: Array) -> bool:
+    """Whether labels are neither sorted by class, nor go through the classes in turn."""
+    hashes = hash_rows(labels)
+    kinds, changes = len(np.unique(hashes)), int(np.count_nonzero(np.diff(hashes)))
+    in_turn = np.array_equal(hashes[kinds:], hashes[:-kinds])
+    return len(hashes) >= _FEWEST_TELLING and (
+        kinds == len(hashes) or (changes >= kinds and not in_turn)
+    )
 
 
 def _by_identity(kind: type) -> bool:

@@ -146,6 +146,13 @@ def _gather_backwards(model: Any, learning: list[Any], frozen: list[Any]) -> Non
             (learning if weight.requires_grad else frozen).append(weight)
 
 
+def weights_version(model: Any) -> int:
+    """Return a number that rises with each step of an optimizer, whichever weights it has."""
+    held = vars(model)
+    own = sum(version_of(weight) for weight in held["_parameters"].values() if weight is not None)
+    return own + sum(weights_version(m) for m in held["_modules"].values() if m is not None)
+
+
 def version_of(tensor: Any) -> int:
     """Return a number that rises whenever a tensor is changed in place."""
     return 0 if tensor.is_inference() else int(tensor._version)
