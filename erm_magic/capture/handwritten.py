@@ -241,7 +241,8 @@ def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[
         key = _line(whole[record]) if record in whole else record.site.frames, record.metric
         if key in lines and (record in whole or isinstance(getattr(record, "outcome", 0), Tally)):
             lines[key].turns.append(record)
-    return lines.values()
+    # The earlier runs of a sweep have this cell's number too, and no record here.
+    return [line for line in lines.values() if line.turns]
 
 
 def _claims(turns: Sequence[Turn], numbers: Sequence[Shown]) -> list[Shown]:
