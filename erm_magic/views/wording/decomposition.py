@@ -15,7 +15,7 @@ _MEANINGS = {
     "estimation": "what 100× the rows would win back",
 }
 _CAUSES = {
-    "model": "this model misses structure that others find, and more rows would not cure that",
+    "model": "other models or settings do better than this one would with any number of rows",
     "data": "this model fits the noise in so few rows, and would do better with more of them",
     "train": "training stops before the model has learned what it could",
     "none": "most of the error is noise, or structure that no reference learner found",
