@@ -28,6 +28,8 @@ from erm_magic.core.records.slices import MISSING, Slices, slices_of
 _MOST_CHANCE = 1e-3
 # The rows that one cell may score for this, with a charge for each attempt: about 50 ms.
 _MOST_ROWS, _ROWS_PER_ATTEMPT = 1_500_000, 1500
+# If no group has this many rows, the table would only say that all are too small.
+_FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ def by_groups(
         named = zip(slices.names, slices.positions(), strict=True)
         groups = sorted((rows for name, rows in named if MISSING not in name), key=len)[::-1]
         for suspect, metric in ((s, m) for s in pairs for m in metrics):
-            if room < 0 or not 1 < len(groups) <= len(left):
+            if room < 0 or not 1 < len(groups) <= len(left) or len(groups[0]) < _FEWEST_ROWS:
                 break
             if (scored := suspect.score(metric)) is None:
                 continue

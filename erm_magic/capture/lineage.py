@@ -97,6 +97,10 @@ class Lineage:
         """Return the fingerprints of labels, which know their side of a split."""
         return self.read(y, labels=True)
 
+    def is_named_only(self, rows: Rows) -> bool:
+        """Whether only their index ties rows to a split, as it does all that is made of them."""
+        return rows.part is not None and all(part.key != rows.key for part in self._parts)
+
     def is_training_part(self, labels: Rows) -> bool:
         """Whether these are the labels of a training part in any order, as a loader yields them."""
         alike = (

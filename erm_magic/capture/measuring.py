@@ -128,7 +128,8 @@ class Pairer:
         else:
             derivation = self.trace(second, fact.guess, origin, first, named=labels)
             # Labels that a model was trained on are labels, even if it predicts them perfectly.
-            if first_made or (derivation is None and not self.are_labels(labels)):
+            doubtful = not self.are_labels(labels) or self._lineage.is_named_only(labels)
+            if first_made or (derivation is None and doubtful):
                 swapped = self.trace(first, fact.truth, origin, second)
         arrays = (first, labels, second, derivation)
         if swapped:
