@@ -267,6 +267,8 @@ class Session:
             record = pair.record(
                 outcome if whole else Tally(scored.metric, scored.value), self.groups
             )
+            if whole and pair.derivation is None:
+                changes = changes | {"threshold": around.threshold_of(pair.guess)}
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)
             record = reviewed(record, pair, self.models, fact.guess)

@@ -8,10 +8,13 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
+import numpy as np
+
 from erm_magic.capture.attribution import Origin
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
+from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import is_name
 from erm_magic.core.records.learners import last_step
 
@@ -81,6 +84,22 @@ class Surroundings:
                         if key and key not in ("model", "estimator", "clf") and is_name(key):
                             return " ".join(key.split())[:60]
         return None
+
+    def threshold_of(self, guess: Array) -> float | None:
+        """Return the one number among the uses at which an array among them gives the classes."""
+        if guess.ndim > 1 or guess.dtype.kind not in "biu" or not self.frames:
+            return None
+        scope = scope_of(self.frames[0])
+        values = [look_up(text, scope) for text in self.uses if text.isidentifier()]
+        arrays = [v for v in values if type(v) is np.ndarray and v.shape == guess.shape]
+        cuts = {
+            float(cut)
+            for cut in values
+            for scores in (arrays if isinstance(cut, float) else ())
+            if scores.dtype.kind == "f"
+            and ((guess == (scores > cut)).all() or (guess == (scores >= cut)).all())
+        }
+        return cuts.pop() if len(cuts) == 1 else None
 
     def names_validation(self, y: Any) -> bool:
         """Whether the labels go by a name such as ``y_val``."""

@@ -96,6 +96,7 @@ def _function(name: str) -> str:
 def _annotate(arguments: argparse.Namespace) -> int:
     # Imported here so that --help answers at once.
     from erm_magic.cli import files, gate, kernel, targets, writing
+    from erm_magic.core.results.report import METADATA_KEY
 
     source: Path = arguments.notebook
     saved = files.read_bytes(source)
@@ -111,7 +112,7 @@ def _annotate(arguments: argparse.Namespace) -> int:
         raise InputError(f"The notebook has no function {name}. Give --metric the name of one.")
     if arguments.html:
         files.check_page(notebook)
-    cells = kernel.run_watched(
+    cells, summary = kernel.run_watched(
         notebook,
         folder=source.parent,
         kernel=arguments.kernel,
@@ -126,14 +127,18 @@ def _annotate(arguments: argparse.Namespace) -> int:
     lines, failed = _judge(cells, arguments)
     contents = {copy: files.as_ipynb(notebook)}
     if arguments.html:
-        contents[arguments.html] = files.as_html(notebook, source.stem)
+        top = summary.data["text/html"] if summary else None
+        contents[arguments.html] = files.as_html(notebook, source.stem, top)
     if arguments.json:
-        contents[arguments.json] = json.dumps({"reports": reports}, indent=1) + "\n"
+        found = {"reports": reports, "summary": summary and summary.metadata[METADATA_KEY]}
+        contents[arguments.json] = json.dumps(found, indent=1) + "\n"
     if writing.real(copy) == writing.real(source) and files.read_bytes(source) != saved:
         raise InputError(f"{source} was edited while it ran, so it was left alone. Run this again.")
     # Once more, since the notebook's code may have written or removed files.
     targets.check_targets(source, notebook, paths, force=arguments.force)
     writing.write_all(contents)
+    if summary:
+        lines += [*[""] * bool(lines), summary.data["text/plain"].partition("▸")[0].rstrip(), ""]
     lines.append(f"Wrote {copy} with {len(reports)} card{'s' * (len(reports) != 1)}.")
     # A redirected stdout on Windows cannot encode every character that a finding may hold.
     encoding = sys.stdout.encoding or "utf-8"

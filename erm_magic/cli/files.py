@@ -10,6 +10,9 @@ from nbformat import NotebookNode
 
 from erm_magic.core.errors import InputError
 
+_SUMMARY = '<section id="erm-summary" style="margin:12px 0 24px 72px"><h2>Summary</h2>{}</section>'
+_FIRST_WITH_IDS = 5
+
 
 def read_bytes(path: Path) -> bytes:
     """Return a file's content."""
@@ -42,9 +45,17 @@ def as_ipynb(notebook: NotebookNode) -> str:
     return f"{nbformat.v4.writes(notebook)}\n"
 
 
-def as_html(notebook: NotebookNode, title: str) -> str:
-    """Return the notebook as a web page."""
+def as_html(notebook: NotebookNode, title: str, summary: str | None = None) -> str:
+    """Return the notebook as a web page, with the HTML of its summary at the top."""
     from nbconvert import HTMLExporter
+
+    if summary:
+        top = nbformat.v4.new_raw_cell(
+            _SUMMARY.format(summary), metadata={"raw_mimetype": "text/html"}
+        )
+        if notebook.nbformat_minor < _FIRST_WITH_IDS:
+            del top["id"]
+        notebook = NotebookNode({**notebook, "cells": [top, *notebook.cells]})
 
     try:
         return str(HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": title}})[0])

@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from erm_magic.cli.gate import Ran
 from erm_magic.core.errors import InputError
+from erm_magic.core.results.report import METADATA_KEY
 
 # Not %load_ext, after which the notebook's own %load_ext would print that it is already loaded.
 _LOAD = "__import__('erm_magic').load_ipython_extension(get_ipython())"
@@ -35,10 +36,11 @@ def run_watched(
     declared: Mapping[str, str | None],
     metrics: Sequence[str],
     witnessed: bool,
-) -> list[Ran]:
+) -> tuple[list[Ran], NotebookNode | None]:
     """Replace the outputs and execution counts of the notebook's code cells, and nothing else.
 
-    Return the cells that ran; if ``witnessed``, with the kernel's word on each.
+    Return the cells that ran; if ``witnessed``, with the kernel's word on each. Return also
+    the output that holds the notebook's summary, if anything was scored.
     """
     name = _choose_kernel(notebook.metadata, kernel)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -54,16 +56,28 @@ def run_watched(
     payloads: dict[int, Any] = {}
 
     def keep(cell_index: int, execute_reply: dict[str, Any], **_: object) -> None:
-        payloads[cell_index] = execute_reply["content"].get("payload", ())
+        if cell_index <= len(cells):  # The summary's cell is not the user's.
+            payloads[cell_index] = execute_reply["content"].get("payload", ())
 
     with _started(client):
         client.on_cell_executed = keep
         client.timeout = None if timeout is None else math.ceil(timeout)
         client.allow_errors = allow_errors
         _run_cells(client)
+        summary = _summary(client)
     for cell, ran in zip(cells, scratch.cells[1:], strict=True):
         cell.outputs, cell.execution_count = ran.outputs, ran.get("execution_count")
-    return [Ran(cells[index - 1], said) for index, said in payloads.items()]
+    return [Ran(cells[index - 1], said) for index, said in payloads.items()], summary
+
+
+def _summary(client: NotebookClient) -> NotebookNode | None:
+    """Ask for the report in a cell of our own. The notebook may have unloaded the extension."""
+    cells = client.nb.cells
+    cells.append(new_code_cell("%erm_watch report"))
+    client.allow_errors, client.timeout = True, None
+    with suppress(DeadKernelError):
+        client.execute_cell(cells[-1], len(cells) - 1, store_history=False)
+    return next((o for o in cells.pop().outputs if METADATA_KEY in o.get("metadata", ())), None)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
@@ -103,7 +104,30 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
             words = guess_arguments(namespace)
             values = [namespace[word] for word in words]
             say(f"took %erm_bound {' '.join(words)}")
-        return _bound_named(words, values, options | {"watched": watcher.witness()})
+        report = _bound_named(words, values, options | {"watched": watcher.witness()})
+    if "vs" in options and words:
+        first = words[len(words) == 2 and not _is_model(values[0])]
+        return _as_typed(report, (first, given[_BY_KEYWORD["vs"]][0]))
+    return report
+
+
+def _as_typed(report: "Report", names: tuple[str, str]) -> "Report":
+    """Return a comparison under the names of the user's two variables."""
+    found, plain = report.comparison, all(map(str.isidentifier, names)) and len({*names}) == 2
+    if found is None or not plain:
+        return report
+    pairs = zip(report.evaluations, names, strict=True)
+    return replace(
+        report,
+        evaluations=tuple(replace(evaluation, label=name) for evaluation, name in pairs),
+        comparison=replace(found, called=names),
+    )
+
+
+def _is_model(value: Any) -> bool:
+    from erm_magic.core.api.native import is_model
+
+    return is_model(value)
 
 
 def _named(given: Mapping[Option, list[str]], options: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The magics. Each docstring is a usage page."""
 
 import dis
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,7 +19,7 @@ from IPython.core.magic import (
     no_var_expand,
 )
 from IPython.display import display
-from traitlets import Bool, Float, List, TraitError, Unicode, validate
+from traitlets import Bool, Enum, Float, List, TraitError, Unicode, validate
 from traitlets.config import Config
 
 import erm_magic as erm
@@ -39,12 +40,19 @@ class ErmMagics(Magics):
     delta = Float(0.05, help="The chance that an interval misses: 0.05 gives 95%.").tag(config=True)
     mute = List(Unicode(), help="Codes of findings to leave off cards.").tag(config=True)
     thorough = Bool(False, help="Check data of any size while watching.").tag(config=True)
+    detail = Enum(
+        ["brief", "full"], "brief", help="How much a watched cell's card leaves unfolded."
+    ).tag(config=True)
 
     def __init__(self, shell: InteractiveShell) -> None:
         # `load` applies the configuration, which may hold a value that was refused.
         super().__init__(shell, config=Config())
         self.watcher = Watcher(
-            shell, delta=lambda: self.delta, mute=self._muted, thorough=lambda: self.thorough
+            shell,
+            delta=lambda: self.delta,
+            mute=self._muted,
+            thorough=lambda: self.thorough,
+            brief=lambda: self.detail == "brief",
         )
         # The command line's gate hears of each report before it is muted or hidden.
         self.on_report: Callable[[Report], None] | None = None
@@ -158,9 +166,10 @@ class ErmMagics(Magics):
 
         Usage::
 
-          %erm_watch on      watch from this line onward
-          %erm_watch off     stop, and keep what was seen
-          %erm_watch report  every model so far, which can be told apart, and open findings
+          %erm_watch on         watch from this line onward
+          %erm_watch off        stop, and keep what was seen
+          %erm_watch report     for each test set the result to report, all models, open findings
+          %erm_watch forget 12  drop the runs of cell [12] from it; they still count as looks
 
         With ``on``, declare columns once, for the checks, the intervals and the refits::
 
@@ -176,6 +185,7 @@ class ErmMagics(Magics):
 
           %config ErmMagics.delta = 0.01
           %config ErmMagics.mute = ["overfit"]
+          %config ErmMagics.detail = "full"    open as much as %erm_bound does
           %config ErmMagics.thorough = True    check data of any size, whatever that costs
         """
         words, given = parse(line, declaring.OPTIONS)
@@ -191,10 +201,12 @@ class ErmMagics(Magics):
                 if history and (report := history.summary(delta=self.delta)):
                     return self._answer(report)
                 say("no score was seen yet. Run %erm_watch on, then the cells that score models.")
+            case ["forget", *cells]:
+                _forget(self.watcher, cells)
             case []:
                 say(f"watching is {'on' if self.watcher.watching else 'off'}.")
             case _:
-                raise UsageError(f"%erm_watch takes on, off or report; got {quote(line)}.")
+                raise UsageError(f"%erm_watch takes on, off, report or forget; got {quote(line)}.")
         return None
 
     @no_var_expand
@@ -243,6 +255,22 @@ class ErmMagics(Magics):
         if _discards_result(sys._getframe(3)):
             self.watcher.show(report)
         return report
+
+
+def _forget(watcher: Watcher, words: list[str]) -> None:
+    history = watcher.caught_up()
+    known = history.cells if history else []
+    choice = f"Choose from {', '.join(map(str, known))}." if known else "It has none yet."
+    numbers = re.sub(r"[][,]", " ", " ".join(words)).split()
+    if not numbers or not all(map(str.isdecimal, numbers)):
+        raise UsageError(f"forget takes the numbers of cells that the report has runs of. {choice}")
+    cells = sorted({*map(int, numbers)})
+    for cell in set(cells) - set(known):
+        raise UsageError(f"The report has no run of cell {cell}. {choice}")
+    assert history is not None
+    history.forget(cells)
+    names = "cell" + "s" * (len(cells) > 1) + " " + ", ".join(map(str, cells))
+    say(f"the report leaves out the runs of {names}. They still count as looks at their rows.")
 
 
 def _discards_result(frame: FrameType) -> bool:

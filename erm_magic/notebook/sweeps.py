@@ -20,6 +20,7 @@ from erm_magic.core.metrics import resolve_metric
 from erm_magic.core.records.scores import Record
 from erm_magic.core.refit.progress import progress_bar
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.sweep import Setting
 from erm_magic.core.signals import heeding_signals, raise_swallowed
 from erm_magic.notebook.arguments import evaluate, quote, suggest
 from erm_magic.notebook.experiment import Experiment
@@ -68,6 +69,11 @@ class Sweeper:
                     with heeding_signals(KeyboardInterrupt):
                         run = self._run_once(seed, dict(zip(self._grid, pairs, strict=True)))
                     runs.append(run)
+        except KeyboardInterrupt as stop:
+            # IPython shows this in place of the frames, which would bury the card.
+            line = f"KeyboardInterrupt: stopped after {len(runs):,} of {len(plan):,} runs."
+            vars(stop)["_render_traceback_"] = lambda: [line]
+            raise
         finally:
             with heeding_signals(Exception), quietly(self._cell.troubles):
                 if any(run.scores for run in runs):
@@ -79,6 +85,7 @@ class Sweeper:
                         seed_name=self._experiment.seed,
                         delta=self._watcher.delta_of(self._cell),
                     )
+                self._watcher.history.end_sweep(self._cell.report, self._cell.number)
 
     def _run_once(self, seed: int | None, pairs: Mapping[str, tuple[Any, Any]]) -> SweepRun:
         __tracebackhide__ = True
@@ -106,7 +113,7 @@ class Sweeper:
                 recording = recorder.stop(last_value=last_value)
         self._cell.troubles += recording.troubles
         with heeding_signals(Exception):
-            scores, findings = self._seen(recording.records)
+            scores, findings = self._seen(recording.records, settings)
             scores = self._named() or scores
         if not self._cell.troubles:
             self._check(scores)
@@ -130,10 +137,12 @@ class Sweeper:
                 f"The cell computes no {self._metric.name}. Add it, or use --metric {seen[0]}."
             )
 
-    def _seen(self, records: Sequence[Record]) -> tuple[tuple[RunScore, ...], tuple[Finding, ...]]:
+    def _seen(
+        self, records: Sequence[Record], settings: tuple[Setting, ...]
+    ) -> tuple[tuple[RunScore, ...], tuple[Finding, ...]]:
         with quietly(self._cell.troubles, interruptible=True):
             if records:
-                report, own = self._watcher.history.scores(records)
+                report, own = self._watcher.history.scores(records, settings)
                 scores = tuple(
                     RunScore(
                         e.model,

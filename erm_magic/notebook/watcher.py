@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from erm_magic.notebook.witness import WatchedCells
 
 _BUSY = "this cell was not observed, because a cell in another subshell was running. Run it again."
+_OWN_MAGICS = "%%erm_experiment", "%erm_bound"
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Watcher:
         delta: Callable[[], float],
         mute: Callable[["Report"], "Report"],
         thorough: Callable[[], bool],
+        brief: Callable[[], bool],
     ) -> None:
         self.shell = shell
         self.watching = False
@@ -53,6 +55,9 @@ class Watcher:
         self.metrics: tuple[str, ...] = ()  # The names of the functions of --metric.
         self.on_finish: Callable[[Cell], None] | None = None  # For the command line's gate.
         self._delta, self._mute, self._thorough = delta, mute, thorough
+        self._brief = brief
+        # The execution count of each editor cell's latest run, by the id that the editor sends.
+        self._runs: dict[str, int] = {}
         self._recorder: Recorder | None = None
         self._history: History | None = None
         # A subshell runs its cells on a thread of its own.
@@ -185,6 +190,15 @@ class Watcher:
             cell.experiment = plain[0] if plain else None
             if plain or self.watching:
                 self._start(cell)
+            observed = self.watching or cell.source.lstrip().startswith(_OWN_MAGICS)
+            if observed and (editors := getattr(info, "cell_id", None)):
+                self._replace(editors, cell.number)
+
+    def _replace(self, editors: str, number: int) -> None:
+        """Let a cell that is run again take the place of its earlier run."""
+        earlier, self._runs[editors] = self._runs.get(editors), number
+        if earlier is not None and self._history is not None:
+            self._history.forget([earlier])
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         self._next_number = self.shell.execution_count
@@ -247,7 +261,7 @@ class Watcher:
                 # One at a time, so that what has finished outlasts a later error or interrupt.
                 for grown in add_refits(cell.report, cell.subject, experiment, delta=delta):
                     cell.report = grown
-        report = cell.report and self._mute(cell.report)
+        report = cell.report and self._mute(replace(cell.report, brief=self._brief()))
         if experiment and experiment.out:
             self.shell.user_ns[experiment.out] = report
         if report:

@@ -6,9 +6,11 @@ from typing import Any
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
 from erm_magic.views.brevity import abridged
-from erm_magic.views.card import Block, Fold, Wording
+from erm_magic.views.card import Block, Wording
 from erm_magic.views.html import render_html
+from erm_magic.views.layout import laid_out
 from erm_magic.views.text import render_text
+from erm_magic.views.wording.findings import steps_back
 
 # A report with several parts is plotted by the first of these that it has.
 _PLOTTED = (
@@ -24,16 +26,19 @@ _PLOTTED = (
     "run",
     "evaluations",
 )
+# What goes in the fold when a finding has spoiled every score.
+_SCORES = ("evaluations", "comparison", "selection")
 
 
 def word(report: Report) -> list[Block]:
     """Word the report once, for both renderings."""
-    parts: list[Wording] = [
-        import_module(f"{__name__}.wording.{name}").word(report) for name in report.parts
-    ]
-    blocks = [block for part in parts for block in part.blocks]
-    details = tuple(dict.fromkeys(block for part in parts for block in part.details))
-    return abridged([*blocks, Fold("Method and assumptions", details)] if details else blocks)
+    spoiled, parts = steps_back(report), []
+    for name in ["summary"] if report.summary else report.parts:
+        part: Wording = import_module(f"{__name__}.wording.{name}").word(report)
+        if spoiled and name in _SCORES:
+            part = Wording((), [*part.blocks, *part.details])
+        parts.append(part)
+    return abridged(laid_out(parts), summary=report.summary is not None)
 
 
 def as_text(report: Report) -> str:

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.views.card import Block, Fold, Line, Notice, Table
+from erm_magic.views.card import Block, Fold, Line, Notice, Quote, Table
 
 _MOST_BYTES = 27_000
+# A notebook has one summary, which stands for many cards.
+_CARDS_IN_A_SUMMARY = 4
 # What the HTML adds to a block, a table's cell and an interval's picture.
 _BLOCK_BYTES, _CELL_BYTES, _STRIP_BYTES = 250, 85, 950
 
 
-def abridged(blocks: Sequence[Block]) -> list[Block]:
+def abridged(blocks: Sequence[Block], *, summary: bool) -> list[Block]:
     """Return the blocks with tables as long as fit; folded tables are cut first."""
     for shown, folded in ((60, 60), (40, 20), (20, 10), (12, 5), (6, 3), (3, 0), (1, 0)):
         cut = list(_cut(blocks, shown, folded))
-        if sum(map(_weight, cut)) <= _MOST_BYTES:
+        if sum(map(_weight, cut)) <= _MOST_BYTES * (_CARDS_IN_A_SUMMARY if summary else 1):
             break
     return cut
 
@@ -39,6 +41,8 @@ def _weight(block: Block) -> int:
             cells = [*header, *(cell for row in rows for cell in row.cells)]
             strips = sum(row.strip is not None for row in rows)
             return sum(len(cell.encode()) + _CELL_BYTES for cell in cells) + strips * _STRIP_BYTES
-        case Line(text) | Notice(text=text):
+        case Line(text) | Quote(text):
             return _BLOCK_BYTES + len(text.encode())
+        case Notice(text=text, more=more):
+            return _BLOCK_BYTES + len("".join((text, *more)).encode())
     return _BLOCK_BYTES + _STRIP_BYTES

@@ -18,8 +18,7 @@ class Title:
 class Strip:
     """A picture of an interval. Strips with one ``axis`` line up as a forest plot.
 
-    ``reference`` is a dashed line: the baseline, or zero for a difference. ``labels`` name the
-    interval's two ends, the training mark and the reference, and give the strip its full size.
+    ``reference`` is a dashed line: the baseline, or zero for a difference.
     """
 
     value: float
@@ -28,10 +27,9 @@ class Strip:
     axis: tuple[float, float]
     train: float | None = None
     reference: float | None = None
-    labels: tuple[str, str, str, str] | None = None
 
     def holds(self, value: float | None) -> bool:
-        """Whether a mark lies on the axis. One that does not is only pointed to."""
+        """Whether a mark lies on the axis. One that does not is left out."""
         return value is not None and self.axis[0] <= value <= self.axis[1]
 
     def position(self, value: float) -> float:
@@ -42,11 +40,38 @@ class Strip:
 
 @dataclass(frozen=True)
 class Headline:
-    """The number to read first, with the words that qualify it."""
+    """The number to read first, with the words that qualify it.
+
+    A score has its metric's ``name`` before it and its ``subject`` last, all on one line.
+    """
 
     value: str
     text: str
     strip: Strip | None = None
+    name: str = ""
+    subject: str = ""
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A few words. ``mark`` is a severity, or the mark in a strip that they explain."""
+
+    text: str
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """A quiet line of facts."""
+
+    items: tuple[Fact, ...]
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A sentence to paste. The text never breaks it."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -89,11 +114,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Notice:
-    """A finding."""
+    """A finding, with any further lines."""
 
     severity: Severity
-    code: str
+    heading: str
     text: str
+    more: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,12 +140,26 @@ class Fold:
     blocks: tuple["Block", ...]
 
 
-Block = Title | Headline | Line | Code | Table | Notice | Picture | Fold
+Block = Title | Headline | Facts | Line | Quote | Code | Table | Notice | Picture | Fold
 
 
 @dataclass(frozen=True)
 class Wording:
-    """One part of a report: what shows, and what goes under "Method and assumptions"."""
+    """One part of a report: what shows, and what is folded.
+
+    ``lead`` goes ahead of all parts, and ``facts`` join the card's line of facts.
+    """
 
     blocks: Sequence[Block]
     details: Sequence[Block] = ()
+    lead: Sequence[Block] = ()
+    facts: Sequence[Fact] = ()
+
+
+def shares_handle(blocks: Sequence[Block]) -> bool:
+    """Whether the card ends in a line of text, which the fold's handle then follows."""
+    return (
+        len(blocks) > 1
+        and isinstance(blocks[-1], Fold)
+        and isinstance(blocks[-2], Facts | Line | Notice)
+    )

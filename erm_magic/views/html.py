@@ -6,13 +6,13 @@ text inherits the theme's colour, fills are translucent and pictures are data UR
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from erm_magic.views import palette
-from erm_magic.views.card import Block
+from erm_magic.views.card import Block, Notice, shares_handle
 
 
 def safe_text(value: object) -> Markup:
@@ -45,6 +45,8 @@ _templates.filters["with_code"] = _with_code
 _templates.globals["palette"] = palette
 
 
-def render_html(blocks: Iterable[Block]) -> str:
+def render_html(blocks: Sequence[Block]) -> str:
     """Return the card's HTML, which needs no script and no network."""
-    return _templates.get_template("card.html.jinja").render(blocks=blocks)
+    template = _templates.get_template("card.html.jinja")
+    severities = {block.severity for block in blocks if isinstance(block, Notice)}
+    return template.render(blocks=blocks, shared=shares_handle(blocks), severities=severities)

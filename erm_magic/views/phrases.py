@@ -1,12 +1,13 @@
 """The words and the interval picture for one evaluation, shared by headlines and tables."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Bound, Evaluation
+from erm_magic.core.results.spelling import baseline_name
 from erm_magic.core.results.spelling import metric_name as metric_name
-from erm_magic.views.card import Strip
+from erm_magic.views.card import Fact, Headline, Strip
 from erm_magic.views.numbers import confidence, count, decimals, down, nearest, span, up
 
 # A mark further from the interval than this many widths would squash it.
@@ -26,16 +27,18 @@ def metric_of(evaluation: Evaluation) -> str:
 
 
 def rows_of(evaluation: Evaluation) -> str:
-    """Return which rows a score is on, to follow the metric's name."""
+    """Return which rows a score is on."""
     rows = count(evaluation.n, "row") if evaluation.n else "rows"
     if evaluation.folds == 1:
-        return f"on {count(evaluation.n, 'test row') if evaluation.n else 'the rows'} of one split"
+        return f"{count(evaluation.n, 'test row') if evaluation.n else 'the rows'} of one split"
     if evaluation.kind in ("cv", "search"):
-        return f"over {count(evaluation.folds or 0, 'fold')}" + f" of {rows}" * bool(evaluation.n)
+        return count(evaluation.folds or 0, "fold") + f" of {rows}" * bool(evaluation.n)
     kind = {"holdout": "held-out", "train": "training", "class": ""}[evaluation.kind]
     if evaluation.kind == "holdout" and (evaluation.interval is None or evaluation.unchecked):
         kind = ""
-    return f"on {count(evaluation.n, f'{kind} row'.strip())}"
+    elif evaluation.kind == "holdout" and evaluation.for_validation:
+        kind = "validation"
+    return count(evaluation.n, f"{kind} row".strip())
 
 
 def places_of(evaluation: Evaluation) -> int | None:
@@ -47,13 +50,18 @@ def places_of(evaluation: Evaluation) -> int | None:
 
 
 def guarantee_of(evaluation: Evaluation) -> str:
-    """Return ``proved`` or ``approximate``, with the condition that could not be checked."""
+    """Return ``exact`` or ``approximate``, with the condition that could not be checked."""
     limits = evaluation.interval or evaluation.bound
     if limits is None:
         return ""
     if limits.guarantee == "proved" and not evaluation.fit_known:
-        return "proved if the model never saw these rows"
-    return limits.guarantee
+        return "exact if the model never saw these rows"
+    return label_of(limits.guarantee)
+
+
+def label_of(guarantee: str) -> str:
+    """Return a guarantee as a card says it: "proved" would sound like praise for the model."""
+    return "exact" if guarantee == "proved" else guarantee
 
 
 def allowing_for(evaluation: Evaluation) -> str:
@@ -115,20 +123,47 @@ def lead_of(evaluation: Evaluation, model: str = "the model") -> str | None:
     return f"Row by row, {model} is {verdict} than {baseline.name} ({label})."
 
 
-def context_of(evaluation: Evaluation) -> str:
-    """Return the training score, the gap and the baseline."""
-    places, parts = places_of(evaluation), []
-    if evaluation.train_value is not None:
-        parts.append(f"train {nearest(evaluation.train_value, places)}")
-    if gap := evaluation.gap:
-        verdicts = {None: "", True: ", beyond sampling error", False: ", within sampling error"}
-        verdict = verdicts[gap.significant] if gap.value >= 0 else ""
-        parts.append(f"gap {nearest(gap.value, places)}{verdict}")
-    if baseline := evaluation.baseline:
-        parts.append(f"{baseline.name} {nearest(baseline.value, places)}")
-    parts += ["unstable learner or unlike folds: interval widened"] * evaluation.unstable
-    parts += ["no leak found"] * evaluation.leak_free
-    return " · ".join([*parts, *(text.partition(",")[0] for text in evaluation.unchecked)])
+def headline_of(evaluation: Evaluation, subject: str) -> Headline:
+    """Return a score's one line: its value, its interval and what it is of."""
+    value, text = nearest(evaluation.value, places_of(evaluation)), ""
+    if interval := evaluation.interval:
+        text = (
+            f"{interval_of(evaluation)} ({confidence(interval.delta)}, {guarantee_of(evaluation)})"
+        )
+    strip = strip_of(evaluation, axis_of([evaluation]))
+    return Headline(value, text, strip, metric_of(evaluation), subject)
+
+
+def facts_of(evaluation: Evaluation, *, alone: bool) -> tuple[Fact, ...]:
+    """Return the training score, the baseline and the checks. A table has its own of the first."""
+    return tuple(_facts(evaluation, alone))
+
+
+def _facts(e: Evaluation, alone: bool) -> Iterator[Fact]:
+    places, axis = places_of(e), Strip(e.value, None, None, axis_of([e]))
+    if alone and e.train_value is not None:
+        mark = "train" * bool(e.interval and axis.holds(e.train_value))
+        yield Fact(f"train {nearest(e.train_value, places)}{_gap(e)}", mark)
+    if baseline := e.baseline:
+        mark = "baseline" * bool(e.interval and axis.holds(baseline.value))
+        yield Fact(f"{baseline_name(baseline)} gets {nearest(baseline.value, places)}", mark)
+    if e.interval and e.candidates > 1 and e.kind != "search":
+        yield Fact(allowing_for(e).replace(", allowing", "allows"))
+    if e.unstable:
+        yield Fact("unstable over the folds, so the interval is wider")
+    if e.leak_free:
+        yield Fact("no leak found")
+    yield from (Fact(text.partition(",")[0]) for text in e.unchecked)
+
+
+def _gap(e: Evaluation) -> str:
+    """Return what to conclude from the training score."""
+    if e.gap is None or e.gap.significant is None or e.interval is None:
+        return ""
+    if e.gap.significant:
+        return f", overfits by {nearest(e.gap.value, places_of(e))}"
+    own = e.alone or e.interval
+    return ", no real gap" if e.gap.value <= (own.high - own.low) / 2 else ", gap may be chance"
 
 
 def axis_of(evaluations: Iterable[Evaluation]) -> tuple[float, float]:
@@ -146,19 +181,11 @@ def axis_of(evaluations: Iterable[Evaluation]) -> tuple[float, float]:
     return min([low, *near]), max([high, *near])
 
 
-def strip_of(evaluation: Evaluation, axis: tuple[float, float], *, labelled: bool) -> Strip | None:
+def strip_of(evaluation: Evaluation, axis: tuple[float, float]) -> Strip | None:
     """Return the picture of the interval, the training score and the baseline."""
-    interval, places = evaluation.interval, places_of(evaluation)
-    if interval is None:
+    if (interval := evaluation.interval) is None:
         return None
-
-    labels = down(interval.low, places), up(interval.high, places), "train", "baseline"
+    reference = evaluation.baseline.value if evaluation.baseline else None
     return Strip(
-        evaluation.value,
-        interval.low,
-        interval.high,
-        axis,
-        train=evaluation.train_value,
-        reference=evaluation.baseline.value if evaluation.baseline else None,
-        labels=labels if labelled else None,
+        evaluation.value, interval.low, interval.high, axis, evaluation.train_value, reference
     )

@@ -15,7 +15,12 @@ ROWS = np.arange(1000)
 CARDS = {
     "comparison": (
         lambda: erm.compare_predictions(0 * ROWS, ROWS < 20, ROWS >= 960),
-        ["+0.020", "0.003 to 0.037", "A is better", "wrong on 20 rows, and only B on 40"],
+        [
+            "+0.020",
+            "0.003 to 0.037",
+            "A is clearly better",
+            "60 rows that just one gets right, A has 40 and B 20",
+        ],
     ),
     "candidates": (
         lambda: erm.bound({"$a": TREES[0], "<b>$": TREES[1]}, X[1::2], Y[1::2]),
@@ -24,17 +29,18 @@ CARDS = {
     "listed candidates": (
         lambda: erm.bound(TREES, X[1::2], Y[1::2]),
         [
-            "[0] DecisionTreeClassifier(max_depth=1)",
-            "(proved if the model never saw these rows), or",
+            "2 × DecisionTreeClassifier",
+            "max_depth=1",
+            "(exact if the model never saw these rows), or",
         ],
     ),
     "search with a clear winner": (
         lambda: erm.bound(GridSearchCV(TREES[0], {"min_samples_leaf": [1, 400]}).fit(X, Y)),
-        ["hardly inflates best_score_", "No other setting ties"],
+        ["hardly inflates best_score_", "clearly ahead of the other settings"],
     ),
     "search": (
         lambda: erm.bound(GridSearchCV(TREES[0], {"max_depth": [1, 2]}, cv=KFold()).fit(X, Y)),
-        ["inflates best_score_", "max_depth=2", "fold models", "(proved)"],
+        ["inflates best_score_", "max_depth=2", "fold models", "(exact)"],
     ),
     "plan": (lambda: erm.plan(risk=0.05, target=0.07), ["961", "3,745 rows", "54 errors"]),
     "finite class": (

@@ -46,7 +46,7 @@ def test_a_watched_single_split_is_a_held_out_set(run, shell, name):
     interval = found["interval"]
     assert (interval["low"], interval["high"]) == pytest.approx(exact(ran.value[0], 100))
     assert interval["guarantee"] == "proved"
-    assert "on 100 test rows of one split" in ran.text
+    assert "GaussianNB, 100 test rows of one split" in ran.text
     assert "1 fold" not in ran.text
 
 
@@ -58,7 +58,7 @@ def test_a_search_on_one_split_allows_for_its_settings(name):
     expected = exact(fitted.best_score_, 100, 1 - 0.05 / 3)
     assert (interval.low, interval.high) == pytest.approx(expected)
     assert [s.standing for s in report.selection.settings] == ["best", "tied", "worse"]
-    assert "1 of the 2 other settings cannot be told" in " ".join(str(report).split())
+    assert "1 other setting may be as good" in " ".join(str(report).split())
 
 
 def test_one_score_with_its_sizes_gets_the_exact_interval():

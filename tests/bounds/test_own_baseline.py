@@ -49,7 +49,7 @@ def test_a_baseline_that_is_not_beaten_gets_a_warning(baseline, words):
 def test_beating_a_bad_baseline_does_not_hide_that_a_constant_does_as_well():
     report = erm.bound_predictions(Y, ROUGH[::-1], metric="mae", baseline=0)
     assert report.evaluations[0].baseline.beaten
-    assert "a constant" in messages(report)["no-better-than-baseline"]
+    assert "always guessing the median" in messages(report)["no-better-than-baseline"]
 
 
 def test_a_baseline_may_be_a_model_a_column_or_a_label():

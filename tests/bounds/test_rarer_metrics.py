@@ -151,7 +151,7 @@ def test_bad_input_is_refused_with_its_fix(metric, rows, words):
 def test_a_heavy_tail_is_told_in_the_cards_own_metric(metric, name, score):
     y = AMOUNT + np.r_[5000, 900, 800, 700, np.zeros(396)]
     message = messages(erm.bound_predictions(y, RATE, metric=metric))["heavy-tail"]
-    assert f"on {name}: without them it is {score(y[4:], RATE[4:]):.3g}, not" in message
+    assert f"on {name}: without them, it is {score(y[4:], RATE[4:]):.3g}, not" in message
     assert "squared" not in message
 
 

@@ -30,7 +30,7 @@ def test_a_useless_setting_is_worse_and_a_like_one_ties(run, shell, options, cel
     ran = run(f"%%erm_experiment --out report --sweep C=1e-6,0.02,1 {options}\n{cell}")
     standings = [point.standing for point in shell.ev("report").sweep.points]
     assert [standings[0], *sorted(standings[1:])] == ["worse", "best", "tied"]
-    assert "cannot tell the best from 1 of the other 2" in " ".join(ran.text.split())
+    assert "1 other may be as good as the best" in " ".join(ran.text.split())
 
 
 def test_settings_on_other_rows_are_not_ranked(run, shell):

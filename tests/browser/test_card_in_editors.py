@@ -71,9 +71,9 @@ def test_saved_cards_are_whole_and_legible(open_notebook, saved, app, theme, tru
         assert card.evaluate("card => card.scrollWidth <= card.clientWidth")
         assert card.evaluate("card => getComputedStyle(card).borderLeftStyle") == "solid"
     for text in (
-        first.get_by_text("95% interval"),
+        first.get_by_text("(95%, exact)"),
         first.locator("summary"),
-        leaky.get_by_text("overlap"),
+        leaky.get_by_text("Leak"),
     ):
         assert contrast(text.first) >= 4.5
     expect(candidates).to_contain_text(HOSTILE)

@@ -1,11 +1,18 @@
+import re
+
+import pytest
+from IPython.utils.capture import capture_output
+
+import erm_magic as erm
+
+
 def test_the_summary_ranks_models_from_several_cells(watch):
     watch("DecisionTreeClassifier(max_depth=1).fit(Xa[:, 5:], ya).score(Xb[:, 5:], yb)")
     watch("KNeighborsClassifier().fit(Xa, ya).score(Xb, yb)")
     watch("KNeighborsClassifier(7).fit(Xa, ya).score(Xb, yb)")
     summary = watch("%erm_watch report").value
     assert [e.candidates for e in summary.evaluations] == [3, 3, 3]
-    assert summary.evaluations[0].standing == "worse"
-    assert {e.standing for e in summary.evaluations[1:]} == {"best", "tied"}
+    assert [e.standing for e in summary.evaluations] == ["best", "worse", "tied"]
 
 
 def test_a_finding_closes_when_the_model_is_scored_again_without_it(watch):
@@ -69,11 +76,148 @@ def test_a_leak_closes_when_a_pipeline_mends_it(watch):
     assert "preprocessing-leak" not in {f.code for f in watch("%erm_watch report").value.findings}
 
 
-def test_the_summary_crowns_no_leaky_run_and_none_that_lacks_a_rival(watch):
+def test_the_summary_crowns_no_leaky_run(watch):
     watch("m = LogisticRegression().fit(Xa, ya); p = m.predict_proba(Xb)[:, 1]")
     watch("cut = max(p, key=lambda c: np.sum((p >= c) == yb)); accuracy_score(yb, p >= cut)")
     watch("m.score(Xb, yb), GaussianNB().fit(Xa, ya).score(Xb, yb)")
-    leaky, *sound = watch("%erm_watch report").value.evaluations
-    assert (leaky.standing, sound[0].standing) == (None, "best")
-    watch("f1_score(yb, SVC().fit(Xa, ya).predict(Xb))")
-    assert {e.standing for e in watch("%erm_watch report").value.evaluations} == {None}
+    summary = watch("%erm_watch report").value
+    best, _, leaky = summary.evaluations
+    assert leaky.value > best.value
+    assert (leaky.standing, leaky.spoiled_by, best.standing) == (None, "selection-leak", "best")
+    assert summary.summary.results == (0,)
+    assert "spoiled, and so not ranked" in opened(summary)
+
+
+def opened(report):
+    return str(report).partition("▸")[0]
+
+
+def summary_of(watch):
+    return watch("%erm_watch report").value
+
+
+def test_models_scored_in_other_metrics_are_compared_in_one(watch, shell):
+    watch("for m in KNeighborsRegressor(), DecisionTreeRegressor(): m.fit(Ra, ra).score(Rb, rb)")
+    watch("ridge = Ridge().fit(Ra, ra); root_mean_squared_error(rb, ridge.predict(Rb))")
+    summary = summary_of(watch)
+    best = summary.evaluations[0]
+    assert [e.metric for e in summary.evaluations] == ["r2"] * 3
+    assert (best.model, best.standing, best.scored_as) == ("Ridge", "best", "rmse")
+    assert best.value == pytest.approx(shell.ev("ridge.score(Rb, rb)"))
+    assert best.train_value == pytest.approx(shell.ev("ridge.score(Ra, ra)"))
+    assert re.search(
+        r"^Ridge has R² 0\.9\d* \(approximate 95% interval .* to .*\) on 75 held-out rows, "
+        r"allowing for 3 models tried\.$",
+        opened(summary),
+        re.MULTILINE,
+    )
+    assert "recomputed from the predictions that you scored in RMSE" in opened(summary)
+
+
+@pytest.mark.parametrize("labels", ["y", "np.array(['no', 'yes'])[y]"])
+def test_probabilities_are_compared_with_classes(watch, shell, labels):
+    watch(f"A, B, a, b = train_test_split(X, {labels}, random_state=4)")
+    watch("m = GaussianNB().fit(A, a); roc_auc_score(b, m.predict_proba(B)[:, 1])")
+    watch("SVC().fit(A, a).score(B, b)")
+    found = {e.model: e for e in summary_of(watch).evaluations}
+    assert {e.metric for e in found.values()} == {"accuracy"}
+    assert found["GaussianNB"].value == shell.ev("m.score(B, b)")
+
+
+def test_a_model_scored_in_several_metrics_is_listed_once(watch):
+    watch("m = GaussianNB().fit(Xa, ya); m.score(Xb, yb), f1_score(yb, m.predict(Xb))")
+    watch("log_loss(yb, m.predict_proba(Xb))")
+    assert [e.metric for e in summary_of(watch).evaluations] == ["accuracy"]
+
+
+def test_a_model_that_cannot_be_compared_is_listed_apart(watch):
+    watch(
+        "GaussianNB().fit(Xa, ya).score(Xb, yb), KNeighborsClassifier().fit(Xa, ya).score(Xb, yb)"
+    )
+    watch("roc_auc_score(yb, SVC().fit(Xa, ya).decision_function(Xb))")
+    summary = summary_of(watch)
+    assert (summary.evaluations[-1].model, summary.evaluations[-1].standing) == ("SVC", None)
+    assert "not compared" in opened(summary)
+
+
+def test_cross_validations_are_compared_in_one_metric(watch, shell):
+    watch("cross_val_score(KNeighborsRegressor(), R, r)")
+    watch("cross_val_score(Ridge(), R, r, scoring='neg_mean_absolute_error')")
+    watch("GridSearchCV(DecisionTreeRegressor(random_state=0), {'max_depth': [1, 2]}).fit(R, r);")
+    best, *others = summary_of(watch).evaluations
+    assert (best.model, best.metric, len(others)) == ("Ridge", "r2", 2)
+    assert best.value == pytest.approx(shell.ev("cross_val_score(Ridge(), R, r).mean()"))
+
+
+def test_the_summary_allows_for_the_models_that_were_declared(watch):
+    asked = watch("m = GaussianNB().fit(Xa, ya)\n%erm_bound m Xb yb --models 200").value
+    assert summary_of(watch).evaluations[0].interval == asked.evaluations[0].interval
+
+
+def test_a_sweep_is_one_entry(watch):
+    watch("GaussianNB().fit(Xa, ya).score(Xb, yb)")
+    ran = watch(
+        "%%erm_experiment --sweep k=1,5,9\nKNeighborsClassifier(k).fit(Xa, ya).score(Xb, yb)"
+    )
+    best = next(p for p in ran.reports[0]["sweep"]["points"] if p["best"])
+    summary = summary_of(watch)
+    (entry,) = (e for e in summary.evaluations if e.sweep_of)
+    assert (entry.label, entry.value) == (f"k={best['settings'][0]}", best["test"]["center"])
+    assert (len(summary.evaluations), entry.sweep_of, entry.candidates) == (2, 3, 4)
+
+
+def test_a_sweep_over_many_splits_leaves_the_comparison_alone(watch):
+    watch("for m in Ridge(), DecisionTreeRegressor(max_depth=2): m.fit(Ra, ra).score(Rb, rb)")
+    watch(
+        "%%erm_experiment --sweep k=1,5 --repeat 3\n"
+        "A, B, a, b = train_test_split(Ra, ra, random_state=seed)\n"
+        "KNeighborsRegressor(k).fit(A, a).score(B, b)"
+    )
+    summary = summary_of(watch)
+    assert [e.standing for e in summary.evaluations] == ["best", "worse"]
+    assert [(s.setting, s.runs) for s in summary.summary.sweeps] == [("k=5", 3)]
+    assert erm.load_report(summary.to_dict()) == summary
+
+
+def test_a_loop_takes_one_row(watch):
+    watch("[KNeighborsClassifier(k).fit(Xa, ya).score(Xb, yb) for k in range(1, 12)];")
+    watch("GaussianNB().fit(Xa, ya).score(Xb, yb)")
+    summary = summary_of(watch)
+    assert len(summary.evaluations) == 12
+    assert opened(summary).count("(best of 11)") >= 1
+    assert "GaussianNB" in opened(summary)
+
+
+def test_a_finding_stays_open_when_the_same_name_passes_on_other_rows(watch):
+    watch("GaussianNB().fit(X, y).score(Xb, yb)")
+    watch("GaussianNB().fit(Ra, ra > 0).score(Rb, rb > 0)")
+    summary = summary_of(watch)
+    assert "overlap" in {f.code for f in summary.findings}
+    assert "Nothing to report yet" in opened(summary)
+
+
+def test_a_cell_that_is_run_again_replaces_its_runs_which_still_count(watch, shell):
+    def edit(source):
+        with capture_output() as captured:
+            shell.run_cell(source, store_history=True, cell_id="a")
+        return captured.outputs[0].data["text/plain"]
+
+    assert edit("GaussianNB().fit(X, y).score(Xb, yb)").startswith("✕ Leak: ")
+    # The card that gave the cause is gone, so the new one gives it again.
+    assert edit("SVC().fit(X, y).score(Xb, yb)").startswith("✕ Leak: ")
+    edit("KNeighborsClassifier().fit(Xa, ya).score(Xb, yb)")
+    summary = summary_of(watch)
+    assert [(e.model, e.candidates) for e in summary.evaluations] == [("KNeighborsClassifier", 3)]
+    assert {f.severity for f in summary.findings} == {"note"}
+
+
+def test_forget_drops_a_cells_runs_which_still_count(watch):
+    leaky = watch("SVC().fit(X, y).score(Xb, yb)").result.execution_count
+    sound = watch("GaussianNB().fit(Xa, ya).score(Xb, yb)").result.execution_count
+    for line in ("", "x", "99"):
+        refused = watch(f"%erm_watch forget {line}", fails=True)
+        assert f"Choose from {leaky}, {sound}." in refused.stderr
+    assert "still count as looks" in watch(f"%erm_watch forget [{leaky}]").text
+    summary = summary_of(watch)
+    assert [(e.model, e.candidates) for e in summary.evaluations] == [("GaussianNB", 2)]
+    assert "overlap" not in {f.code for f in summary.findings}

@@ -29,7 +29,7 @@ def test_a_loop_of_epochs_gets_one_score_that_allows_for_them_all(watch, shell, 
     assert all(look["value"] == seen[int(look["step"]) - 1] for look in run["looks"])
 
 
-def test_two_metrics_and_their_training_scores_make_one_picture(watch, shell):
+def test_two_metrics_and_their_training_scores_make_a_picture_each(watch, shell):
     both = f"(log_loss(yb, m.predict_proba(Xb)), {ACCURACY}))\n    trained.append(m.score(Xa, ya)"
     ran = watch(LOOP.format(epochs=5, score=both))
     (report,) = ran.reports
@@ -39,8 +39,9 @@ def test_two_metrics_and_their_training_scores_make_one_picture(watch, shell):
     ]
     assert [look["train"] for look in report["run"]["looks"]] == pytest.approx(shell.ev("trained"))
     assert report["run"]["beside"]["metric"] == "log_loss"
-    (picture,) = re.findall(r'by epoch"[^>]*base64,([^"]*)', ran.outputs[-1].data["text/html"])
-    assert len(minidom.parseString(base64.b64decode(picture)).getElementsByTagName("circle")) == 2
+    pictures = re.findall(r'by epoch"[^>]*base64,([^"]*)', ran.outputs[-1].data["text/html"])
+    drawn = (minidom.parseString(base64.b64decode(picture)) for picture in pictures)
+    assert [len(svg.getElementsByTagName("circle")) for svg in drawn] == [1, 1]
 
 
 def test_a_later_score_counts_the_looks_once(watch):

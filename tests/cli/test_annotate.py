@@ -59,17 +59,33 @@ def test_only_outputs_change_and_twice_adds_no_second_card(write, tmp_path):
     assert without_outputs(copy) == without_outputs(read(path))
     assert [cell["execution_count"] for cell in copy["cells"][1:]] == [1, None, 2]
     value, card = copy["cells"][3]["outputs"]
-    assert read(saved) == {"reports": [{"cell": 2, **card["metadata"]["erm_magic"]}]}
+    assert read(saved)["reports"] == [{"cell": 2, **card["metadata"]["erm_magic"]}]
     [evaluation] = erm.load_report(saved).evaluations
     assert evaluation.value == float(value["data"]["text/plain"][0])
     exact = binomtest(round(100 * evaluation.value), 100).proportion_ci()
     assert (evaluation.interval.low, evaluation.interval.high) == pytest.approx(exact)
-    assert page.read_text(encoding="utf-8").count('class="erm-card') == 1
+    assert page.read_text(encoding="utf-8").count('class="erm-card') == 2
 
     annotated = path.with_suffix(".annotated.ipynb")
     assert annotate(annotated, "--in-place") == 0
     assert read(annotated) == copy
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_the_summary_is_printed_saved_and_first_on_the_page(write, capsys, tmp_path):
+    path = write(
+        "from sklearn.datasets import load_iris\nfrom sklearn.svm import SVC",
+        "X, y = load_iris(return_X_y=True)\nSVC().fit(X[::2], y[::2]).score(X[1::2], y[1::2])",
+    )
+    page, saved = tmp_path / "page.html", tmp_path / "saved.json"
+    assert main(["annotate", str(path), "--html", str(page), "--json", str(saved)]) == 0
+    sentence = "SVC has accuracy 0.9"
+    assert sentence in capsys.readouterr().out
+    markup = page.read_text(encoding="utf-8")
+    assert markup.index(sentence) < markup.index("load_iris")
+    summary = erm.load_report(json.loads(saved.read_text())["summary"])
+    assert summary.summary.results == (0,)
+    assert len(copy_of(path)["cells"]) == 2
 
 
 def test_fail_on_sets_the_status_and_still_writes(write, capsys):

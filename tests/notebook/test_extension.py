@@ -125,8 +125,8 @@ def test_terminal_ipython_prints_text_cards(classification, tmp_path):
         cwd=tmp_path,
         check=True,
     )
-    assert "accuracy on 100 held-out rows" in finished.stdout
-    assert finished.stdout.count("Method and assumptions") >= 2
+    assert "100 held-out rows" in finished.stdout
+    assert finished.stdout.count("▸ details") >= 2
     assert "<div" not in finished.stdout
     assert "Traceback" not in finished.stdout + finished.stderr
     assert "UsageError: `nothing` is not defined" in finished.stderr

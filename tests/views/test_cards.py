@@ -48,15 +48,28 @@ def many(count, **fields):
 
 def test_the_card_says_what_is_known_in_the_users_metric():
     text = str(erm.Report(evaluations=(ONE,)))
-    assert "KNeighborsClassifier(n_neighbors=8) · accuracy on 100 held-out rows" in text
-    assert "0.87   95% interval 0.78 to 0.93 (proved)" in text
-    assert "With 95% confidence the true accuracy is at least 0.80." in text
-    assert "train 0.90 · gap 0.03, within sampling error · majority class 0.54" in text
+    score, bound, facts = text.partition("▸")[0].strip().splitlines()
+    assert score.startswith("accuracy 0.87   0.78 to 0.93 (95%, exact)")
+    assert score.endswith("KNeighborsClassifier, 100 held-out rows")
+    assert bound == "With 95% confidence the true accuracy is at least 0.80."
+    assert facts == "train 0.90, no real gap · always guessing the majority class gets 0.54"
+    assert "KNeighborsClassifier(n_neighbors=8)" in text
+
+
+@given(st.lists(st.sampled_from(["note", "warning", "invalid"]), max_size=8), st.booleans())
+def test_no_finding_is_lost_and_there_is_one_fold(severities, brief):
+    findings = tuple(
+        Finding("overlap", severity, f"Cause{i}. Fix.", 1, shown_in=3 if i % 2 else None)
+        for i, severity in enumerate(severities)
+    )
+    text = str(erm.Report(many(12), findings=findings, brief=brief))
+    assert all(f"Cause{i}." in text for i in range(len(findings)))
+    assert text.count("▸") == 1
 
 
 def test_a_proof_is_conditional_when_the_fit_was_not_seen():
     for evaluations in ((replace(ONE, fit_known=False),), many(3, fit_known=False)):
-        assert "proved if the model never saw these rows" in str(erm.Report(evaluations))
+        assert "exact if the model never saw these rows" in str(erm.Report(evaluations))
 
 
 def test_a_vacuous_bound_is_labelled():

@@ -16,6 +16,7 @@ from erm_magic.core.findings.slips import lead, rescored
 from erm_magic.core.metrics import (
     Linearization,
     Metric,
+    Scored,
     baseline_predictions,
     factorize,
     score_constant,
@@ -24,13 +25,15 @@ from erm_magic.core.metrics import (
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.scores import CrossValidation, Holdout
 from erm_magic.core.results.evaluation import Baseline, Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import baseline_name, metric_name
 
 # With more folds than this, the constant is scored once on all rows, which is about their mean.
 _MOST_FOLDS_SCORED = 30
 # A forecast differs from fold to fold, so each is scored: about 20 ms for this many.
 _MOST_FOLDS_FORECAST = 200
 _ROUNDING = 1e-12
+# A class is named only if there are few, each with many rows, and its name is one short word.
+_MOST_NAMED, _LONGEST_CLASS = 10, 12
 
 
 def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
@@ -44,14 +47,29 @@ def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
     # The question is about the classes seen, and a constant has no surprises in store.
     model = replace(scored, linear=replace(scored.linear, unseen=(0.0, 0.0)))
     rival = constant
-    for forecast, guess in naive.of_holdout(record) if _takes_forecasts(scored.metric) else ():
-        if (other := rescored(scored, scored.y_true, guess)) and lead(other, rival) > _ROUNDING:
+    for forecast, guessed in naive.of_holdout(record) if _takes_forecasts(scored.metric) else ():
+        if (other := rescored(scored, scored.y_true, guessed)) and lead(other, rival) > _ROUNDING:
             name, rival = forecast, other
     assert rival.linear is not None
     steady = replace(rival, linear=Linearization(rival.value, rival.linear.influence))
     # A constant's errors follow the series itself, whose memory is no fault of the model's.
     units = replace(units, ranks=None)
-    return Baseline(name, rival.value, beats(model, steady, log_delta, units))
+    guess = _class_of(constant) if name == "majority class" else None
+    return Baseline(name, rival.value, beats(model, steady, log_delta, units), guess=guess)
+
+
+def _class_of(constant: Scored) -> str | None:
+    """Return the class that a constant predicts, unless the labels could be ids or long text."""
+    coded = constant.codes
+    if coded.guess.ndim > 1 or len(coded.classes) > min(_MOST_NAMED, constant.n / _MOST_NAMED):
+        return None
+    label = coded.classes.tolist()[int(coded.guess[0])]
+    if isinstance(label, str):
+        return f'"{label}"' if label.isalpha() and len(label) <= _LONGEST_CLASS else None
+    if isinstance(label, bool):
+        return str(label)
+    plain = isinstance(label, int | float) and abs(label) < 100
+    return f"class {label}".removesuffix(".0") if plain else None
 
 
 def measure_fold_baseline(
@@ -104,17 +122,15 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
     if (found := miscalibration(case)) and found.explains_baseline:
         return
     advice = (
-        "The lead may be luck: score more rows."
+        "Score more rows to tell."
         if result.merit > baseline.value * (1 if result.higher_is_better else -1) + 1e-12
-        else "Check the features and the labels, or try another model or metric."
+        else "Check the features and the labels."
     )
     labels = record.sample.labels.values if isinstance(record, Holdout) else None
     if labels is not None and (labels == labels[0]).all():
         advice = "Every row has the same true value: score rows that differ."
-    rival = "a naive forecast" if baseline.name.startswith(naive.REPEATING) else "a constant"
-    rows = "this one row" if result.n == 1 else f"these {result.n:,} rows"
     message = (
-        f"On {rows} the model is not shown to beat {rival} ({baseline.name}: "
-        f"{metric_name(result.metric)} {round(baseline.value, 12) + 0:.3g}). {advice}"
+        f"It may be no better than {baseline_name(baseline)} "
+        f"({metric_name(result.metric)} {round(baseline.value, 12) + 0:.3g}). {advice}"
     )
     yield Finding("no-better-than-baseline", "warning", message, result.n)

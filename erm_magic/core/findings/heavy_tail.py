@@ -34,15 +34,14 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     with suppress(InputError):
         without = score_part(scored, kept).value
         digits = next((d for d in range(3, 9) if f"{without:.{d}g}" != f"{scored.value:.{d}g}"), 3)
-        effect = f": without {them} it is {without:.{digits}g}, not {scored.value:.{digits}g}"
+        effect = f": without {them}, it is {without:.{digits}g}, not {scored.value:.{digits}g}"
     fix = "cap the loss with clip for a proved bound"
     fix = fix if metric.family in ("mean", "function") else "report the median absolute error too"
     return Finding(
         "heavy-tail",
         "warning",
         f"{rows} of {scored.n:,} weigh{'s' * (count == 1)} heavily on {name}{effect}. "
-        "Worse rows may be unseen, so the interval may be too narrow. "
-        f"Look at the largest errors, or {fix}.",
+        f"The interval may be too narrow. Look at the largest errors, or {fix}.",
         count=count,
     )
 

@@ -8,7 +8,7 @@ from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.records.fingerprints import is_among, looks_shuffled, pair, share_among
 from erm_magic.core.records.rows import Rows, Sample, Step
 from erm_magic.core.records.scores import Holdout
-from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.evaluation import Finding, Severity
 
 # A leak takes in all of the scored rows. Duplicates in real data account for far fewer.
 _NEARLY_ALL = 0.9
@@ -124,7 +124,13 @@ def selection(case: Inspection) -> Iterator[Finding]:
             f"The threshold is one of these {len(holdout.sample):,} rows' own scores, so it was "
             "picked on them and the score is likely too good. Pick it on validation rows."
         )
-        yield Finding("selection-leak", "warning", message, len(holdout.sample))
+        if holdout.for_validation:
+            message = (
+                f"These {len(holdout.sample):,} validation rows chose the threshold, so their "
+                "score is a little too good. Only fresh rows give the final score."
+            )
+        severity: Severity = "note" if holdout.for_validation else "warning"
+        yield Finding("selection-leak", severity, message, len(holdout.sample))
 
 
 def _holds(watched: Sample, test: Sample) -> bool:

@@ -35,8 +35,8 @@ def overfit(case: Inspection) -> Iterator[Finding]:
     """Yield a note on a gap that exceeds sampling error."""
     if case.result and (gap := case.result.gap) and gap.significant:
         message = (
-            f"Training {metric_name(case.result.metric)} is better by {gap.value:.3g}, which is "
-            "more than sampling error. Trust the held-out score. More rows or a simpler model may "
+            f"Training {metric_name(case.result.metric)} is better by {gap.value:.3g}, too much "
+            "to be chance. Trust the held-out score. More rows or a simpler model may "
             "narrow the gap."
         )
         yield Finding("overfit", "note", message)

@@ -64,13 +64,12 @@ def check_overlap(
         return None
     equal = is_among(test.rows.values, train.rows.values)
     if count := _trained_on(train, test, equal):
-        return Finding(
-            "overlap",
-            "invalid",
-            f"{count:,} of the {len(test):,} scored rows were also used for training, so the "
-            "score is likely too good. Split first, and fit on the training rows only.",
-            count,
+        effect = "this is a training score" if count == len(test) else "the score is too good"
+        message = (
+            f"{count:,} of the {len(test):,} scored rows were also used for training, so {effect}. "
+            "Split first, and fit on the training rows only."
         )
+        return Finding("overlap", "invalid", message, count)
     count = int(equal.sum())
     # Among few distinct rows, independent draws repeat themselves, and that is no fault.
     if not count or len(train) * test.rows.collision >= 0.1 * equal.mean():

@@ -8,14 +8,13 @@ from erm_magic.core.results.spelling import metric_name
 
 # About what ten candidates do to an interval.
 _CLEARLY_WIDER = 1.4
+# Fewer models are a comparison, though a skewed interval on few rows may widen as much.
+_FEWEST_PICKED = 5
 
 
 def train_only(n: int, cell: int | None) -> Finding:
     """Return the note for a model that has been scored on its training rows alone."""
-    message = (
-        f"This score is on the {n:,} rows that the model was trained on, so it says little about "
-        "new rows. Score held-out rows, or cross-validate."
-    )
+    message = "It says little about new rows. Score held-out rows, or cross-validate."
     return Finding("train-only", "note", message, n, cell)
 
 
@@ -70,17 +69,14 @@ def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -
     noun = (
         "models, epochs or round" if evaluation.counted == "look" else evaluation.counted or "model"
     )
-    scored = f"{count:,} {noun}s have been scored on these {evaluation.n:,} rows"
+    scored = f"{count:,} {noun}s were scored on these {evaluation.n:,} rows"
     wider = (
         interval is not None
         and alone is not None
         and interval.high - interval.low >= _CLEARLY_WIDER * (alone.high - alone.low)
     )
-    if wider and not fresh_rows:
-        message = (
-            f"{scored}. The best of so many looks better than it is, so the interval is wider "
-            "than for one model alone. Keep fresh rows for the final score."
-        )
+    if wider and not fresh_rows and count >= _FEWEST_PICKED:
+        message = f"{scored}, which flatters the best. Test on fresh rows."
         return Finding("test-reuse", "warning", message, count, cell)
     message = f"{scored}, and the interval allows for picking the best. Fresh rows would narrow it."
     return Finding("test-reuse", "note", message, count, cell)

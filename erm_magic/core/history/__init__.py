@@ -1,7 +1,6 @@
 """What a notebook has scored so far: each cell's card, and the summary of them all."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import filterfalse
 
@@ -9,18 +8,20 @@ from erm_magic.core.assess.evaluation import bare
 from erm_magic.core.findings import run_checks
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
-from erm_magic.core.history.cards import Entry, card, distinct, name_of, tables
+from erm_magic.core.history.cards import Entry, card, distinct, leading
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.history.reruns import CheckedRows
 from erm_magic.core.history.subgroups import is_loop, with_subgroups
+from erm_magic.core.history.summary import summarize
+from erm_magic.core.history.sweeps import RunningSweep, repeated
+from erm_magic.core.history.told import Told
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.summary import RepeatedSweep
+from erm_magic.core.results.sweep import Setting
 
 _MOST_KEPT = 300
-_MOST_ROWS_KEPT = 3_000_000
-# A held-out row takes as much room as this many of a fold's predictions, at least.
-_VALUES_A_ROW = 4
 # A card shows eight rows and folds the rest. Assessing each further one costs about 2 ms.
 _OPEN_ROWS, _MOST_ASSESSED = 8, 150
 
@@ -29,17 +30,27 @@ class History:
     """Owns the ledger of one loaded extension, and the results that a summary needs."""
 
     def __init__(self) -> None:
-        self._ledger, self._checked = Ledger(), CheckedRows()
-        self._kept: dict[Hashable, Entry] = {}
+        self._ledger, self._checked, self._told = Ledger(), CheckedRows(), Told()
+        self._kept: list[Entry] = []
         self._last: Sequence[Entry] = ()
+        self._running = RunningSweep()
+        # By cell, the sweeps that have no one test set, with their findings.
+        self._sweeps: dict[int, tuple[list[RepeatedSweep], list[Finding]]] = {}
+
+    @property
+    def cells(self) -> list[int]:
+        """The cells whose runs the summary holds."""
+        return sorted({e.score.cell for e in self._kept if e.score.cell} | self._sweeps.keys())
 
     def annotate(self, records: Sequence[Record], *, delta: float = 0.05) -> Report | None:
         """Return the card for a cell, or None if it scored nothing worth a word."""
-        entries = _leading(self._enter(records), _MOST_ASSESSED, _OPEN_ROWS)
-        kept = list(self._kept.values())
-        return with_subgroups(card(entries, delta), records, entries, kept, delta)
+        entries = leading(self._keep(self._enter(records)), _MOST_ASSESSED, _OPEN_ROWS)
+        report = card(entries, delta, self._told)
+        return with_subgroups(report, records, entries, self._kept, delta)
 
-    def scores(self, records: Sequence[Record]) -> tuple[Report, list[Record]]:
+    def scores(
+        self, records: Sequence[Record], settings: tuple[Setting, ...]
+    ) -> tuple[Report, list[Record]]:
         """Return the bare scores of a sweep's run with the faults of their rows, and records."""
         entries = self._enter(records)
         findings = [
@@ -48,29 +59,43 @@ class History:
             for finding in (*self._on_rows(entry), *entry.findings)
         ]
         own = [entry for entry in entries if not entry.aside]
+        self._running.add(own, settings)
         report = Report(evaluations=tuple(e.score for e in own), findings=distinct(findings))
         return report, [entry.record for entry in own]
+
+    def end_sweep(self, report: Report | None, cell: int) -> None:
+        """Keep the sweep that has just ended as one entry."""
+        running, self._running = self._running, RunningSweep()
+        if report and report.sweep and not self._keep(running.best(report.sweep)):
+            causes = [finding for finding in report.findings if finding.spoils]
+            self._sweeps[cell] = repeated(report.sweep, cell, spoiled=bool(causes)), causes
+
+    def forget(self, cells: Collection[int]) -> None:
+        """Drop these cells' runs and findings. They still count as looks at their rows."""
+        self._kept = [entry for entry in self._kept if entry.score.cell not in cells]
+        self._last = [entry for entry in self._last if entry.score.cell not in cells]
+        self._sweeps = {cell: kept for cell, kept in self._sweeps.items() if cell not in cells}
+        self._told.forget(cells)
 
     def last(self, *, delta: float = 0.05) -> Report | None:
         """Return the card of the last cell that scored anything, as the ledger stands now."""
         return card(self._last, delta)
 
     def summary(self, *, delta: float = 0.05) -> Report | None:
-        """Return every model so far, which can be told apart, and the findings still open."""
-        entries = list(self._kept.values())
-        latest = {name: e.record.site.cell for e in entries for name in _names(e)}
-        named = [
-            replace(
-                e,
-                score=replace(e.score, label=f"[{e.record.site.cell}] {name_of(e.score)}"),
-                closed=any(latest[name] != e.record.site.cell for name in _names(e)),
+        """Return what each test set has to report, every model, and the findings still open."""
+        latest: dict[Hashable, Entry] = {}
+        for entry in self._kept:
+            earlier = latest.pop(key := _identity(entry), entry)
+            label = entry.score.label or earlier.score.label
+            own = earlier if entry.score.summary_of and not earlier.score.summary_of else entry
+            latest[key] = replace(
+                own, score=replace(own.score, label=label, cell=earlier.score.cell)
             )
-            for e in entries
-        ]
-        if (report := card(named, delta)) is None:
+        sweeps = [line for lines, _ in self._sweeps.values() for line in lines]
+        findings = [finding for _, found in self._sweeps.values() for finding in found]
+        if not (latest or sweeps or findings):
             return None
-        evaluations = _without_doubtful_winners(report)
-        return replace(report, evaluations=evaluations, selection=None, run=None)
+        return summarize([*latest.values()], sweeps, findings, delta)
 
     def usages(self, records: Sequence[Record], declared: Usage | None = None) -> list[Usage]:
         """Enter records that were asked about by name, and return what their rows were used for."""
@@ -78,7 +103,7 @@ class History:
         looks = [self._ledger.count(record) for record in records]
         for usage in looks:
             usage.declare(declared)
-        self._enter(records)
+        self._keep(self._enter(records))
         return [
             usage.rivals.with_luck(
                 Usage(usage.candidates, usage.adaptive, tuple(self._ledger.tunings(record))), record
@@ -101,12 +126,15 @@ class History:
             # The user's own number goes before our summary of a table.
             if key not in entries or not entry.score.summary_of:
                 entries[key] = entry
-            if entry.usage is not None and not entry.aside:
-                self._kept.pop(key, None)
-                self._kept[key] = entries[key]
-        self._kept = {_identity(e): e for e in _leading(list(self._kept.values()), _MOST_KEPT)}
-        self._last = _leading(list(entries.values()), _MOST_ASSESSED) or self._last
+        self._last = leading(list(entries.values()), _MOST_ASSESSED) or self._last
         return list(entries.values())
+
+    def _keep(self, entries: list[Entry]) -> list[Entry]:
+        """Keep the entries for the summary, as far as there is room, and return them."""
+        new = [entry for entry in entries if entry.usage is not None and not entry.aside]
+        kept = {(entry.score.cell, _identity(entry)): entry for entry in (*self._kept, *new)}
+        self._kept = leading(list(kept.values()), _MOST_KEPT)
+        return entries
 
     def _entries(self, records: Sequence[Record]) -> Iterator[Entry]:
         tested = not all(isinstance(r, Holdout) and r.on_training_rows for r in records)
@@ -115,32 +143,15 @@ class History:
                 alone = not (tested or self._ledger.is_tested(record.identity))
                 note = (train_only(len(record.sample), record.site.cell),) if alone else ()
                 if not isinstance(record.outcome, Tally):
-                    yield Entry(record, bare(record), None, findings=note)
+                    yield Entry(record, _bare(record), None, findings=note)
                 continue
             usage = self._ledger.count(record)
             if not isinstance(record, Holdout) or record.run or type(record.outcome) is not Tally:
-                yield Entry(record, bare(record), usage, tuple(self._ledger.tunings(record)))
+                yield Entry(record, _bare(record), usage, tuple(self._ledger.tunings(record)))
 
 
-def _names(entry: Entry) -> tuple[Hashable, Hashable]:
-    """Return what is the same when a model is tried again, perhaps with its fault mended."""
-    record = entry.record.winner if isinstance(entry.record, Search) else entry.record
-    kind = entry.score.kind
-    return (entry.score.model, kind), (entry.usage, record.learner.family, kind)
-
-
-def _without_doubtful_winners(report: Report) -> tuple[Evaluation, ...]:
-    """Drop the standings of a table that lacks a model which was scored in another metric."""
-    cells: dict[Hashable, set[str | None]] = defaultdict(set)
-    for e in report.evaluations:
-        cells[e.test_set].add(e.label)
-        cells[e.test_set, e.metric, e.options].add(e.label)
-    return tuple(
-        e
-        if cells[e.test_set] == cells[e.test_set, e.metric, e.options]
-        else replace(e, standing=None)
-        for e in report.evaluations
-    )
+def _bare(record: Record) -> Evaluation:
+    return replace(bare(record), cell=record.site.cell)
 
 
 def _identity(entry: Entry) -> Hashable:
@@ -148,27 +159,3 @@ def _identity(entry: Entry) -> Hashable:
     record, score = entry.record, entry.score
     model = record.winner.learner.key if isinstance(record, Search) else record.identity
     return entry.usage, model, score.metric, score.options, f"{score.value:.6g}"
-
-
-def _leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:
-    """Return, in order, as many entries as fit: the best of each table first."""
-    places = {
-        entry: place
-        for table in tables(entries)
-        for place, entry in enumerate(sorted(table, key=lambda entry: -entry.score.merit))
-    }
-    chosen: set[Entry] = set()
-    rows = 0
-    for entry in sorted(entries, key=lambda entry: -places[entry])[::-1][:most]:
-        rows += _rows_held(entry.record)
-        if rows <= _MOST_ROWS_KEPT or len(chosen) < fewest:
-            chosen.add(entry)
-    return [entry for entry in entries if entry in chosen]
-
-
-def _rows_held(record: Record) -> int:
-    if not isinstance(record, Holdout):
-        folds = (record.winner if isinstance(record, Search) else record).folds
-        return sum(guess.size for fold in folds.outputs for guess in fold) // _VALUES_A_ROW
-    looks = max(1, len(record.run.whole)) if record.run else 1
-    return looks * len(record.sample) + (record.train.n if record.train else 0)

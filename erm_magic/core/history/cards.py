@@ -1,21 +1,26 @@
 """Several results as one Report: each assessed, ranked within its table, each finding once."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.run import trace_run
 from erm_magic.core.assess.selection import fold_standings, standings
-from erm_magic.core.findings import is_about_model, voids_proof
+from erm_magic.core.findings import is_about_model
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
+from erm_magic.core.history.told import Told
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.runs import Run
-from erm_magic.core.records.scores import Holdout, Record, Search, Usage
+from erm_magic.core.records.scores import UNKNOWN, Holdout, Record, Search, Usage
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
+
+_MOST_ROWS_KEPT = 3_000_000
+# A held-out row takes as much room as this many of a fold's predictions, at least.
+_VALUES_A_ROW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +35,6 @@ class Entry:
         The looks at its rows; None for a training score.
     findings
         Those that depend on the rest of the notebook.
-    closed
-        Whether the same model was scored again later, which supersedes these findings.
     """
 
     record: Record
@@ -39,7 +42,6 @@ class Entry:
     usage: TestSetUsage | None
     tunings: tuple[Tuning, ...] = ()
     findings: tuple[Finding, ...] = ()
-    closed: bool = False
 
     @property
     def run(self) -> Run | None:
@@ -51,17 +53,33 @@ class Entry:
         """Whether it gives the card only a curve, and findings on its rows."""
         return self.run is not None and self.run.aside
 
-    def assess(self, delta: float) -> Report:
-        """Return the entry's report, as the count of looks at its rows stands now."""
-        looks = self.usage or TestSetUsage(candidates=1)
-        usage = Usage(looks.candidates, looks.adaptive, self.tunings, looks.longest_run[0])
-        report = assess(self.record, looks.rivals.with_luck(usage, self.record), delta=delta)
+    def assess(self, delta: float, *, declared: bool = False) -> Report:
+        """Return the entry's report, as the count of looks at its rows stands now.
+
+        ``declared`` adds what the user has said of those rows to ``%erm_bound``.
+        """
+        looks, record, cell = self.usage or TestSetUsage(candidates=1), self.record, self.score.cell
+        said = looks.declared if declared else Usage()
+        count, adaptive = max(looks.candidates, said.candidates), looks.adaptive or said.adaptive
+        usage = Usage(count, adaptive, self.tunings, looks.longest_run[0])
+        report = assess(record, looks.rivals.with_luck(usage, record), delta=delta)
         found = (*report.findings, *self.findings)
+        causes = sorted((f for f in found if f.spoils), key=lambda f: f.severity != "invalid")
+        # A threshold may be one row's own score, whose digits are not saved.
+        threshold = record.threshold if isinstance(record, Holdout) else None
         (result,) = report.evaluations
-        result = replace(result, counted=result.counted or looks.counted)
-        report = replace(report, evaluations=(result,))
-        cell = self.record.site.cell
-        return replace(report, findings=tuple(replace(f, cell=f.cell or cell) for f in found))
+        result = replace(
+            result,
+            counted=result.counted or looks.counted,
+            cell=cell,
+            spoiled_by=causes[0].code if causes else None,
+            for_validation=isinstance(record, Holdout) and record.for_validation,
+            threshold=None if threshold is None else float(f"{threshold:.4g}"),
+            scored_as=self.score.scored_as,
+            sweep_of=self.score.sweep_of,
+        )
+        found = tuple(replace(f, cell=f.cell or cell) for f in found)
+        return replace(report, evaluations=(result,), findings=found)
 
 
 def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
@@ -72,52 +90,94 @@ def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
     return list(found.values())
 
 
-def card(entries: Sequence[Entry], delta: float) -> Report | None:
+def leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:
+    """Return, in order, as many entries as fit: the best of each table first."""
+    places = {
+        entry: place
+        for table in tables(entries)
+        for place, entry in enumerate(sorted(table, key=lambda entry: -entry.score.merit))
+    }
+    chosen: set[Entry] = set()
+    rows = 0
+    for entry in sorted(entries, key=lambda entry: -places[entry])[::-1][:most]:
+        rows += _rows_held(entry.record)
+        if rows <= _MOST_ROWS_KEPT or len(chosen) < fewest:
+            chosen.add(entry)
+    return [entry for entry in entries if entry in chosen]
+
+
+def _rows_held(record: Record) -> int:
+    if not isinstance(record, Holdout):
+        folds = (record.winner if isinstance(record, Search) else record).folds
+        return sum(guess.size for fold in folds.outputs for guess in fold) // _VALUES_A_ROW
+    looks = max(1, len(record.run.whole)) if record.run else 1
+    return looks * len(record.sample) + (record.train.n if record.train else 0)
+
+
+def card(entries: Sequence[Entry], delta: float, told: Told | None = None) -> Report | None:
     """Return the one report on the entries, or None if there are none."""
-    reports = {entry: entry.assess(delta) for entry in entries}
-    if not (entries := [entry for entry in entries if not entry.aside]):
+    if all(entry.aside for entry in entries):
         return None
+    return card_of({entry: entry.assess(delta) for entry in entries}, delta, told)
+
+
+def card_of(
+    reports: Mapping[Entry, Report],
+    delta: float,
+    told: Told | None = None,
+    *,
+    fresh_rows: bool = False,
+) -> Report:
+    """Join the entries' own reports. ``fresh_rows`` says that a score on other rows came later."""
+    entries = [entry for entry in reports if not entry.aside]
     usages = list(dict.fromkeys(entry.usage for entry in entries))
     results = {
-        entry: replace(
-            report.evaluations[0], label=entry.score.label, test_set=usages.index(entry.usage)
-        )
-        for entry, report in reports.items()
-        if not entry.aside
-    }
-    # A leaky run whose finding is no longer shown must not be crowned.
-    hidden = {
-        e
+        e: replace(reports[e].evaluations[0], label=e.score.label, test_set=usages.index(e.usage))
         for e in entries
-        if e.closed and voids_proof([f for f in reports[e].findings if f.severity != "note"])
     }
-    for table in tables(entry for entry in entries if entry not in hidden):
-        results |= _ranked(table, results, delta) | _ranked_by_folds(table, results, delta)
-    several = len({name_of(result) for result in results.values()}) > 1
-    leaders = {
-        max(t, key=lambda e: (bool(results[e].interval), e.score.merit)) for t in tables(entries)
-    }
-    lost = {e for e, r in results.items() if r.standing or r.kind != "holdout"} - leaders
-    findings = [
-        _attributed(finding, results[entry], several=several, lost=entry in lost)
-        for entry in sorted(entries, key=lambda entry: entry not in leaders)
-        for finding in reports[entry].findings
-        if not entry.closed
-    ]
-    findings += (
-        f for e, r in reports.items() if e.aside for f in r.findings if not is_about_model(f)
-    )
-    findings += filter(None, (_reuse(usage, results) for usage in usages))
+    for table in tables(entries):
+        # A spoiled run is never crowned over a sound one.
+        rivals = [entry for entry in table if not results[entry].spoiled_by] or table
+        results |= _ranked(rivals, results, delta) | _ranked_by_folds(rivals, results, delta)
+    found: dict[Finding, Entry] = {}
+    for finding, entry in _findings(reports, results):
+        found.setdefault(finding, entry)
+    for usage in usages:
+        if reuse := _reuse(usage, results, fresh_rows):
+            found[reuse] = next(entry for entry in entries if entry.usage is usage)
+    findings = distinct(found)
+    if told:
+        findings = tuple(told.mark(f, found[f].usage, found[f].score.cell) for f in findings)
     searches = [report.selection for report in reports.values() if report.selection]
     return Report(
         evaluations=tuple(results.values()),
         selection=searches[0] if len(searches) == 1 else None,
         run=_leading_run(reports, delta),
-        findings=distinct(findings),
+        findings=findings,
     )
 
 
-def _leading_run(reports: dict[Entry, Report], delta: float) -> TrainingRun | None:
+def _findings(
+    reports: Mapping[Entry, Report], results: Mapping[Entry, Evaluation]
+) -> Iterator[tuple[Finding, Entry]]:
+    """Yield the findings, the leaders' first. Only the first metric's leader earns a warning."""
+    named = (r for r in results.values() if r.threshold is None or r.model != UNKNOWN.name)
+    several = len({name_of(result) for result in named}) > 1
+    leaders: dict[Hashable, Entry] = {}
+    for table in sorted(
+        tables(results), key=lambda t: (-len(t), all(e.score.summary_of for e in t))
+    ):
+        best = max(table, key=lambda e: (bool(results[e].interval), e.score.merit))
+        leaders.setdefault(best.usage, best)
+    for entry in sorted(results, key=lambda entry: entry is not leaders[entry.usage]):
+        lost = entry is not leaders[entry.usage]
+        for finding in reports[entry].findings:
+            yield _attributed(finding, results[entry], several=several, lost=lost), entry
+    for entry, report in reports.items():
+        yield from ((f, entry) for f in report.findings if entry.aside and not is_about_model(f))
+
+
+def _leading_run(reports: Mapping[Entry, Report], delta: float) -> TrainingRun | None:
     """Return the run that did best in the first run's metric, with one more of its metrics."""
     runs = {entry: entry.run.key for entry in reports if entry.run}
     if not runs:
@@ -171,14 +231,16 @@ def _ranked_by_folds(
     return {e: replace(results[e], standing=rank) for e, rank in zip(records, ranks, strict=True)}
 
 
-def _reuse(usage: TestSetUsage | None, results: dict[Entry, Evaluation]) -> Finding | None:
+def _reuse(
+    usage: TestSetUsage | None, results: dict[Entry, Evaluation], fresh: bool
+) -> Finding | None:
     own = [entry for entry in results if entry.usage is usage]
     if usage is None or results[own[0]].kind != "holdout" or not results[own[0]].interval:
         return None
     if any(isinstance(e.record, Holdout) and e.record.best_of is not None for e in own):
         return None  # Its own finding names the cause.
     later = list(results.values())[list(results).index(own[-1]) + 1 :]
-    fresh = any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
+    fresh = fresh or any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
     fresh = fresh or any(isinstance(e.record, Holdout) and e.record.for_validation for e in own)
     best = next((entry for entry in own if results[entry].standing == "best"), own[0])
     found = check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)

@@ -13,7 +13,7 @@ class Comparison:
     """The first model's score minus the second's, on the same rows.
 
     ``winner`` is None when the interval holds zero. ``lone_errors`` counts the rows that only
-    the first gets wrong, and that only the second does.
+    the first gets wrong, and that only the second does. ``called`` are the user's own names.
     """
 
     names: tuple[str, str]
@@ -23,6 +23,7 @@ class Comparison:
     winner: str | None
     note: str
     lone_errors: tuple[int, int] | None = None
+    called: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,12 @@ Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
 Verdict = Literal["worse", "better", "unclear", "small"]
 Severity = Literal["note", "warning", "invalid"]
+# A warning of these kinds says that the number is not the model's score on new rows.
+_SPOILING = {
+    *("overlap", "target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"),
+    *("non-iid-groups", "non-iid-time", "shift", "training-mode"),
+    *("swapped-arguments", "misaligned", "metric-misuse"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Baseline:
     """A constant or a naive forecast on the same rows, and whether a paired test beats it.
 
     The user's ``own`` has an interval on the model's ``lead``: above 0, the model is better.
+    ``guess`` is the majority class, where its name is plain enough to be shown.
     """
 
     name: str
@@ -53,6 +60,7 @@ class Baseline:
     beaten: bool
     own: bool = False
     lead: Interval | None = None
+    guess: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,7 @@ class Finding:
     """A reason to doubt a score. The message gives evidence, consequence and remedy.
 
     ``honest_value`` is the score without the fault, where that can be had with no refit.
+    ``shown_in`` is an earlier cell whose card gave the same cause in full.
     """
 
     code: str
@@ -79,6 +88,12 @@ class Finding:
     count: int | None = None
     cell: int | None = None
     honest_value: float | None = None
+    shown_in: int | None = None
+
+    @property
+    def spoils(self) -> bool:
+        """Whether the score must not be reported until this is mended or answered."""
+        return self.severity == "invalid" or (self.severity == "warning" and self.code in _SPOILING)
 
 
 @dataclass(frozen=True)
@@ -120,6 +135,14 @@ class Evaluation:
     slice, verdict
         The subgroup, as in ``sex = Female``, and how it compares with the others of its table,
         which share its ``test_set``. A ``small`` one has too few rows to tell.
+    cell, spoiled_by, for_validation
+        Of a watched score: its cell, the code of a finding that spoils it, and whether its rows
+        are meant for choosing.
+    threshold
+        Where the model's scores were cut to give the predictions.
+    scored_as, sweep_of
+        In a summary: the user's metric, when the value is ours in another; and the number of
+        settings in the sweep of which this is the best.
     """
 
     model: str
@@ -156,6 +179,12 @@ class Evaluation:
     slice: str | None = None
     verdict: Verdict | None = None
     proved: Interval | None = None
+    cell: int | None = None
+    spoiled_by: str | None = None
+    for_validation: bool = False
+    threshold: float | None = None
+    scored_as: str | None = None
+    sweep_of: int | None = None
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

@@ -13,6 +13,7 @@ from erm_magic.core.results.diagnosis import BiasVariance, Curve, Decomposition
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.run import TrainingRun
+from erm_magic.core.results.summary import Summary
 from erm_magic.core.results.sweep import Sweep
 
 FORMAT = 1
@@ -23,7 +24,10 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What was found. It shows as a card in a notebook, and prints as the same text."""
+    """What was found. It shows as a card in a notebook, and prints as the same text.
+
+    A ``brief`` card is one that nobody asked for, and so folds all that it can.
+    """
 
     evaluations: tuple[Evaluation, ...] = ()
     comparison: Comparison | None = None
@@ -37,6 +41,8 @@ class Report:
     lesson: Lesson | None = None
     run: TrainingRun | None = None
     findings: tuple[Finding, ...] = ()
+    summary: Summary | None = None
+    brief: bool = False
 
     def __post_init__(self) -> None:
         for evaluation in self.evaluations:
@@ -45,7 +51,8 @@ class Report:
     @property
     def parts(self) -> list[str]:
         """The names of the fields that hold something, in the card's order."""
-        return [field.name for field in fields(self) if getattr(self, field.name)]
+        names = (field.name for field in fields(self) if field.name != "brief")
+        return [name for name in names if getattr(self, name)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as strict JSON data, which holds no rows of the user's."""

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from erm_magic.core.results.evaluation import Baseline
+
 _NAMES = {
     "brier": "Brier score",
     "cohen_kappa": "Cohen's kappa",
@@ -26,6 +28,16 @@ _NAMES = {
     "tweedie_deviance": "Tweedie deviance",
     "wape": "WAPE",
 }
+_BASELINES = {
+    "majority class": "always guessing the majority class",
+    "cheapest class": "always guessing the cheapest class",
+    "commonest labels": "always guessing the commonest labels",
+    "every label": "always guessing every label",
+    "always positive": "always guessing positive",
+    "always negative": "always guessing negative",
+    "class frequencies": "guessing the class frequencies",
+    "chance": "random guessing",
+}
 _AVERAGES = ("macro", "weighted", "micro", "samples")
 
 
@@ -46,6 +58,15 @@ def _spelled(name: str) -> str:
         return f"{average} {_spelled(base)}"
     name = name.removesuffix("_score")
     return _NAMES.get(name, name.replace("_", " "))
+
+
+def baseline_name(baseline: Baseline) -> str:
+    """Return a baseline as something that one could do in place of the model."""
+    if baseline.own:
+        return baseline.name
+    if baseline.guess:
+        return f"always guessing {baseline.guess}"
+    return _BASELINES.get(baseline.name) or re.sub("^predicting", "always guessing", baseline.name)
 
 
 def look_name(unit: str, steps: Iterable[float]) -> str:

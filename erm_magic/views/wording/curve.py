@@ -73,7 +73,7 @@ def _reading(curve: Curve) -> str:
         if curve.tied[0] == len(curve.x) - 1:
             return "The test score was still improving at the largest size."
         enough = _point(curve, curve.x[curve.tied[0]])
-        return f"These splits cannot tell whether going beyond {enough} helps."
+        return f"No clear gain beyond {enough}: more rows may not help."
     others = len(curve.tied) - 1
-    rivals = f"{count(others, 'other value')} cannot be told from it" if others else "it stands out"
+    rivals = f"{count(others, 'other value')} may be as good" if others else "it stands out"
     return f"This is the best of {len(curve.x)}, so its score is a little optimistic; {rivals}."

@@ -3,7 +3,7 @@
 from erm_magic.core.results.diagnosis import TERMS, Decomposition
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
-from erm_magic.views.card import Block, Headline, Line, Row, Table, Title, Wording
+from erm_magic.views.card import Block, Fold, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest, span
 from erm_magic.views.plots.decomposition import draw
@@ -18,7 +18,7 @@ _CAUSES = {
     "model": "other models or settings do better than this one would with any number of rows",
     "data": "this model fits the noise in so few rows, and would do better with more of them",
     "train": "training stops before the model has learned what it could",
-    "none": "most of the error is noise, or structure that no reference learner found",
+    "none": "most of the error is noise that no model tried removes. New features may help",
 }
 _CLOSE_CALL = 0.7
 _METHOD = (
@@ -40,12 +40,13 @@ def word(report: Report) -> Wording:
     if report.lesson is not None:
         return Wording(())
     name = metric_name(found.shown.metric)
+    header = "", "estimate", "rough range", ""
     blocks: list[Block] = [
         Title(found.model, f"estimated {name} after training on {count(found.n, 'row')}"),
         *(fixes.offered(found) if found.fixes else [Headline(*_lead(found))]),
         *map(Line, _beside(found)),
         picture(lambda ax: draw(report, ax), f"{name} and its terms against the rows"),
-        Table(("", "estimate", "rough range", ""), tuple(_rows(found))),
+        Fold("where the error comes from", (Table(header, tuple(_rows(found))),)),
     ]
     rows = [
         Row(("this model", _score(found, found.measured), ""), strong=True),
@@ -76,8 +77,11 @@ def _lead(found: Decomposition) -> tuple[str, str]:
     if found.tried:
         return "Nothing found to fix", fixes.in_vain(found)
     if found.advice == "model":
-        return "Change the model", f"more rows would not bring it near the estimated floor{end}"
-    return "Nothing found to fix", "no term above the estimated floor reaches a tenth of the risk."
+        return (
+            "Change the model",
+            f"more rows would not bring it near the best that these columns allow{end}",
+        )
+    return "Nothing found to fix", "other models or more rows would gain little. Try new features."
 
 
 def _beside(found: Decomposition) -> list[str]:

@@ -1,207 +1,161 @@
-"""Scores: one model as a headline, and several as one table with a forest plot."""
+"""Scores: one model in two lines, and several as a table or a curve."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.core.results.report import Report
+from erm_magic.views import names
 from erm_magic.views import phrases as say
-from erm_magic.views.card import Block, Fold, Headline, Line, Row, Table, Title, Wording
+from erm_magic.views.card import Block, Facts, Fold, Headline, Line, Row, Table, Title, Wording
 from erm_magic.views.numbers import confidence, count, nearest, span
-from erm_magic.views.wording import subgroups
+from erm_magic.views.wording import ranking, subgroups, thresholds
 
 Group = Sequence[Evaluation]
 
 _MOST_GROUPS = 3
-_MOST_SHOWN = 8
+_MOST_LISTED_BRIEFLY = 3
 _MOST_NOTES = 16
-_STAR = "(proved*)"
+_LONGEST_LINE = 100
 
 
 def word(report: Report) -> Wording:
     """Word each set of rows in turn, leaving out training scores that show beside a test score."""
-    beside = {(e.model, e.metric) for e in report.evaluations if e.train_value is not None}
-    wholes = (e for e in report.evaluations if e.slice is None)
-    shown = [e for e in wholes if e.kind != "train" or (e.model, e.metric) not in beside]
-    by_rows: dict[tuple[int, bool, int], list[Evaluation]] = defaultdict(list)
-    for evaluation in shown:
-        by_rows[evaluation.test_set, evaluation.kind == "train", evaluation.n].append(evaluation)
-    groups = sorted(by_rows.values(), key=lambda group: group[0].kind == "train")
-    if report.selection and report.selection.settings:  # The search's own table comes next.
-        groups.sort(key=lambda group: group[0].kind == "search")
-    several = [group for group in groups if len(_by_metric(group)[0]) > 1]
-    apart = groups if len(groups) <= _MOST_GROUPS else several[-_MOST_GROUPS:]
-    blocks = [block for group in apart for block in _group(group)]
+    groups, brief = _groups(report), report.brief
+    several = [group for group in groups if len(by_metric(group)[0]) > 1]
+    apart = groups if len(groups) <= _MOST_GROUPS else several[-1 if brief else -_MOST_GROUPS :]
+    blocks: list[Block] = []
+    for group in apart:
+        worded = list(_group(group, brief=brief))
+        if brief and group is not apart[-1]:  # One line of context is enough for a card.
+            context = tuple(block for block in worded if isinstance(block, Facts))
+            worded = [block for block in worded if block not in context]
+            blocks += [Fold("", (Title(say.rows_of(group[0])), *context))] * bool(context)
+        blocks += worded
     if rest := [e for group in groups if not any(group is g for g in apart) for e in group]:
-        blocks += _miscellany(rest)
-    if any(_STAR in cell for cell in _cells(blocks)):
-        blocks.append(Line("* if the model never saw these rows", quiet=True))
-    parts = subgroups.word([e for e in report.evaluations if e.slice is not None])
+        blocks += _miscellany(rest, brief=brief)
+    parts = subgroups.word([e for e in report.evaluations if e.slice is not None], brief=brief)
     explained = [e for e in report.evaluations if e.slice is not None and e.notes]
-    details = _details([e for group in groups for e in _leaders(group)] + explained)
-    return Wording([*blocks, *parts.blocks], [*details, *parts.details])
+    leaders = [ranking.ranked(table)[0] for group in groups for table in by_metric(group)]
+    limits = [line for group in apart for line in _limits(_leader(group), brief=brief)]
+    folded = [*limits, *details(leaders + explained), *parts.details]
+    return Wording([*blocks, *parts.blocks], folded)
 
 
-def _cells(blocks: Sequence[Block]) -> Iterator[str]:
-    for block in blocks:
-        if isinstance(block, Fold):
-            yield from _cells(block.blocks)
-        elif isinstance(block, Table):
-            yield from (cell for row in block.rows for cell in row.cells)
+def _groups(report: Report) -> list[list[Evaluation]]:
+    beside = {(e.model, e.metric) for e in report.evaluations if e.train_value is not None}
+    by_rows: dict[tuple[int, bool, int], list[Evaluation]] = defaultdict(list)
+    for e in report.evaluations:
+        if e.slice is None and (e.kind != "train" or (e.model, e.metric) not in beside):
+            by_rows[e.test_set, e.kind == "train", e.n].append(e)
+    groups = sorted(by_rows.values(), key=lambda group: group[0].kind != "train")
+    if report.selection and report.selection.settings:  # The search's own lines come next.
+        groups.sort(key=lambda group: group[0].kind == "search")
+    return groups
 
 
-def _by_metric(group: Group) -> list[list[Evaluation]]:
-    """Split by metric, with the one that most models have first."""
+def by_metric(group: Group) -> list[list[Evaluation]]:
+    """Split by metric. First comes a sound one of the user's own that most models have."""
     tables: dict[str, list[Evaluation]] = defaultdict(list)
     for evaluation in group:
         tables[evaluation.metric + evaluation.options].append(evaluation)
-    return sorted(tables.values(), key=len, reverse=True)
+    return sorted(
+        tables.values(),
+        key=lambda t: (all(e.spoiled_by for e in t), -len(t), all(e.summary_of for e in t)),
+    )
 
 
-def _ranked(table: Group) -> list[Evaluation]:
-    return sorted(table, key=lambda e: (e.interval is None, e.standing != "best", -e.merit))
+def _leader(group: Group) -> Evaluation:
+    return ranking.ranked(by_metric(group)[0])[0]
 
 
-def _leaders(group: Group) -> list[Evaluation]:
-    return [_ranked(table)[0] for table in _by_metric(group)]
+def _group(group: Group, *, brief: bool) -> Iterator[Block]:
+    main, *others = tables = by_metric(group)
+    best, rest = _leader(group), [e for table in others for e in ranking.ranked(table)]
+    if thresholds.along(main):
+        yield from thresholds.word(tables)
+        rest = [e for table in others if not thresholds.along(table) for e in table]
+    elif len(main) > 1:
+        yield from ranking.word(main, brief=brief)
+    else:
+        yield from _single(best, brief=brief)
+        if brief and (also := _also(best, rest)):
+            yield Line(also)
+    if rest:
+        named = len(main) > 1 or any(e.model != best.model for e in rest)
+        table = _other_metrics(rest, named=named)
+        yield Fold("other metrics", (table,)) if brief or len(main) > 1 else table
+    if facts := say.facts_of(best, alone=len(main) == 1):
+        yield Facts(facts) if len(main) == 1 or not brief else Fold("", (Facts(facts),))
 
 
-def _group(group: Group) -> Iterator[Block]:
-    main, *others = _by_metric(group)
-    rest = [e for table in others for e in _ranked(table)]
-    yield from _several(main) if len(main) > 1 else _single(main[0])
-    if rest and len(main) > 1:
-        yield Fold("Other metrics", (_other_metrics(rest, named=True),))
-    elif rest:
-        yield _other_metrics(rest, named=any(e.model != main[0].model for e in rest))
-
-
-def _single(e: Evaluation) -> Iterator[Block]:
-    name = f"{e.label}: {e.model}" if e.label and e.model not in e.label else say.name_of(e)
-    yield Title(name, f"{say.metric_of(e)} {say.rows_of(e)}" + f", best at {e.step}" * bool(e.step))
-    places, claim = say.places_of(e), say.claim_of(e)
+def _single(e: Evaluation, *, brief: bool) -> Iterator[Block]:
+    subject = f"{names.short_name(e)}, {say.rows_of(e)}" + f", best at {e.step}" * bool(e.step)
+    claim = say.claim_of(e)
     if e.interval is not None:
-        label = f"({say.guarantee_of(e)}){say.allowing_for(e)}"
-        text = f"{confidence(e.interval.delta)} interval {say.interval_of(e)} {label}"
-        strip = say.strip_of(e, say.axis_of([e]), labelled=True)
-        yield Headline(nearest(e.value, places), text, strip)
-        if e.alone is not None and e.kind != "class":
-            alone = span(e.alone.low, e.alone.high, places)
-            claim = f"{claim or ''} For one model alone the interval would be {alone}.".strip()
-        if claim:
+        yield say.headline_of(e, subject)
+        if claim and not brief:
             yield Line(claim)
     elif e.bound is not None and not e.bound.vacuous:
         # Here the score is on the training rows, so the number to read is the bound.
-        text = f"the true {say.metric_of(e)}, with {confidence(e.bound.delta)} confidence"
-        yield Headline(say.limit_of(e), f"{text} ({say.guarantee_of(e)}){say.allowing_for(e)}")
-        yield Line(f"observed {nearest(e.value, places)}", quiet=True)
+        text = f"({confidence(e.bound.delta)}, {say.guarantee_of(e)}){say.allowing_for(e)}"
+        yield Headline(say.limit_of(e), text, name=f"true {say.metric_of(e)}", subject=subject)
+        yield Line(f"observed {nearest(e.value, say.places_of(e))}", quiet=True)
     else:
-        reason = "No interval: a training score." if e.kind == "train" else "No interval."
-        reason = next((note for note in e.notes if note.startswith("No interval")), reason)
-        yield (
-            Line(f"Observed {nearest(e.value)}. {claim}")
-            if claim
-            else Headline(nearest(e.value), reason)
-        )
+        yield say.headline_of(e, subject)
+        if reason := claim or next((n for n in e.notes if n.startswith("No interval")), None):
+            yield Line(reason)
     if lead := say.lead_of(e):
         yield Line(lead)
-    if context := say.context_of(e):
-        yield Line(context, quiet=True)
+
+
+def _also(main: Evaluation, others: Group) -> str:
+    """Return the model's other scores that the user computed, as many as fit on one line."""
+    text = ""
+    for e in others:
+        if e.model == main.model and not (e.summary_of or e.spoiled_by):
+            ends = f" ({say.interval_of(e)})" if e.interval else ""
+            longer = f"{text} · {say.metric_of(e)} {nearest(e.value, say.places_of(e))}{ends}"
+            text = longer if len(longer) <= _LONGEST_LINE else text
+    return text.removeprefix(" · ")
 
 
 def _other_metrics(others: Group, *, named: bool) -> Table:
+    called = names.distinct_names([replace(e, cell=place) for place, e in enumerate(others)])
     rows = (
         (
             say.metric_of(e) + f", best at {e.step}" * bool(e.step),
-            say.name_of(e) * named,
+            name * named,
             nearest(e.value, say.places_of(e)),
             _interval(e),
-            _train(e, say.places_of(e)),
+            "" if e.train_value is None else nearest(e.train_value, say.places_of(e)),
         )
-        for e in others
+        for e, name in zip(others, called, strict=True)
     )
-    return _table(
-        ("also", "model", "value", _interval_header(others), "train"), [Row(row) for row in rows]
-    )
+    header = "also", "model", "value", _interval_header(others), "train"
+    return Table(header, tuple(map(Row, rows))).without_empty_columns()
 
 
-def _several(table: Group) -> Iterator[Block]:
-    ranked = _ranked(table)
-    best, metric, names = ranked[0], say.metric_of(table[0]), _names(table)
-    yield Title(count(len(table), "model"), f"{metric} {say.rows_of(best)}")
-    places, axis = say.places_of(best), say.axis_of(ranked[:_MOST_SHOWN])
-    uniform = len({say.guarantee_of(e) for e in table if e.interval}) == 1
-    header = "model", metric, _interval_header(table), "train", ""
-
-    def row(e: Evaluation, *, drawn: bool) -> Row:
-        interval = say.interval_of(e, places) if uniform else _interval(e, places)
-        cells = names[id(e)], nearest(e.value, places), interval, _train(e, places)
-        strip = say.strip_of(e, axis, labelled=False) if drawn else None
-        return Row((*cells, e.standing or ""), strip, strong=e.standing == "best")
-
-    yield _table(header, [row(e, drawn=True) for e in ranked[:_MOST_SHOWN]])
-    if verdict := _verdict(ranked, names[id(best)]):
-        yield Line(verdict)
-    if lead := say.lead_of(best, names[id(best)]):
-        yield Line(lead)
-    if best.interval is not None:
-        label = f"Intervals are {say.guarantee_of(best) if uniform else 'as labelled'}"
-        legend = ["▲ train"] * any(e.train_value is not None for e in table)
-        if best.baseline is not None:
-            legend.append(f"┆ {best.baseline.name} {nearest(best.baseline.value, places)}")
-        yield Line(" · ".join([label + say.allowing_for(best), *legend]), quiet=True)
-    if rest := ranked[_MOST_SHOWN:]:
-        folded = _table(header, [row(e, drawn=False) for e in rest])
-        yield Fold(count(len(rest), "more model"), (folded,))
-
-
-def _names(table: Group) -> dict[int, str]:
-    """Name each model, numbering those of one name in the order that they were scored."""
-    totals, seen, names = Counter(map(say.name_of, table)), Counter[str](), {}
-    for evaluation in table:
-        name = say.name_of(evaluation)
-        seen[name] += 1
-        names[id(evaluation)] = name if totals[name] == 1 else f"{name} #{seen[name]}"
-        if re.fullmatch(r"\[\d+]", name):  # A place in a list does not say what the model is.
-            names[id(evaluation)] += f" {evaluation.model}"
-    # Pipelines that all begin alike differ in their last steps.
-    firsts = {e.model.rpartition(" → ")[0] for e in table}
-    shared = f"{firsts.pop()} → " if len(firsts) == 1 else None
-    return {key: name.replace(shared, "") if shared else name for key, name in names.items()}
-
-
-def _verdict(ranked: Group, winner: str) -> str | None:
-    if ranked[0].standing != "best":
-        return None
-    others = [e.standing for e in ranked[1:] if e.standing]
-    tied = others.count("tied")
-    rest = "the other" if len(others) == 1 else f"the other {len(others):,}"
-    unit = "fold" if ranked[0].folds else "row"
-    if not tied:
-        return f"Compared {unit} by {unit}, {winner} is better than {rest}."
-    which = rest if tied == len(others) else f"{tied:,} of {rest}"
-    return f"{winner} leads, but these {unit}s cannot tell it from {which}."
-
-
-def _miscellany(evaluations: Group) -> list[Block]:
+def _miscellany(evaluations: Group, *, brief: bool) -> list[Block]:
     """Return scores that are not on the same rows as a plain table."""
-    rows = (
-        (
-            say.name_of(e),
-            f"{say.metric_of(e)} {say.rows_of(e)}",
-            nearest(e.value, say.places_of(e)),
-            _interval(e) + say.allowing_for(e).replace("allowing for ", ""),
+    called = names.distinct_names([replace(e, cell=place) for place, e in enumerate(evaluations)])
+    rows = [
+        Row(
+            (
+                name,
+                f"{say.metric_of(e)} {nearest(e.value, say.places_of(e))}",
+                _interval(e) + say.allowing_for(e),
+                say.rows_of(e),
+            )
         )
-        for e in evaluations
-    )
-    table = _table(("model", "score", "value", _interval_header(evaluations)), list(map(Row, rows)))
-    return [Title(count(len(evaluations), "score")), table]
-
-
-def _table(header: tuple[str, ...], rows: Sequence[Row]) -> Table:
-    return Table(header, tuple(rows)).without_empty_columns()
+        for e, name in zip(evaluations, called, strict=True)
+    ]
+    header = f"{count(len(rows), 'score')} on different rows", "", _interval_header(evaluations), ""
+    most = _MOST_LISTED_BRIEFLY if brief and len(rows) > _MOST_LISTED_BRIEFLY + 1 else len(rows)
+    shown, rest = (Table(header, tuple(part)) for part in (rows[:most], rows[most:]))
+    more = Fold(count(len(rest.rows), "more score"), (rest.without_empty_columns(),))
+    return [shown.without_empty_columns(), *[more] * bool(rest.rows)]
 
 
 def _interval_header(evaluations: Group) -> str:
@@ -209,25 +163,35 @@ def _interval_header(evaluations: Group) -> str:
     return "interval" if delta is None else f"{confidence(delta)} interval"
 
 
-def _interval(e: Evaluation, places: int | None = None) -> str:
+def _interval(e: Evaluation) -> str:
     if e.interval is None:
         return "" if e.kind == "train" else "withheld"
-    condition = "*" if e.interval.guarantee == "proved" and not e.fit_known else ""
-    return f"{say.interval_of(e, places)} ({e.interval.guarantee}{condition})"
+    return f"{say.interval_of(e)} ({say.guarantee_of(e)})"
 
 
-def _train(e: Evaluation, places: int | None) -> str:
-    return "" if e.train_value is None else nearest(e.train_value, places)
+def _limits(e: Evaluation, *, brief: bool) -> Iterator[Block]:
+    """Yield the whole name, and the limits that would compete with the open one."""
+    if names.full_name(e) != names.short_name(e):
+        yield Title(names.full_name(e))
+    if e.interval and (claim := say.claim_of(e)) and (brief or e.standing):
+        yield Line(claim)
+    if e.interval and e.alone and e.kind != "class":
+        alone = span(e.alone.low, e.alone.high, say.places_of(e))
+        yield Line(
+            f"The best of several looks better than it is, so the interval is widened"
+            f"{say.allowing_for(e)}. For one model alone it would be {alone}."
+        )
 
 
-def _details(leaders: Group) -> Iterator[Block]:
+def details(leaders: Group) -> Iterator[Block]:
+    """Yield the methods, the assumptions and the checks behind these scores."""
     metrics: dict[str, dict[str, None]] = defaultdict(dict)
     for e in leaders:
         for note in e.notes:
             metrics[note][say.metric_of(e)] = None
     everything = set(map(say.metric_of, leaders))
-    for note, names in list(metrics.items())[:_MOST_NOTES]:
-        yield Line(note if len(names) == len(everything) else f"{', '.join(names)}: {note}")
+    for note, named in list(metrics.items())[:_MOST_NOTES]:
+        yield Line(note if len(named) == len(everything) else f"{', '.join(named)}: {note}")
     for e in leaders[:_MOST_NOTES]:
         if proved := e.proved:
             label, ends = say.guarantee_of(replace(e, interval=proved)), (proved.low, proved.high)

@@ -1,28 +1,165 @@
-"""Findings, the gravest first."""
+"""Findings. One that spoils a score leads the card, and one that was shown before shrinks."""
 
-from erm_magic.core.results.evaluation import Finding
+import re
+from collections.abc import Iterator, Sequence
+
+from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
-from erm_magic.views.card import Block, Fold, Notice, Wording
-from erm_magic.views.numbers import count
+from erm_magic.views import phrases as say
+from erm_magic.views.card import Block, Fact, Fold, Line, Notice, Wording
+from erm_magic.views.numbers import count, nearest
 
 _GRAVITY = ("invalid", "warning", "note")
-# The card's own lines already say as much, so these notes are folded away.
+_HEADINGS = {
+    "overlap": "Leak",
+    "target-leak": "Leak",
+    "preprocessing-leak": "Leak",
+    "selection-leak": "Tuned on these rows",
+    "non-iid-groups": "Shared groups",
+    "non-iid-time": "Time order",
+    "transform-refit-on-test": "Test rows rescaled",
+    "shift": "Unlike rows",
+    "misaligned": "Wrong order",
+    "metric-misuse": "Misused metric",
+    "own-labels": "Wrong labels",
+    "no-better-than-baseline": "Weak model",
+    "heavy-tail": "Outliers",
+    "train-only": "Training score",
+}
+# The card's own lines already say as much, or the note is about a model that lost.
 _ALREADY_SAID = ("overfit", "test-reuse")
-_MOST_SHOWN = 4
-_MOST_FOLDED = 8
+_OF_LOSERS = ("no-better-than-baseline", "heavy-tail")
+# While watching, these notes take a few words, and their sentences are folded.
+_FEW_WORDS = {
+    "preprocessing-leak": "small leak: preprocess after the split",
+    "overlap": "some rows are duplicates",
+    "not-converged": "fit unfinished: raise max_iter",
+    "non-iid-time": "rows in time order",
+    "selection-leak": "chosen on these rows: test on fresh ones",
+}
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`\d])")
+_ONE_LINE = 98
+_MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_FOLDED = 4, 2, 8
 
 
 def word(report: Report) -> Wording:
-    """Show the first few findings, and fold the rest."""
-    findings = sorted(report.findings, key=lambda finding: _GRAVITY.index(finding.severity))
-    said = [f for f in findings if f.severity == "note" and f.code in _ALREADY_SAID]
-    notices = [_notice(finding) for finding in findings if finding not in said]
-    blocks: list[Block] = [*notices[:_MOST_SHOWN]]
-    if rest := notices[_MOST_SHOWN:]:
-        blocks.append(Fold(count(len(rest), "more finding"), tuple(rest[:_MOST_FOLDED])))
-    return Wording(blocks, [_notice(finding) for finding in said[:_MOST_SHOWN]])
+    """Show the gravest findings that are new, name the others, and fold what is left."""
+    findings = by_gravity(report.findings)
+    folded = [f for f in findings if _is_folded(f, report)]
+    shown = [f for f in findings if f not in folded]
+    most = _MOST_SHOWN_BRIEFLY if report.brief else _MOST_SHOWN
+    shown, more = shown[:most], shown[most:]
+    reads = _reads(report) if steps_back(report) else ""
+    lead = [
+        notice(finding, report, reads * (not place))
+        for place, finding in enumerate(f for f in shown if f.spoils)
+    ]
+    named = [f for f in folded if bool(f.shown_in) == (f.severity != "note")]
+    named = [f for f in named if f.spoils or (not reads and (f.shown_in or _few_words(f)))]
+    if reads and not lead:
+        first = named.pop(0)
+        lead = [Notice(first.severity, _again(first).capitalize(), reads)]
+    blocks: list[Block] = [notice(f, report) for f in shown if not f.spoils]
+    if more:
+        rest = tuple(notice(f, report) for f in more[:_MOST_FOLDED])
+        blocks.append(Fold(count(len(more), "more finding"), rest))
+    facts = [_fact(f) for f in named]
+    details: list[Block] = [*(notice(f, report) for f in folded[:_MOST_FOLDED]), codes(findings)]
+    return Wording(blocks, details, lead, list(dict.fromkeys(facts))[:_MOST_SHOWN])
 
 
-def _notice(finding: Finding) -> Notice:
-    where = "" if finding.cell is None else f" (cell {finding.cell})"
-    return Notice(finding.severity, finding.code + where, finding.message)
+def by_gravity(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings with the gravest first."""
+    return sorted(findings, key=lambda f: (_GRAVITY.index(f.severity), not f.spoils))
+
+
+def steps_back(report: Report) -> bool:
+    """Whether findings spoil every score, so that the card gives the cause in their place."""
+    causes = {f.code for f in report.findings if f.spoils}
+    if not (scores := _scores(report)) or not causes or report.summary:
+        return False
+    if report.brief:
+        return all(e.spoiled_by in causes for e in scores)
+    invalid = any(f.severity == "invalid" for f in report.findings)
+    return invalid and all(e.interval is None and e.bound is None for e in scores)
+
+
+def heading(code: str, severity: str) -> str:
+    """Return a finding's kind in plain words."""
+    name = _HEADINGS.get(code, code.replace("-", " ").capitalize())
+    return (
+        {"warning": "Possible leak", "note": "Note"}.get(severity, name) if name == "Leak" else name
+    )
+
+
+def notice(finding: Finding, report: Report, reads: str = "") -> Notice:
+    """Return a finding in full. One that spoils has a line each for cause, effect and fix."""
+    here = {e.cell for e in report.evaluations} if report.brief else ()
+    where = "" if finding.cell is None or finding.cell in here else f" (cell {finding.cell})"
+    title = heading(finding.code, finding.severity) + where
+    if not finding.spoils:
+        return Notice(finding.severity, title, finding.message)
+    cause, *rest = _SENTENCE_END.split(finding.message)
+    if finding.honest_value is not None and len(rest) > 1:
+        effect = rest.pop(0)
+        lines = [effect if ", not " in effect else f"{reads} {effect}", " ".join(rest)]
+        lines = [" ".join(lines)] if len(" ".join(lines)) < _ONE_LINE else lines
+    else:
+        lines = [" ".join([reads, *rest])]
+    return Notice(finding.severity, title, cause, tuple(filter(None, map(str.strip, lines))))
+
+
+def codes(findings: Sequence[Finding]) -> Line:
+    """Return the line that gives the findings' codes, which muting needs."""
+    names = ", ".join(dict.fromkeys(finding.code for finding in findings))
+    return Line(f"To leave a finding off, add its code to %config ErmMagics.mute: {names}.", True)
+
+
+def _scores(report: Report) -> list[Evaluation]:
+    return [e for e in report.evaluations if e.slice is None and e.kind != "train"]
+
+
+def _reads(report: Report) -> str:
+    """Return the user's number as a reading, which claims nothing."""
+    scores = _scores(report)
+    first = next((e for e in scores if not e.summary_of), scores[0])
+    table = [e for e in scores if (e.test_set, e.metric) == (first.test_set, first.metric)]
+    best = max(table, key=lambda e: e.merit)
+    among = f" for the best of {len(table):,}" * (len(table) > 1)
+    return f"{say.metric_of(best)} reads {nearest(best.value)}{among}."
+
+
+def _is_folded(finding: Finding, report: Report) -> bool:
+    if finding.severity == "note" and finding.code in _ALREADY_SAID:
+        return True
+    if not report.brief:
+        return False
+    if not finding.spoils and steps_back(report):  # The cause comes first.
+        return True
+    minor = finding.severity == "note" and finding.code in _OF_LOSERS
+    return minor or finding.shown_in is not None or bool(_few_words(finding))
+
+
+def _few_words(finding: Finding) -> str | None:
+    # A note on a declaration that failed counts no rows, and needs all its words.
+    failed = finding.code == "non-iid-time" and finding.count is None
+    return None if finding.severity != "note" or failed else _FEW_WORDS.get(finding.code)
+
+
+def _again(finding: Finding) -> str:
+    return f"{heading(finding.code, finding.severity).lower()}, as in cell {finding.shown_in}"
+
+
+def _fact(finding: Finding) -> Fact:
+    if finding.severity != "note":
+        return Fact(_again(finding), finding.severity)
+    return Fact(str(_few_words(finding)))
+
+
+def open_findings(report: Report) -> Iterator[Block]:
+    """Yield what a summary still warns of."""
+    grave = [f for f in by_gravity(report.findings) if f.severity != "note"]
+    notices = [Notice(f.severity, notice(f, report).heading, f.message) for f in grave]
+    yield from notices[:_MOST_FOLDED]
+    if rest := notices[_MOST_FOLDED:]:
+        yield Fold(count(len(rest), "more finding"), tuple(rest[:_MOST_FOLDED]))

@@ -8,11 +8,12 @@ from dataclasses import replace
 from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Row, Table, Title, Wording
+from erm_magic.views.names import listed, short_name
 from erm_magic.views.numbers import confidence, count, nearest
 
 Group = Sequence[Evaluation]
 
-_MOST_SHOWN, _MOST_NAMED = 12, 4
+_MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_NAMED = 12, 6, 4
 _VERDICTS = {"worse": "worse", "better": "better", "small": "too few rows", "unclear": ""}
 _METHOD = (
     "A subgroup is called worse or better against the mean of the other subgroups, each weighing "
@@ -20,13 +21,13 @@ _METHOD = (
 )
 
 
-def word(slices: Group) -> Wording:
+def word(slices: Group, *, brief: bool) -> Wording:
     """Show the first table of each column, and fold those of other metrics and models."""
     tables = split(slices)
     firsts = {column_of(table[0]): table for table in reversed(tables)}
     blocks: list[Block] = []
     for table in tables:
-        title, *rest = _table(table)
+        title, *rest = _table(table, _MOST_SHOWN_BRIEFLY if brief else _MOST_SHOWN)
         assert isinstance(title, Title)
         shown = table is firsts[column_of(table[0])]
         blocks += (
@@ -70,13 +71,13 @@ def mean_of(table: Group) -> float:
     return sum(e.n * e.value for e in known) / sum(e.n for e in known) if known else math.nan
 
 
-def _table(table: Group) -> Iterator[Block]:
-    first, rows = table[0], ranked(table, _MOST_SHOWN)
+def _table(table: Group, most: int) -> Iterator[Block]:
+    first, rows = table[0], ranked(table, most)
     sizes = count(len(table), "subgroup")
-    yield Title(f"{say.metric_of(first)} by {column_of(first)}", f"{say.name_of(first)}, {sizes}")
+    yield Title(f"{say.metric_of(first)} by {column_of(first)}", f"{short_name(first)}, {sizes}")
     bounded = [e for e in table if e.interval]
     places = say.places_of(max(bounded, key=lambda e: e.n)) if bounded else None
-    yield _rows(rows[:_MOST_SHOWN], table, places, drawn=True)
+    yield _rows(rows[:most], table, places, drawn=True)
     if sentences := " ".join(_sentences(rows, places)):
         yield Line(sentences)
     if bounded and (interval := bounded[0].interval):
@@ -88,7 +89,7 @@ def _table(table: Group) -> Iterator[Block]:
             f"{together} ({label}){say.allowing_for(first)} · ┆ mean of the subgroups {mean}",
             quiet=True,
         )
-    if rest := rows[_MOST_SHOWN:]:
+    if rest := rows[most:]:
         yield Fold(count(len(rest), "more subgroup"), (_rows(rest, table, places, drawn=False),))
 
 
@@ -116,7 +117,7 @@ def _rows(shown: Group, table: Group, places: int | None, *, drawn: bool) -> Tab
             _baseline(e, places),
             verdict,
         )
-        strip = say.strip_of(e, axis, labelled=False) if drawn else None
+        strip = say.strip_of(e, axis) if drawn else None
         rows.append(Row(cells, strip and replace(strip, reference=mean), e.verdict == "worse"))
     return Table(header, tuple(rows)).without_empty_columns()
 
@@ -137,7 +138,7 @@ def _sentences(table: Group, places: int | None) -> Iterator[str]:
         metric = say.metric_name(table[0].metric)
         yield f"Really worse than the rest: {_names(worse)} ({metric} {values})."
     else:
-        yield "No subgroup is shown to be worse than the rest."
+        yield "No subgroup is clearly worse than the rest."
     mean = mean_of(table) * (1 if table[0].higher_is_better else -1)
     if small := [e for e in table if e.verdict == "small" and e.merit < mean]:
         looks, has = ("looks", "has") if len(small) == 1 else ("look", "have")
@@ -145,9 +146,4 @@ def _sentences(table: Group, places: int | None) -> Iterator[str]:
 
 
 def _names(table: Group) -> str:
-    if len(table) > _MOST_NAMED:
-        names = [*map(value_of, table[: _MOST_NAMED - 1]), f"{len(table) - _MOST_NAMED + 1:,} more"]
-    else:
-        names = [*map(value_of, table)]
-    comma = "; " if any("," in name for name in names) else ", "
-    return " and ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
+    return listed([*map(value_of, table)], _MOST_NAMED)

@@ -1,16 +1,19 @@
 """A cell re-run over values and seeds: one table and one plot."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.sweep import Point, Spread, Sweep
-from erm_magic.views.card import Block, Line, Row, Table, Title, Wording
+from erm_magic.views.card import Block, Fold, Line, Row, Table, Title, Wording
 from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest, span
 from erm_magic.views.phrases import metric_name
 from erm_magic.views.plots.sweep import MOST_LINES, draw, lines, setting_text
 
-_MOST_ROWS = 16
+_MOST_ROWS, _MOST_LEADERS, _MOST_FOLDED = 8, 5, 60
+# Digits beyond these only show rounding errors.
+_MOST_DIGITS = 4
 
 
 def word(report: Report) -> Wording:
@@ -23,7 +26,7 @@ def word(report: Report) -> Wording:
     models = sweep.models
     blocks: list[Block] = [
         Title(models[0] if len(models) == 1 else count(len(models), "model"), context),
-        _table(sweep),
+        _table(sweep, shown := _shown(sweep.points, _direction(sweep))),
     ]
     if varied:
         why = ", since a few runs are extreme" if sweep.statistic == "median" else ""
@@ -31,21 +34,26 @@ def word(report: Report) -> Wording:
             f"{sweep.statistic.capitalize()}s over seeds{why}; in brackets, the middle 80% of runs."
         )
         blocks.append(Line(text, quiet=True))
-    blocks += map(Line, _remarks(sweep))
     if varied or len(sweep.points) > 1:
-        blocks.append(picture(lambda ax: draw(report, ax), f"Train and test {context}"))
+        alt = f"Train and test {context}"
+        blocks.append(picture(lambda ax: draw(report, ax), alt, size=(560, 220)))
+    blocks += map(Line, _remarks(sweep))
+    if rest := [point for point in sweep.points if not any(point is p for p in shown)]:
+        cut = [Line("to_frame() has all.", quiet=True)] * (len(rest) > _MOST_FOLDED)
+        blocks.append(
+            Fold(count(len(rest), "more row"), (_table(sweep, rest[:_MOST_FOLDED]), *cut))
+        )
     return Wording(blocks, [*map(Line, _details(sweep, varied))])
 
 
-def _table(sweep: Sweep) -> Table:
-    points = _shown(sweep.points)
+def _table(sweep: Sweep, points: Sequence[Point]) -> Table:
     columns = {
         "model": [point.model for point in points] if len(sweep.models) > 1 else [],
         "runs": [count(len(point.seeds)) for point in points] if _uneven(sweep) else [],
-        "train": [_text(point.train, point) for point in points],
         "test": [_text(point.test, point) for point in points],
+        "": [_standing(point, sweep) for point in points],
+        "train": [_text(point.train, point) for point in points],
         "gap": [_text(point.gap, point) for point in points],
-        "": [point.standing or "best" * point.best for point in points],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = (
@@ -59,11 +67,25 @@ def _uneven(sweep: Sweep) -> bool:
     return len({len(point.seeds) for point in sweep.points}) > 1
 
 
-def _shown(points: Sequence[Point]) -> list[Point]:
-    """Return evenly spaced points, with both ends and the first of the best."""
+def _standing(point: Point, sweep: Sweep) -> str:
+    if point.best:
+        return "joint best" if sum(p.best for p in sweep.points) > 1 else "best"
+    return point.standing or ""
+
+
+def _direction(sweep: Sweep) -> int:
+    """Return 1 if higher scores are better, -1 if lower ones are, and 0 if that is not known."""
+    best = next((point.test.center for point in sweep.points if point.best), None)
+    return 0 if best is None else 1 if any(p.test.center < best for p in sweep.points) else -1
+
+
+def _shown(points: Sequence[Point], direction: int) -> list[Point]:
+    """Return the leaders in their order, or else evenly spaced points with both ends."""
     last = len(points) - 1
     kept = {round(i * last / (_MOST_ROWS - 1)) for i in range(_MOST_ROWS)}
-    kept.add(next((i for i, point in enumerate(points) if point.best), 0))
+    if direction and len(points) > _MOST_ROWS:
+        known = (i for i, point in enumerate(points) if not math.isnan(point.test.center))
+        kept = {*sorted(known, key=lambda i: -direction * points[i].test.center)[:_MOST_LEADERS]}
     return [points[i] for i in sorted(kept)]
 
 
@@ -76,7 +98,14 @@ def _text(spread: Spread | None, point: Point) -> str:
     # A training loss can be far smaller than the test loss.
     sizes += [max(abs(spread.center), 1e-4)] * (spread is point.train and spread.center != 0)
     places = max((decimals(size) for size in sizes if size), default=3)
-    center, low, high = nearest(spread.center, places), spread.low, spread.high
+    places = min(places, decimals(max(abs(test.center), 1e-4)) + _MOST_DIGITS - 2)
+    center, low, high = (
+        nearest(round(spread.center, places + _MOST_DIGITS), places),
+        spread.low,
+        spread.high,
+    )
+    if low is not None and high is not None:
+        low, high = round(low, places + _MOST_DIGITS), round(high, places + _MOST_DIGITS)
     if low is None or high is None or (low == high and nearest(low, places) == center):
         return center
     return f"{center} ({span(low, high, places)})"
@@ -96,21 +125,13 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         yield f"Left out: {count(sweep.missing, 'score')} that came out as NaN."
     if sweep.warnings:
         yield f"The cell warned: {'; '.join(sweep.warnings)}"
-    if others := [point.standing for point in sweep.points if point.standing and not point.best]:
-        tied, rest = (
-            others.count("tied"),
-            f"the other {len(others):,}" if others[1:] else "the other",
-        )
-        which = rest if tied == len(others) else f"{tied:,} of {rest}"
-        yield (
-            f"These runs cannot tell the best from {which}."
-            if tied
-            else f"Compared on the same rows, the best is better than {rest}."
-        )
     if any(point.best for point in sweep.points):
-        yield "The best was picked on these scores, which flatters it. Score it on fresh rows."
-    if (shown := len(_shown(sweep.points))) < len(sweep.points):
-        yield f"The table shows {shown} of {count(len(sweep.points), 'row')}; to_frame() has all."
+        standings = [point.standing for point in sweep.points]
+        tied = standings.count("tied") + sum(point.best for point in sweep.points) - 1
+        verdict = "The best is clearly ahead. " * ("worse" in standings and None not in standings)
+        if tied:
+            verdict = f"{count(tied, 'other')} may be as good as the best. "
+        yield f"{verdict}Picking the best flatters its score: test it on fresh rows."
     if (drawn := len(lines(sweep))) > MOST_LINES and sweep.names:
         yield f"The plot shows the first {MOST_LINES} of {drawn} lines."
 

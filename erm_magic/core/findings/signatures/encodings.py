@@ -271,7 +271,7 @@ def _count_groups(grouping: Grouping) -> int:
 def _sign(table: Table, j: int, kind: str, grouping: Grouping | None) -> Sign:
     cause = (
         f"{table.name(j)} is {kind} per {grouping.key if grouping else 'category'}, taken over "
-        "the scored rows too, so it holds their labels."
+        "the scored rows too."
     )
     sign = Sign("target-leak", "invalid", cause, _FIX, grouping.cell if grouping else None)
     if grouping is None or kind not in _STATISTICS:

@@ -1,0 +1,86 @@
+"""A record in another metric, from the predictions that it kept. No model is called."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Metric, Scored, score_rows
+from erm_magic.core.records.hindsight import Hindsight
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search
+
+
+def rescored(record: Record, metric: Metric) -> Holdout | CrossValidation | None:
+    """Return the record in the metric, or None if its predictions are gone or of another kind."""
+    if metric.family == "function" or metric.own:  # The user's code is not called again.
+        return None
+    if not isinstance(record, Holdout):
+        return _of_folds(record.winner if isinstance(record, Search) else record, metric)
+    chances = record.identity.method == "predict_proba"
+    if record.scored is None or (scored := _again(record.scored, metric, chances)) is None:
+        return None
+    return replace(
+        record,
+        outcome=scored,
+        train=record.train and _again(record.train, metric, chances),
+        hindsight=Hindsight(),
+        summary_of=None,
+        predict_again=None,
+        run=None,
+        rival=None,
+    )
+
+
+def _takes(metric: Metric, source: Metric) -> bool:
+    """Whether the metric scores the kind of prediction that the source metric was given."""
+    if source.takes_ends != metric.takes_ends or source.output != metric.output:
+        return False
+    return metric.needs == source.needs or (metric.needs, source.needs) == (
+        "scores",
+        "probabilities",
+    )
+
+
+def _again(scored: Scored, metric: Metric, chances: bool) -> Scored | None:
+    source, coded, guess = scored.metric, scored.coded, scored.y_pred
+    if scored.y_true is guess or (coded is None and source.needs != "numbers"):
+        return None  # Only the losses are known.
+    chances = source.needs == "probabilities" or (chances and source.needs == "scores")
+    plain = coded is not None and not coded.multilabel
+    if metric.needs == "labels" and chances and coded and plain:
+        if guess.ndim == 1 and len(coded.classes) == 2 and len(coded.focus) == 1:
+            guess = coded.classes[np.where(guess > 0.5, coded.focus[0], 1 - coded.focus[0])]
+        elif guess.shape[1:] == coded.classes.shape:
+            guess = coded.classes[coded.guess.argmax(axis=1)]
+        else:
+            return None
+    elif not (_takes(metric, source) or (chances and metric.needs == "probabilities")):
+        return None
+    elif metric.needs in ("scores", "probabilities") and metric.pos_label != source.pos_label:
+        return None  # One column may be the other class's.
+    return _scored(metric, scored.y_true, guess, scored.mass if scored.weighted else None)
+
+
+def _of_folds(record: CrossValidation, metric: Metric) -> CrossValidation | None:
+    """Score each fold's kept predictions, once they have given the fold's own score again."""
+    y, tests, outputs = record.folds.y, record.folds.tests, record.outputs
+    whole = len(tests) == len(outputs) == len(record.scores) and record.pooled is None
+    if y is None or not whole or record.metric.family == "function":
+        return None
+    scores = []
+    for rows, guesses, value in zip(tests, outputs, record.scores, strict=True):
+        own = (_scored(record.metric, y[rows], guess) for guess in guesses)
+        same = next((s for s in own if s and np.isclose(s.value, value, 1e-6, 1e-12)), None)
+        if (scored := same and _again(same, metric, False)) is None:
+            return None
+        scores.append(scored.value)
+    return replace(record, metric=metric, scores=np.array(scores), train_scores=None, run=None)
+
+
+def _scored(metric: Metric, truth: Any, guess: Any, weights: Any = None) -> Scored | None:
+    with suppress(InputError):
+        scored = score_rows(metric, truth, guess, weights=weights)
+        return scored if np.isfinite(scored.value) else None
+    return None

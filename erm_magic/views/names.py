@@ -1,0 +1,116 @@
+"""What a card calls a model: the user's name for it, or only what sets it apart from the others."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from erm_magic.core.results.evaluation import Evaluation
+
+_ARROW = " → "
+_SETTING = re.compile(r"(\w+)=((?:\([^()]*\)|[^,()])+)")
+_PLACE = re.compile(r"\[\d+]")
+
+
+def own_name(evaluation: Evaluation) -> str | None:
+    """Return the user's name for a model. A place in a list is none."""
+    label = evaluation.label
+    return None if label is None or _PLACE.fullmatch(label) else label
+
+
+def kind_of(model: str, *, settings: bool = False) -> str:
+    """Return the class that predicts, from a model's description.
+
+    >>> kind_of("… → PCA(n_components=2) → SVC(C=2)"), kind_of("GridSearchCV: SVC(C=2)")
+    ('SVC pipeline', 'SVC tuned by GridSearchCV')
+    """
+    searched = re.match(r"(\w+): (.+)", model)
+    steps = (searched[2] if searched else model).split(_ARROW)
+    last = steps[-1] if settings else steps[-1].partition("(")[0]
+    name = last + " pipeline" * (len(steps) > 1)
+    return f"{name} tuned by {searched[1]}" if searched else name
+
+
+def short_name(evaluation: Evaluation) -> str:
+    """Return the name of a model that is shown alone."""
+    return own_name(evaluation) or kind_of(evaluation.model)
+
+
+def full_name(evaluation: Evaluation) -> str:
+    """Return the user's name with all the steps and settings."""
+    own, model = own_name(evaluation), evaluation.model.replace(f"…{_ARROW}", f"(more){_ARROW}")
+    return f"{own}: {model}" if own and model not in own else own or model
+
+
+def shared_kind(table: Sequence[Evaluation]) -> str | None:
+    """Return the class of all the models, if they have one and no names of the user's."""
+    kinds = {kind_of(e.model) for e in table}
+    return kinds.pop() if len(kinds) == 1 and not any(map(own_name, table)) else None
+
+
+def distinct_names(table: Sequence[Evaluation], *, with_kind: bool = True) -> list[str]:
+    """Name each model by its class and by the steps and settings in which it differs."""
+    traits = [_traits(e) for e in table]
+    kinds = [kind_of(e.model) for e in table]
+    varied = {
+        kind: _varied([t for t, k in zip(traits, kinds, strict=True) if k == kind])
+        for kind in set(kinds)
+    }
+    names = []
+    for evaluation, own, kind in zip(table, traits, kinds, strict=True):
+        said = ", ".join(text for key, text in own.items() if key in varied[kind])
+        if not said and (keys := [k.rpartition(".")[2] for k in varied[kind] if "." in k]):
+            said = f"default {keys[0]}" if len(keys) == 1 else "defaults"
+        plain = f"{kind}({said})" if with_kind and said else said or kind
+        names.append(own_name(evaluation) or plain)
+    return _numbered(names, table)
+
+
+def differing(labels: Sequence[str]) -> list[str]:
+    """Return a search's labels without the parameters that are the same in all.
+
+    >>> differing(["C=1, kernel=rbf", "C=10, kernel=rbf"])
+    ['C=1', 'C=10']
+    """
+    parts = [re.split(r", (?=\w+=(?![^()]*\)))", label) for label in labels]
+    same = set(parts[0]).intersection(*parts[1:])
+    return [", ".join(p for p in own if p not in same) or ", ".join(own) for own in parts]
+
+
+def listed(names: Sequence[str], most: int, noun: str = "more") -> str:
+    """Return names as a phrase, which counts those beyond the first few.
+
+    >>> listed(["a", "b"], 2), listed(["a", "b", "c"], 2)
+    ('a and b', 'a and 2 more')
+    """
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} {noun}"]
+    comma = "; " if any("," in name for name in names) else ", "
+    return " and ".join(filter(None, [comma.join(names[:-1]), names[-1]]))
+
+
+def _traits(evaluation: Evaluation) -> dict[str, str]:
+    """Return the words for each earlier step, and for each setting, which has a dot in its key."""
+    found, steps = {}, re.sub(r"^\w+: ", "", evaluation.model).split(_ARROW)
+    for step in steps:
+        name, _, settings = step.partition("(")
+        if step is not steps[-1] and name != "…":
+            found[name] = f"with {name}"
+        found |= {f"{name}.{m[1]}": m[0] for m in _SETTING.finditer(settings)}
+    if evaluation.threshold is not None:
+        found[".threshold"] = f"threshold {evaluation.threshold:.3g}"
+    return found
+
+
+def _varied(traits: Sequence[dict[str, str]]) -> set[str]:
+    keys = {key for own in traits for key in own}
+    return {key for key in keys if len({own.get(key) for own in traits}) > 1}
+
+
+def _numbered(names: Sequence[str], table: Sequence[Evaluation]) -> list[str]:
+    """Tell models of one name apart by the order in which one cell scored them."""
+    keys = [(name, e.cell) for name, e in zip(names, table, strict=True)]
+    totals, seen, found = Counter(keys), Counter[tuple[str, int | None]](), []
+    for key in keys:
+        seen[key] += 1
+        found.append(key[0] + f", run {seen[key]} of {totals[key]}" * (totals[key] > 1))
+    return found

@@ -1,0 +1,137 @@
+"""What a watched cell's card leaves open."""
+
+import re
+
+import pytest
+
+
+def opened(ran):
+    return ran.outputs[-1].data["text/plain"].partition("▸")[0].strip().splitlines()
+
+
+def severities(ran, code):
+    return [f["severity"] for f in ran.reports[0]["findings"] if f["code"] == code]
+
+
+def test_a_sound_score_takes_two_lines_unless_more_is_asked_for(watch):
+    watch("a, b = np.where(ya, 'yes', 'no'), np.where(yb, 'yes', 'no')")
+    cell = "KNeighborsClassifier().fit(Xa, a).score(Xb, b)"
+    ran = watch(cell)
+    first, second = opened(ran)
+    assert re.fullmatch(
+        r"accuracy 0\.\d\d   0\.\d\d to 0\.\d\d \(95%, exact\) .* "
+        r"KNeighborsClassifier, 100 held-out rows",
+        first,
+    )
+    assert re.fullmatch(
+        r'train 0\.\d\d, no real gap · always guessing "\w+" gets 0\.5\d · no leak found', second
+    )
+    assert "is at least" in ran.text
+    watch("%config ErmMagics.detail = 'full'")
+    assert "is at least" in opened(watch(cell))[1]
+
+
+def test_a_spoiled_score_leads_with_the_cause_once(watch):
+    ran = watch("GaussianNB().fit(X, y).score(Xb, yb)")
+    cause, rest = opened(ran)
+    assert cause.startswith("✕ Leak: 100 of the 100 scored rows")
+    assert cause.endswith("so this is a training score.")
+    assert re.fullmatch(r"  accuracy reads 0\.\d+\. Split first.*", rest)
+    again = watch("SVC().fit(X, y).score(Xb, yb)")
+    (line,) = opened(again)
+    assert line.startswith(f"✕ Leak, as in cell {ran.result.execution_count}: accuracy reads")
+    assert again.reports[0]["findings"][0]["message"] == ran.reports[0]["findings"][0]["message"]
+
+
+def test_another_cause_on_the_same_rows_is_given_in_full(watch):
+    watch("GaussianNB().fit(X, y).score(Xb, yb)")
+    watch("A, B, a, b = train_test_split(SelectKBest(k=2).fit_transform(X, y), y, random_state=0)")
+    assert "SelectKBest" in opened(watch("SVC().fit(A, a).score(B, b)"))[0]
+
+
+def test_a_loop_shows_its_leaders_by_what_differs_and_warns_once(watch):
+    loop = "[KNeighborsClassifier(k, p={}).fit(Xa, ya).score(Xb, yb) for k in range(1, 30)];"
+    ran = watch(loop.format(1))
+    header, *rows, verdict, warning = opened(ran)
+    assert header.startswith("29 × KNeighborsClassifier, 100 held-out rows")
+    assert [bool(re.match(r"(default )?n_neighbors(=\d+)?  ", row)) for row in rows] == [True] * 3
+    assert verdict.startswith("Too close to call")
+    assert warning.startswith("! Test reuse: 29 models")
+    later = opened(watch(loop.format(3)))[-1]
+    assert later == f"! test reuse, as in cell {ran.result.execution_count}"
+
+
+def test_a_spoiled_model_is_not_crowned_in_its_own_cell(watch):
+    ran = watch(
+        "p = LogisticRegression().fit(Xa, ya).predict_proba(Xb)[:, 1]\n"
+        "cut = max(p, key=lambda c: np.sum((p >= c) == yb)); accuracy_score(yb, p >= cut)\n"
+        "GaussianNB().fit(Xa, ya).score(Xb, yb), Perceptron().fit(Xa, ya).score(Xb, yb)"
+    )
+    leaky, *sound = ran.reports[0]["evaluations"]
+    assert (leaky["standing"], leaky["spoiled_by"]) == (None, "selection-leak")
+    assert "best" in [e["standing"] for e in sound]
+    assert opened(ran)[0].startswith("! Tuned on these rows")
+
+
+def test_a_second_model_alone_earns_no_warning(watch):
+    watch("Ridge().fit(Ra, ra).score(Rb[:20], rb[:20])")
+    ran = watch("mean_squared_error(rb[:20], Lasso().fit(Ra, ra).predict(Rb[:20]))")
+    assert severities(ran, "test-reuse") == ["note"]
+
+
+def test_only_the_first_metric_earns_a_warning(watch):
+    watch("a, b, m = ra > 120, rb > 120, LogisticRegression(class_weight={0: 1, 1: 60}, C=0.1)")
+    watch("g = m.fit(Ra, a).predict(Rb)")
+    code = "no-better-than-baseline"
+    assert severities(watch("balanced_accuracy_score(b, g), accuracy_score(b, g)"), code) == [
+        "note"
+    ]
+    assert severities(watch("accuracy_score(b, g)"), code) == ["warning"]
+
+
+def test_a_threshold_may_be_chosen_on_validation_rows(watch):
+    watch("A, X_val, a, y_val = train_test_split(Xa, ya, random_state=0)")
+    watch("p = LogisticRegression().fit(A, a).predict_proba(X_val)[:, 1]")
+    ran = watch("cut = np.sort(p)[20]; accuracy_score(y_val, p >= cut)")
+    assert severities(ran, "selection-leak") == ["note"]
+    assert "validation rows" in opened(ran)[0]
+
+
+@pytest.mark.parametrize(
+    "scores", ["m.predict_proba(Xb)[:, 1]", "1 / (1 + np.exp(Xb[:, 0] / 9 - Xb @ m.coef_[0]))"]
+)
+def test_a_threshold_sweep_is_a_curve(watch, shell, scores):
+    watch(f"m = LogisticRegression().fit(Xa, ya); p = {scores}; cuts = np.arange(21) / 20")
+    ran = watch("found = [f1_score(yb, p >= t) for t in cuts]")
+    best = shell.ev("cuts[np.argmax(found)]")
+    assert opened(ran)[0].endswith(f"best at threshold {best:g}")
+    assert opened(ran)[1] == "[Plot: F1 by threshold]"
+    assert "Predictions" not in "".join(opened(ran))
+
+
+def test_a_comparison_uses_the_users_variables(watch):
+    watch("bayes, svm = GaussianNB().fit(Xa, ya), SVC().fit(Xa, ya)")
+    text = " ".join(str(watch("%erm_bound bayes Xb yb --vs svm").value).split())
+    assert "bayes − svm" in text
+    assert re.search(r"that just one gets right, bayes has \d+ and svm \d+\.", text)
+
+
+def test_a_sweep_marks_ties_beside_the_test_score_in_few_digits(watch):
+    ran = watch(
+        "%%erm_experiment --sweep alpha=1e-9,1e-8,1e3 --repeat 3\n"
+        "Ridge(alpha * (1 + seed)).fit(Ra, ra).score(Rb, rb)"
+    )
+    lines = opened(ran)
+    assert not re.search(r"\d{7}", " ".join(lines))
+    assert re.search(r"\d\)? +(joint )?best +0\.\d", "\n".join(lines))
+
+
+def test_an_interrupted_sweep_has_a_traceback_of_one_line(watch):
+    ran = watch(
+        "%%erm_experiment --sweep k=1,3,5\n"
+        "if k == 5: raise KeyboardInterrupt\n"
+        "KNeighborsClassifier(k).fit(Xa, ya).score(Xb, yb)",
+        fails=True,
+    )
+    assert ran.stdout.strip() == "KeyboardInterrupt: stopped after 2 of 3 runs."
+    assert ran.reports[0]["sweep"]["runs"] == 2
