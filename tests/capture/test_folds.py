@@ -116,3 +116,21 @@ i, j = next(GroupShuffleSplit(1, test_size=0.25, random_state=0).split(A, a, peo
     ran = watch(f"{header}S = SelectKBest(k=2).fit_transform(X, y)\ncross_val_score(SVC(), S, y)")
     assert "curve" not in ran.reports[0]
     assert "Nothing was refitted" in ran.text
+
+
+def test_a_clear_lead_on_sorted_folds_is_not_said_to_be_luck(watch):
+    watch("A, a = load_iris(return_X_y=True)")
+    (report,) = watch("cross_val_score(GaussianNB(), A, a, cv=KFold(5))").reports
+    (found,) = report["evaluations"]
+    assert found["interval"]["low"] > found["baseline"]["value"]
+    assert found["baseline"]["beaten"]
+
+
+def test_an_unstable_learner_far_behind_is_worse_on_three_folds(watch):
+    (report,) = watch("""A, a = load_digits(return_X_y=True)
+for model in (KNeighborsClassifier(), SVC(gamma="auto")):
+    print(cross_val_score(model, A, a, cv=3))""").reports
+    best, other = sorted(report["evaluations"], key=lambda e: -e["value"])
+    assert other["unstable"]
+    assert other["interval"]["high"] < best["interval"]["low"]
+    assert other["standing"] == "worse"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from erm_magic.core.assess.fold_spread import paired_margins
+from erm_magic.core.assess.fold_spread import learner_limits, paired_margins
 from erm_magic.core.bounds.heldout import beats, score_limits
 from erm_magic.core.bounds.limits import share
 from erm_magic.core.bounds.selection import MOST_CANDIDATES, max_t_log_delta
@@ -49,8 +49,18 @@ def fold_standings(
             margins = paired_margins(best, rivals, share(delta, max(candidates, len(records))))
             found[best] = "best"
             for rival, margin in zip(rivals, margins, strict=True):
-                found[rival] = "worse" if sign * (best.value - rival.value) > margin else "tied"
+                behind = sign * (best.value - rival.value) > margin or _apart(best, rival, delta)
+                found[rival] = "worse" if behind else "tied"
     return [found.get(record) for record in records]
+
+
+def _apart(first: CrossValidation, second: CrossValidation, delta: float) -> bool:
+    """Whether two learners' intervals share no value, which few unstable folds hide from a test."""
+    low, high = sorted((first, second), key=lambda record: record.value)
+    if not low.scores.max() < high.scores.min():
+        return False
+    below, above = (learner_limits(record)[0].interval(delta) for record in (low, high))
+    return bool(below and above and below.high < above.low)
 
 
 def max_t_bound(scored: Sequence[Scored], best: Scored, delta: float) -> Bound | None:
