@@ -151,6 +151,8 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
         for metric in (m for m in _CROSSED if tied and room > 0):
             room -= len(suspect.pair.truth) + _ROWS_PER_ATTEMPT
             if (scored := suspect.score(metric)) and (value := crossed(scored)):
+                if value in (0, 1, scored.value):  # Then nothing shows a broadcast, or any score.
+                    continue
                 units = (1,) if metric.degree else (1, 100)
                 same = [n for n in tied if n.unit_for(value) in units]
                 tied = [n for n in tied if n not in same]

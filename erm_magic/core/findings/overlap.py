@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.records.fingerprints import Hashes, is_among, pair
+from erm_magic.core.records.fingerprints import Hashes, is_among, looks_shuffled, pair
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.results.evaluation import Finding
 
@@ -102,6 +102,10 @@ def _trained_on(train: Sample, test: Sample, equal: Mask) -> int:
     trained, tested = train.rows, test.rows
     all_found = equal.all() or not (trained.hashed and tested.hashed)
     if tested.part is not None and trained.key in tested.part.source and all_found:
+        return len(test)
+    # However few distinct rows there are, a fresh sample does not repeat them in their order.
+    same = len(train) == len(test) and np.array_equal(train.pairs, test.pairs)
+    if same and looks_shuffled(test.labels.values):
         return len(test)
     if equal.any() and (count := _same_source(train, test) or _excess(train.pairs, test.pairs)):
         return count
