@@ -1,5 +1,6 @@
 """The terms of known worlds, against plain refitting with other libraries."""
 
+import itertools
 import math
 
 import numpy as np
@@ -17,7 +18,8 @@ from erm_magic import theory
 from erm_magic.core.theory import solvers
 from erm_magic.core.theory.families import FAMILIES, random_features
 from erm_magic.core.theory.simulation import Simulator, set_up
-from erm_magic.core.theory.worlds import TAILS, WORLDS, draw
+from erm_magic.core.theory.trees import best_tree
+from erm_magic.core.theory.worlds import TAILS, WORLDS, draw, truth_of
 
 N, NOISE, DRAWS = 80, 0.3, 6
 
@@ -91,13 +93,44 @@ def test_terms_agree_with_refitting_every_sample(world, family):
 
 
 @pytest.mark.parametrize("world", ["sine", "step", "wave"])
-@pytest.mark.parametrize("family", ["polynomial", "tree", "random features"])
+@pytest.mark.parametrize("family", ["polynomial", "random features"])
 def test_approximation_is_the_excess_risk_of_a_fit_to_the_whole_world(world, family):
     settings, peer, _ = PEERS[family]
     grid, truth = midpoints(world)
     excess = np.mean((peer.fit(grid, truth).predict(grid) - truth) ** 2)
     ours = terms(world, family, **settings)["approximation"]
     assert ours == pytest.approx(excess, rel=0.03, abs=1e-9)
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_the_best_tree_improves_with_depth_and_is_no_worse_than_a_greedy_one(world):
+    truth = truth_of(WORLDS[world], NOISE, "gaussian", rough=True)
+    found = [truth.excess(best_tree(truth, depth)) for depth in range(1, 11)]
+    assert np.diff(found).max() < 1e-12
+    for depth in (1, 3, 7):
+        greedy = DecisionTreeRegressor(max_depth=depth).fit(
+            truth.nodes, truth.values, truth.weights
+        )
+        assert found[depth - 1] <= 1.01 * truth.excess(greedy.predict(truth.nodes)) + 1e-12
+        assert len(np.unique(best_tree(truth, depth))) <= 2**depth
+
+
+def test_a_tree_of_depth_two_finds_the_quadrants_of_xor():
+    grid, truth = midpoints("xor")
+    same_sign = grid.prod(axis=1) > 0
+    expected = (truth[same_sign].var() + truth[~same_sign].var()) / 2
+    assert terms("xor", "tree", capacity=2)["approximation"] == pytest.approx(expected, rel=0.01)
+
+
+def test_the_best_tree_on_the_line_agrees_with_trying_every_three_cuts():
+    x = np.linspace(-1, 1, 121)[1::2]
+    y = WORLDS["bump"].target(x)
+    cost = {(a, b): y[a:b].var() * (b - a) for a, b in itertools.combinations(range(61), 2)}
+    least = min(
+        sum(map(cost.get, itertools.pairwise((0, *cuts, 60))))
+        for cuts in itertools.combinations(range(1, 60), 3)
+    )
+    assert terms("bump", "tree", capacity=2)["approximation"] == pytest.approx(least / 60, rel=0.03)
 
 
 def test_approximation_of_a_line_has_its_closed_form():

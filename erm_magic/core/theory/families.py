@@ -9,6 +9,7 @@ import numpy as np
 
 from erm_magic.core.theory import solvers
 from erm_magic.core.theory.polynomials import at_nodes, count_terms, legendre, powers
+from erm_magic.core.theory.trees import best_tree, grow
 from erm_magic.core.theory.worlds import Array, Truth
 
 
@@ -99,18 +100,11 @@ def _absolute(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits
 
 
 def _tree(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:
-    from sklearn.tree import DecisionTreeRegressor
-
-    nodes = truth.nodes.astype(np.float32)
-
-    def grow(x: Array, y: Array, weights: Array | None = None) -> Array:
-        tree = DecisionTreeRegressor(max_depth=learner.capacity, random_state=0)
-        rows = x.astype(np.float32)
-        tree.fit(rows, np.ascontiguousarray(y), weights, check_input=False)
-        return np.asarray(tree.predict(np.vstack([nodes, rows]), check_input=False))
-
-    best = grow(truth.nodes, truth.values.copy(), truth.weights)[: len(nodes)]
-    return _without_optimizer(best, list(map(grow, samples.x, samples.y)), samples)
+    predictions = [
+        grow(learner.capacity, x, y, at=np.vstack([truth.nodes, x]))
+        for x, y in zip(samples.x, samples.y, strict=True)
+    ]
+    return _without_optimizer(best_tree(truth, learner.capacity), predictions, samples)
 
 
 def _neighbours(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits:

@@ -1,7 +1,8 @@
 """Worlds small enough to enumerate, or simple enough to have closed forms."""
 
 import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -79,3 +80,11 @@ def inequality_terms(
         "pairwise_supremum": np.ptp(deviations, axis=1),
         "two_delta": 2 * np.abs(deviations).max(axis=1),
     }
+
+
+def as_printed(terms: Mapping[str, float]) -> dict[str, float]:
+    """Round the inequality's terms alike, so that the identity holds for the printed digits."""
+    places = 4 - math.floor(math.log10(terms["two_delta"])) if terms["two_delta"] > 1e-12 else 12
+    shown = {name: round(value, places) + 0.0 for name, value in terms.items()}
+    discrepancy = round(shown["excess_risk"] - shown["empirical_excess"], places)
+    return shown | {"discrepancy": discrepancy + 0.0}

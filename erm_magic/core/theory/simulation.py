@@ -138,9 +138,7 @@ def _terms(fits: Fits, truth: Truth) -> dict[str, float]:
     best = float(truth.excess(fits.best)) + fits.scatter
     exact, found = truth.excess(fits.exact), truth.excess(fits.found)
     draws, excess = len(found), found.mean()
-    # Without Bessel's correction, bias² would take in a share of the variance.
-    variance = (excess - truth.excess(fits.found.mean(axis=0))) * draws / (draws - 1)
-    middle = np.sort(found)[[(draws - 1) // 2, draws // 2]]
+    variance = _variance(fits.found, found, truth)
     terms = {
         "risk": truth.bayes + excess,
         "bayes": truth.bayes,
@@ -149,7 +147,9 @@ def _terms(fits: Fits, truth: Truth) -> dict[str, float]:
         "optimization": excess - exact.mean(),
         "bias_squared": excess - variance,
         "variance": variance,
-        "median_risk": truth.bayes + middle.mean(),
+        "median_risk": truth.bayes + _median(found),
+        "exact_median_risk": truth.bayes + _median(exact),
+        "exact_bias_squared": exact.mean() - _variance(fits.exact, exact, truth),
         "empirical_risk": fits.empirical_risk.mean(),
         "risk_error": found.std(ddof=1) / draws**0.5,
         "estimation_error": exact.std(ddof=1) / draws**0.5,
@@ -158,6 +158,16 @@ def _terms(fits: Fits, truth: Truth) -> dict[str, float]:
         terms["error_rate"] = truth.error_rate(fits.found)
         terms["bayes_error_rate"] = truth.error_rate(truth.values)
     return {name: float(value) for name, value in terms.items()}
+
+
+def _variance(predictions: Array, excesses: Array, truth: Truth) -> float:
+    # Without Bessel's correction, bias² would take in a share of the variance.
+    draws, spread = len(excesses), excesses.mean() - truth.excess(predictions.mean(axis=0))
+    return float(spread * draws / (draws - 1))
+
+
+def _median(values: Array) -> float:
+    return float(np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].mean())
 
 
 def _curves(fits: Fits, truth: Truth, samples: Samples) -> dict[str, Array]:
@@ -171,6 +181,7 @@ def _curves(fits: Fits, truth: Truth, samples: Samples) -> dict[str, Array]:
         "exact": fits.exact[0, shown],
         "found": fits.found[0, shown],
         "others": fits.found[1 : _FITS_DRAWN // dimension, shown],
+        "wildest": fits.found[truth.excess(fits.found).argmax(), shown],
         "mean": fits.found.mean(axis=0)[shown],
         "x": samples.x[0, : SIZES[-1]].flatten(),
         "y": samples.y[0, : SIZES[-1]].copy(),
