@@ -123,7 +123,7 @@ def survey(
     }
     span = setup.grids[against]
     unused = {"others", "mean"} if split == "errors" else {"best", "exact", "found"}
-    unused |= {"found"} if setup.steps is None else set()
+    unused |= {"wildest", "found"} if setup.steps is None else {"wildest"}
     # The curves are saved with the notebook, and a picture needs few digits.
     places = max(4, 4 - round(np.log10(setup.world.unit)))
     curves = {name: c.round(places) for name, c in outcome.curves.items() if name not in unused}

@@ -8,6 +8,7 @@ import numpy as np
 
 from erm_magic.core.api.diagnose import diagnose_stages
 from erm_magic.core.api.lessons import lesson_report
+from erm_magic.core.diagnosis.decomposition import WORTHWHILE
 from erm_magic.core.diagnosis.labels import shown_values
 from erm_magic.core.refit import Runner
 from erm_magic.core.results.diagnosis import TERMS, Decomposition
@@ -43,7 +44,8 @@ def refinements(
     own, n = blank.own, blank.n
 
     def stages(values: Sequence[Any], **more: Any) -> Iterator[tuple[Report, ...]]:
-        return diagnose_stages(model, X, y, param=blank.param, values=values, **options | more)
+        found = diagnose_stages(model, X, y, param=blank.param, values=values, **options | more)
+        return map(_on_one_floor, found)
 
     # A slow model may show only its curve in the first second, and then gets all the time it needs.
     for limit in (Runner(n_jobs=1, time_budget=_FIRST_SECONDS), runner):
@@ -66,6 +68,29 @@ def refinements(
         yield replace(blank, reports=found, basis=basis)
     if not runner.stopped:
         yield replace(blank, reports=found)
+
+
+def _on_one_floor(reports: tuple[Report, ...]) -> tuple[Report, ...]:
+    """Give every value the lowest floor: what one of them can reach is not noise for another."""
+    floor = min((r.decomposition.floor for r in reports if r.decomposition), default=0)
+
+    def lowered(found: Decomposition) -> Decomposition:
+        drop = found.floor - floor
+        terms: dict[str, Any] = {"floor": floor, "approximation": found.approximation + drop}
+        path = tuple(replace(stack, **terms) for stack in found.path)
+        bands = found.bands | {
+            name: (max(found.bands[name][0] + move, 0), max(found.bands[name][1] + move, 0))
+            for name, move in (("floor", -drop), ("approximation", drop))
+        }
+        rivals = found.estimation, found.optimization, WORTHWHILE * found.risk
+        if drop and found.finished and terms["approximation"] > max(rivals):
+            terms["advice"] = "model"
+        return replace(found, **terms, excess_risk=found.risk - floor, path=path, bands=bands)
+
+    return tuple(
+        replace(r, decomposition=lowered(r.decomposition)) if r.decomposition else r
+        for r in reports
+    )
 
 
 def _terms_at(found: Decomposition | None, n: int) -> dict[str, float] | None:
