@@ -28,7 +28,6 @@ from PIL import Image, ImageDraw, ImageFont
 from erm_magic.views.figure import literal, style
 from erm_magic.views.palette import INK
 
-HEIGHT = 250
 _CSS_DPI = 96
 _SHARPNESS = 1.5
 _TOP, _BOTTOM = 26, 40
@@ -61,6 +60,9 @@ class Frame:
     width: int = 375
     margins: tuple[int, int] = (44, 94)
     bare: bool = False
+    height: int = 250
+    # Room between the title and the plot.
+    headroom: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,9 @@ class Panel:
 
     def draw(self, ax: Axes) -> None:
         """Draw the frame and the marks on axes of any size."""
-        frame = self.frame
+        frame, pad = self.frame, 7 + self.frame.headroom * 72 / _CSS_DPI
         style(ax)
-        ax.set_title(literal(frame.title), loc="left", color=INK, size=9.5, weight="bold", pad=7)
+        ax.set_title(literal(frame.title), loc="left", color=INK, size=9.5, weight="bold", pad=pad)
         ax.set_xlabel(literal(frame.label), size=9, labelpad=3)
         for name, axis, scale in (("x", ax.xaxis, frame.x), ("y", ax.yaxis, frame.y)):
             ax.set(**{f"{name}scale": "log" if scale.log else "linear"})
@@ -175,14 +177,16 @@ def name_ends(ax: Axes, labels: Sequence[Label]) -> None:
 def compose(panels: Sequence[Panel]) -> Figure:
     """Return a transparent figure of the panels side by side, unknown to pyplot."""
     width, start = sum(panel.frame.width for panel in panels), 0
+    height = max(panel.frame.height for panel in panels)
     with styles.context("default"):
-        size = (width / _CSS_DPI, HEIGHT / _CSS_DPI)
+        size = (width / _CSS_DPI, height / _CSS_DPI)
         # Transparent grey, not black: scaling an image blends its edges with hidden pixels.
         figure = Figure(size, dpi=_CSS_DPI * _SHARPNESS, facecolor=(INK, 0))
         for panel in panels:
             left, right = panel.frame.margins
-            box = (start + left, _BOTTOM, panel.frame.width - left - right, HEIGHT - _TOP - _BOTTOM)
-            x, y, w, h = np.divide(box, (width, HEIGHT) * 2)
+            tall = height - _TOP - _BOTTOM - panel.frame.headroom
+            box = (start + left, _BOTTOM, panel.frame.width - left - right, tall)
+            x, y, w, h = np.divide(box, (width, height) * 2)
             panel.draw(figure.add_axes((x, y, w, h), facecolor="none"))
             start += panel.frame.width
     return figure

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
-from erm_magic.views.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SERIES, TEST, TRAIN
+from erm_magic.core.theory.finite import as_printed
+from erm_magic.views.palette import BLUE, GREEN, GREY, INK, SERIES, VERMILION
 from erm_magic.views.panels import (
     DASHED,
     Frame,
@@ -28,6 +29,9 @@ Series = tuple[str, Sequence[Any], str, dict[str, Any]]
 _DOTTED: dict[str, Any] = {"marker": "o", "ms": 4.5, "mew": 0}
 _LEVEL: dict[str, Any] = {"ls": DASHED, "lw": 1.3}
 _WIDE = 520
+# As in the decomposition. What is no term of it gets a colour that it does not use.
+TEST, TRAIN = GREEN, VERMILION
+VIOLET, OLIVE, CRIMSON = "#8f72e0", "#96902c", "#e5486d"
 
 
 def panels(lesson: Lesson) -> list[Panel]:
@@ -74,7 +78,7 @@ def _train_and_test(
 
 def _degree_gap(lesson: Lesson) -> list[Panel]:
     x = lesson.table["degree"]
-    naive: Series = ("test, by polyfit", lesson.table["polyfit_test"], PURPLE, _DOTTED | _LEVEL)
+    naive: Series = ("test, by polyfit", lesson.table["polyfit_test"], VIOLET, _DOTTED | _LEVEL)
     return [_train_and_test(lesson, "degree", x, around(x), naive)]
 
 
@@ -100,7 +104,7 @@ def _ridge_path(lesson: Lesson) -> list[Panel]:
         (46, 36),
     )
     return [
-        _lines(norms, x, [("|w|", lesson.table["norm"], GREEN, _DOTTED)]),
+        _lines(norms, x, [("|w|", lesson.table["norm"], OLIVE, _DOTTED)]),
         _train_and_test(lesson, "penalty", x, scale),
     ]
 
@@ -124,16 +128,19 @@ def _best_of(lesson: Lesson) -> list[Panel]:
     table, accuracy = lesson.table, lesson.settings["accuracy"]
     x = table["n_models"]
     series: list[Series] = [
-        ("true accuracy", [accuracy] * len(x), GREY, _LEVEL),
-        ("exact mean", table["exact"], BLUE, {}),
-        ("simulated", table["simulated"], ORANGE, _DOTTED | {"ls": ""}),
+        ("true accuracy", [accuracy] * len(x), TEST, _LEVEL),
+        ("exact mean", table["exact"], VIOLET, {}),
+        ("simulated", table["simulated"], OLIVE, _DOTTED | {"ls": ""}),
     ]
     y = Scale(max(0, accuracy - 0.13), min(1, max(accuracy + 0.28, *table["high"])))
     title = "Best validation accuracy, and its middle 90%"
     frame = Frame(title, "models tried", around(x, log=True), y, _WIDE, (46, 100))
     return [
         _lines(
-            frame, x, series, lambda ax: band(ax, x, table["low"], table["high"], BLUE, alpha=0.15)
+            frame,
+            x,
+            series,
+            lambda ax: band(ax, x, table["low"], table["high"], VIOLET, alpha=0.15),
         )
     ]
 
@@ -143,7 +150,7 @@ def _finite_class(lesson: Lesson) -> list[Panel]:
 
     def pair(title: str, y: Scale, bound: str, seen: str) -> Panel:
         series: list[Series] = []
-        for kind, color in (("uniform", BLUE), ("realizable", ORANGE)):
+        for kind, color in (("uniform", VIOLET), ("realizable", OLIVE)):
             series.append((kind, table[f"{kind}_{bound}"], color, {}))
             series.append(("", table[f"{kind}_{seen}"], color, _DOTTED | {"ls": ":", "lw": 1}))
         label = "sample size (lines: bounds; dots: simulated)"
@@ -168,10 +175,10 @@ def _empirical_risk(lesson: Lesson) -> list[Panel]:
     title = "Mean loss so far, and one standard error"
     y = around([mean - error, mean + error])
     frame = Frame(title, "rows", around(x, log=True), y, _WIDE, (46, 100))
-    series: list[Series] = [("empirical risk", mean.tolist(), BLUE, _DOTTED | {"ms": 3})]
+    series: list[Series] = [("empirical risk", mean.tolist(), TRAIN, _DOTTED | {"ms": 3})]
     return [
         _lines(
-            frame, x, series, lambda ax: band(ax, x, mean - error, mean + error, BLUE, alpha=0.15)
+            frame, x, series, lambda ax: band(ax, x, mean - error, mean + error, TRAIN, alpha=0.15)
         )
     ]
 
@@ -182,7 +189,7 @@ def _bars(title: str, bars: Sequence[tuple[str, float, str]], x: Scale, label: s
     def marks(ax: Axes) -> None:
         for row, (_, value, color) in enumerate(bars):
             band(ax, [0, value], row - 0.3, row + 0.3, color)
-            write(ax, max(value, 0), row, f" {value:.3g}", color)
+            write(ax, max(value, 0), row, f" {value:.5g}", color)
         line(ax, [0, 0], [rows.low, rows.high], INK, lw=0.9, clip_on=False)
 
     return Panel(Frame(title, label, x, rows, _WIDE, (150, 50), bare=True), marks)
@@ -190,7 +197,7 @@ def _bars(title: str, bars: Sequence[tuple[str, float, str]], x: Scale, label: s
 
 def _random_labels(lesson: Lesson) -> list[Panel]:
     bars = [
-        (f"{row['labels']} labels, {name}", row[key], color)
+        (f"{row['labels']} labels, {name}", round(row[key], 3), color)
         for row in lesson.to_rows()
         for key, name, color in (("train", "training", TRAIN), ("test", "test", TEST))
     ]
@@ -198,13 +205,13 @@ def _random_labels(lesson: Lesson) -> list[Panel]:
 
 
 def _basic_inequality(lesson: Lesson) -> list[Panel]:
-    values = lesson.values
+    values = as_printed(lesson.values)
     bars = [
-        ("empirical excess", values["empirical_excess"], ORANGE),
-        ("+ discrepancy", values["discrepancy"], PURPLE),
-        ("= excess risk", values["excess_risk"], BLUE),
-        ("≤ pairwise supremum", values["pairwise_supremum"], GREEN),
-        ("≤ 2Δ", values["two_delta"], GREY),
+        ("empirical excess", values["empirical_excess"], TRAIN),
+        ("+ discrepancy", values["discrepancy"], BLUE),
+        ("= excess risk", values["excess_risk"], TEST),
+        ("≤ pairwise supremum", values["pairwise_supremum"], VIOLET),
+        ("≤ 2Δ", values["two_delta"], OLIVE),
     ]
     title = "Means over all samples" if lesson.settings["all_samples"] else "On this sample"
     reach = np.ptp(lesson.curves["losses"]) or 1.0
@@ -233,14 +240,15 @@ def _no_free_lunch(lesson: Lesson) -> list[Panel]:
 
 
 def _likelihood_and_prior(lesson: Lesson) -> list[Panel]:
-    methods = list(zip(lesson.table["method"], SERIES, strict=False))
+    methods = list(zip(lesson.table["method"], (BLUE, VIOLET, OLIVE, CRIMSON), strict=True))
     terms = np.arange(lesson.settings["degree"] + 1)
 
     def weights(ax: Axes) -> None:
         for i, (method, color) in enumerate(methods):
             w = np.array(lesson.curves[f"{method} weights"])
             size, at = np.clip(np.abs(w), 0.001, 900), terms + 0.16 * (i - 1.5)
-            dots(ax, at, size, color, clip_on=False)
+            for kept, marker in ((size < 900, "o"), (size == 900, "^")):
+                dots(ax, at[kept], size[kept], color, marker=marker, clip_on=False)
 
     y = Scale(6e-4, 1e3, True, ((0.001, "≈ 0"), (0.1, "0.1"), (10, "10"), (1000, "1000")))
     frame = Frame("Size of each weight", "power of x", around(terms), y, 330, (46, 16))

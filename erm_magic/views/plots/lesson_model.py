@@ -47,7 +47,9 @@ def _yours(ax: Axes, x: float, lesson: Lesson) -> None:
     if (risk := lesson.settings["own_risk"]) is not None:
         pin(ax, x, risk, INK, marker="D", ms=10, mfc="none", mec=INK, mew=1.4)
         top = ax.get_ylim()[1]
-        write(ax, x, min(risk + 0.11 * top, 0.9 * top), "yours", ha="center")
+        # Beside the line that marks the slider, on the side with room.
+        text, side = ("yours ", "right") if x >= ax.get_xlim()[1] else (" yours", "left")
+        write(ax, x, min(risk + 0.09 * top, 0.9 * top), text, ha=side)
 
 
 def _curve(ax: Axes, lesson: Lesson) -> None:

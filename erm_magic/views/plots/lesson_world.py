@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from erm_magic.core.results.lesson import Lesson
-from erm_magic.views.palette import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, TERMS, VERMILION
+from erm_magic.views.palette import BLUE, GREY, INK, ORANGE, PURPLE, TERMS, VERMILION
 from erm_magic.views.panels import DASHED, Frame, Panel, Scale, dots, line, name_ends, spanning
 from erm_magic.views.plots.stack import Term, stack, waterfall
 
@@ -78,14 +78,14 @@ def fits(lesson: Lesson, title: str, curves: list[Curve]) -> Panel:
 
     def on_plane(ax: Axes) -> None:
         u, v = x.reshape(-1, 2).T
-        dots(ax, u[y > 0], v[y > 0], GREEN, **point)
+        dots(ax, u[y > 0], v[y > 0], INK, **point)
         dots(ax, u[y == 0], v[y == 0], INK, mfc="none", mew=0.8, **point)
         for key, _, color, look in curves:
             for values in drawn[key].reshape(-1, len(grid), len(grid)):
                 boundary: Any = contour_generator(grid, grid, values).lines(0.5)
                 ax.add_artist(LineCollection(boundary, color=color, **{"lw": 1.7} | look))
         names = [(label, 0.4 - 0.01 * i, color) for i, (_, label, color, _) in enumerate(curves)]
-        name_ends(ax, [*names, ("● class 1", -0.6, GREEN), ("○ class 0", -0.7, INK)])
+        name_ends(ax, [*names, ("● class 1", -0.6, INK), ("○ class 0", -0.7, INK)])
 
     if len(x) > len(y):
         return Panel(Frame(title, "boundaries on the plane", UNIT, UNIT, 330, (30, 80)), on_plane)

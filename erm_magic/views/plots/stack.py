@@ -91,7 +91,8 @@ def stack(ax: Axes, x: ArrayLike, terms: Sequence[Term], *, at: float | None) ->
         pin(ax, at, sum(term.value for term in terms), RISK)
     ends = np.clip(np.minimum(tops[:, -1], risk[-1]), 0, top)
     named = zip(terms, (ends[:-1] + ends[1:]) / 2, strict=True)
-    return [*((t.name, y, t.color) for t, y in named if np.any(t.along)), ("risk", ends[-1], RISK)]
+    seen = [(t.name, y, t.color) for t, y in named if max(t.along) > 1e-9 * top]
+    return [*seen, ("risk", ends[-1], RISK)]
 
 
 def pin(ax: Axes, x: float, y: float, color: str, **look: Any) -> None:

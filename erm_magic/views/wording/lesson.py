@@ -5,6 +5,7 @@ from typing import Any
 
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
+from erm_magic.core.theory.finite import as_printed
 from erm_magic.views.card import Block, Line, Picture, Row, Table, Title, Wording
 from erm_magic.views.numbers import confidence, count, nearest, up
 from erm_magic.views.wording.lesson_terms import Caption, Rows, Settings, known_world, own_model
@@ -156,12 +157,12 @@ def _finite_class(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
 
 
 def _basic_inequality(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
-    v = {name: _cell(round(value, 12) + 0.0) for name, value in lesson.values.items()}
+    v = {name: f"{value:g}" for name, value in as_printed(lesson.values).items()}
     if s["all_samples"]:
         context = f"all samples of {count(s['n'], 'row')}"
         lead = (
             f"With chance {lesson.values['chance_worse']:.3g} the minimizer is worse than "
-            f"{s['comparator']}. Its mean excess risk is"
+            f"the predictor “{s['comparator']}”. Its mean excess risk is"
         )
     else:
         context = f"the sample {rows[0]['sample']}, of chance {rows[0]['probability']:.3g}"
@@ -197,7 +198,10 @@ def _double_descent(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         f"Median risk is highest at p = {worst['width']:,}, {nearest(worst['test'])}, and "
         f"lowest at p = {best['width']:,}, {nearest(best['test'])}.",
         "width train test norm",
-        "From p = n on, the sample is fitted exactly. More features do it with smaller weights.",
+        "The penalty keeps the fit from passing through every row, and so lowers the peak at p = n."
+        if s["penalty"]
+        else "From p = n on, the sample is fitted exactly. "
+        "More features do it with smaller weights.",
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
+from erm_magic.core.theory.verdicts import explain, is_wild
 from erm_magic.views.card import Title
 from erm_magic.views.numbers import count, decimals, nearest, span
 from erm_magic.views.phrases import metric_name
@@ -12,15 +13,6 @@ from erm_magic.views.wording.decomposition import advice
 
 Settings = dict[str, Any]
 Rows = list[dict[str, Any]]
-
-_TERMS = {
-    "bayes": "noise that no model can remove",
-    "approximation": "approximation error: the class cannot follow the target",
-    "estimation": "estimation error: the sample misleads the fit",
-    "optimization": "optimization error: the optimizer has not arrived",
-    "bias_squared": "bias²: the mean fit misses the target",
-    "variance": "variance: the fit changes from sample to sample",
-}
 
 
 @dataclass(frozen=True)
@@ -34,17 +26,20 @@ class Caption:
 
 
 def known_world(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
-    """Name the largest term, and say how far the means can be trusted."""
+    """Say whether the fits underfit or overfit, and how far the means can be trusted."""
     v, errors = lesson.values, s["split"] == "errors"
-    terms = list(_TERMS)[1:4] if errors else list(_TERMS)[4:]
-    sentence = f"Mean risk is {nearest(v['risk'])}"
-    if v["bayes"] >= 0.9 * v["risk"]:
-        sentence += f", nearly all of it {_TERMS['bayes']}."
-    else:
-        largest = _TERMS[max(terms, key=v.__getitem__)]
-        sentence += f", where {nearest(v['bayes'])} is possible. The largest excess is {largest}."
-    if errors and v["optimization"] < -0.02 * v["risk"]:
-        sentence += f" Stopping early saves {nearest(-v['optimization'])}."
+    terms = "approximation estimation optimization" if errors else "bias_squared variance"
+    lead = "A typical sample's risk" if is_wild(v) else "Mean risk"
+    risk = v["median_risk" if is_wild(v) else "risk"]
+    sentence = (
+        f"{explain(v, s, rows)} {lead} is {nearest(risk)}, where {nearest(v['bayes'])} is "
+        f"possible, and training error is {nearest(round(v['empirical_risk'], 12))}."
+    )
+    if v["optimization"] < 0 and v["exact_median_risk"] > 1.1 * v["median_risk"]:
+        sentence += (
+            " Stopping early helps: run to the end, a typical fit has risk "
+            f"{nearest(v['exact_median_risk'])}."
+        )
     loss = "Squared error"
     if "error_rate" in v:
         loss = "Brier score"
@@ -52,13 +47,11 @@ def known_world(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
             f" The error rate is {v['error_rate']:.1%}, at best {v['bayes_error_rate']:.1%}."
         )
     caution = f"{loss}, over {count(s['draws'], 'sample')} (seed {s['seed']}). "
-    if v["risk_error"] > 0.2 * v["risk"]:
-        caution += f"A few wild fits decide this mean; the median is {nearest(v['median_risk'])}."
-    elif errors and v["estimation_error"] > 0.2 * (v["risk"] - v["optimization"]):
-        caution += "A few wild exact fits decide the estimation error, and what stopping saves."
+    if is_wild(v):
+        caution += f"The mean risk is {nearest(v['risk'])}: a few wild fits decide this mean."
     else:
         caution += f"Standard error {nearest(v['risk_error'])}; median {nearest(v['median_risk'])}."
-    columns = f"{s['against']} bayes {' '.join(terms)} risk median_risk empirical_risk"
+    columns = f"{s['against']} bayes {terms} risk median_risk empirical_risk"
     return Caption(_world_title(s), sentence, columns, caution)
 
 
@@ -85,7 +78,7 @@ def own_model(report: Report, lesson: Lesson) -> Caption:
         )
         # One small split is enough for a first picture, but not for advice.
         if not s["basis"].startswith("one split"):
-            said = advice(found)
+            said = f"Try this: {found.fixes[0].change}." if found.fixes else advice(found)
             back = f"At your {s['rows']:,} rows, {said[0].lower()}{said[1:]}"
             sentence += f" {said if s['n'] == s['rows'] else back}"
     elif s["basis"] and not found:
