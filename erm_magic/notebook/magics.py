@@ -229,7 +229,7 @@ class ErmMagics(Magics):
 
           --param NAME, --values LIST   the parameter on the slider, and its values
           --metric NAME, --cv FOLDS, --groups G, --random-state S
-          --n-jobs N, --time-budget SECONDS
+          --n-jobs N, --time-budget SECONDS, --fixes False
 
         ``explorer = %erm_explore ...`` returns the widget.
         """

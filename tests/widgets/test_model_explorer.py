@@ -1,4 +1,5 @@
 import pickle
+import sys
 import threading
 import time
 import warnings
@@ -19,10 +20,12 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 import erm_magic as erm
+from erm_magic.core.api.lessons.own_model import value_names
 from erm_magic.core.diagnosis.capacity import capacity_range
+from erm_widgets.advice import setting_code
 
 X, y = make_friedman1(120, n_features=5, noise=1, random_state=0)
-QUICK = {"cv": 3, "n_jobs": 1}
+QUICK = {"cv": 3, "n_jobs": 1, "fixes": False}
 TERMS = ("floor", "approximation", "estimation", "optimization")
 
 
@@ -100,7 +103,7 @@ def test_the_final_numbers_are_those_of_a_diagnosis(explore):
     assert "At your 120 rows, change the model" in text
     assert "Provisional" not in text
     assert str(erm.load_report(explorer.report.to_dict())) == str(explorer.report)
-    assert "yours" in [label.get_text() for label in explorer.figure.axes[-1].texts]
+    assert "yours" in [label.get_text().strip() for label in explorer.figure.axes[0].texts]
 
 
 def test_sliders_answer_while_a_refit_is_stuck(gated, pictures):
@@ -112,15 +115,83 @@ def test_sliders_answer_while_a_refit_is_stuck(gated, pictures):
         assert pictures(gated) != before
 
 
-def test_cancelling_stops_the_refits_and_keeps_the_picture(gated, pictures):
+def test_cancelling_keeps_the_picture_and_resuming_finishes_it(gated, pictures, buttons, words):
     before = pictures(gated)
-    gated.children[-1].children[1].click()
+    buttons(gated)["Cancel"].click()
     fits = Gated.fits
     Gated.gate.set()
     assert not gated.wait().busy
     assert Gated.fits <= fits + len(gated.values)
     assert pictures(gated) == before
-    assert gated.children[-1].layout.display == "none"
+    assert "Cancelled" in words(gated)
+    buttons(gated)["Resume"].click()
+    assert not gated.wait().stopped
+    assert "Provisional" not in words(gated)
+    assert buttons(gated).keys().isdisjoint({"Cancel", "Resume"})
+
+
+def test_running_out_of_time_says_so_and_can_be_resumed(explore, words):
+    explorer = explore(Ridge(), X, y, values=[9], time_budget=1e-6, **QUICK).wait()
+    assert "time budget ran out" in words(explorer)
+    assert explorer.resume().wait().report.decomposition.finished
+    assert "time budget" not in words(explorer)
+
+
+def test_one_data_set_has_one_floor(explore):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(size=(300, 2))
+    # Steps, which a deep tree finds and the smooth reference learners blur.
+    target = np.floor(4 * rows[:, 0]) * np.floor(3 * rows[:, 1]) + 0.01 * rng.normal(size=300)
+    alone = erm.diagnose(DecisionTreeRegressor(max_depth=1), rows, target, **QUICK).decomposition
+    explorer = explore(DecisionTreeRegressor(), rows, target, values=[1, 3], **QUICK).wait()
+    table = explorer.report.lesson.table
+    [floor] = set(table["floor"])
+    assert floor <= min(table["risk"])
+    assert floor < alone.floor
+    explorer.capacity = 1
+    found = explorer.report.decomposition
+    assert (found.floor, found.risk) == pytest.approx((floor, alone.risk))
+    assert sum(getattr(found, term) for term in TERMS) == pytest.approx(found.risk)
+
+
+def test_it_shows_the_fixes_of_a_diagnosis_and_the_sliders_code(explore, words, monkeypatch):
+    tree, options = DecisionTreeRegressor(max_depth=1), QUICK | {"fixes": True}
+    monkeypatch.setattr(sys.modules["__main__"], "stump", tree, raising=False)
+    explorer = explore(tree, X, y, values=[3], **options).wait()
+    fixes = explorer.report.decomposition.fixes
+    assert fixes == erm.diagnose(tree, X, y, **options).decomposition.fixes != ()
+    assert f"Try this: {fixes[0].change}" in words(explorer)
+    explorer.capacity = 3
+    assert "candidate = clone(stump).set_params(max_depth=3)" in words(explorer)
+    assert fixes[0].code.splitlines()[0] in words(explorer)
+
+
+def test_the_search_for_fixes_can_be_cancelled(explore, monkeypatch):
+    searching, cancelled, after = threading.Event(), threading.Event(), []
+
+    def diagnose(*args, progress, **options):
+        searching.set()
+        assert cancelled.wait(60)
+        found = erm.diagnose(*args, progress=progress, **options)
+        after.append(found.decomposition)
+        return found
+
+    monkeypatch.setattr("erm_widgets.models.diagnose", diagnose)
+    explorer = explore(Ridge(), X, y, values=[9], **QUICK | {"fixes": True})
+    assert searching.wait(60)
+    explorer.cancel()
+    cancelled.set()
+    assert "Cancelled" in explorer.wait().stopped
+    assert not any(found and found.tried for found in after)
+
+
+@pytest.mark.parametrize("value", [None, 3, 0.123456789, np.float64(0.1), (8, 4), "distance"])
+def test_the_code_of_a_setting_sets_it(value):
+    model = make_pipeline(KNeighborsRegressor())
+    param = "kneighborsregressor__weights"
+    [name], scope = value_names(model, param, [value]), {"pipe": model}
+    exec(setting_code("pipe", param, value, name), scope)
+    assert scope["candidate"].get_params()[param] == value
 
 
 def test_refits_rest_while_a_cell_runs_and_leave_no_hooks(shell, run, gated):
@@ -141,7 +212,7 @@ def test_refits_rest_while_a_cell_runs_and_leave_no_hooks(shell, run, gated):
 def test_running_its_cell_again_stops_an_explorers_refits(shell):
     Gated.gate.clear()
     shell.user_ns.update(model=Gated(max_depth=2), X=X, y=y)
-    shell.run_cell("explorer = %erm_explore model X y --n-jobs 1", cell_id="home")
+    shell.run_cell("explorer = %erm_explore model X y --n-jobs 1 --fixes False", cell_id="home")
     explorer = shell.user_ns["explorer"]
     shell.run_cell("pass", cell_id="other")
     assert explorer.busy
@@ -181,7 +252,7 @@ def test_every_slider_position_draws_with_string_labels_and_values_that_cannot_b
 def test_a_model_without_a_capacity_has_only_the_size_slider(explore):
     explorer = explore(LinearRegression(), X, y, **QUICK).wait()
     assert list(explorer.controls) == ["n"]
-    assert explorer.figure.axes[-1].get_title("left") == "Risk against rows"
+    assert explorer.figure.axes[0].get_title("left") == "Risk against rows"
 
 
 def test_a_fitted_search_stands_for_its_best_model(explore):
@@ -221,10 +292,10 @@ def test_the_explorer_keeps_copies_together(explore):
     assert explorer.report.decomposition.risk == pytest.approx(2 * noise.var(), rel=0.35)
 
 
-def test_the_users_strings_stay_off_the_slider_and_out_of_the_report(explore):
+def test_the_users_strings_stay_off_the_slider_and_out_of_the_report(explore, words):
     options = {"param": "weights", "values": ["distance", "private".upper()]}
     explorer = explore(KNeighborsRegressor(), X, y, **options, **QUICK).wait()
     assert explorer.controls["capacity"].options == ("uniform", "distance", "<str>")
     for value in explorer.values:
         explorer.capacity = value
-        assert "PRIVATE" not in f"{explorer.report.to_dict()} {explorer!r}"
+        assert "PRIVATE" not in f"{explorer.report.to_dict()} {explorer!r} {words(explorer)}"

@@ -1,27 +1,26 @@
+import asyncio
 import gc
 import io
+import itertools
 import weakref
 
 import ipywidgets
 import matplotlib
 import numpy as np
 import pytest
+from IPython.core.error import UsageError
 from matplotlib import pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 import erm_magic as erm
 from erm_magic import theory
 from erm_magic.core.theory.families import FAMILIES
+from erm_magic.core.theory.verdicts import regime
+from erm_magic.notebook.explore import read_line
+from erm_magic.views.panels import compose
+from erm_widgets.guide import TOUR
 from erm_widgets.worlds import VIEWS
-
-
-def shown(explorer):
-    boxes = explorer.children[:2]
-    return {
-        name: control
-        for name, control in explorer.controls.items()
-        if any(control in box.children for box in boxes)
-    }
 
 
 def limits(explorer):
@@ -30,7 +29,7 @@ def limits(explorer):
 
 def test_the_report_is_what_the_function_returns(explore):
     explorer = explore()
-    assert explorer.report == theory.decompose(steps=100)
+    assert explorer.report == theory.decompose()
     explorer.degree, explorer.n, explorer.steps = 7, 123, None
     assert explorer.report == theory.decompose(capacity=7, n=123)
     saved = explorer.report.to_dict()["decomposition"]
@@ -44,14 +43,15 @@ def test_each_slider_sets_its_trait_and_changes_the_picture_but_not_the_axes(
 ):
     explorer = explore(view=view)
     axes = limits(explorer)
-    for name, control in shown(explorer).items():
+    for name, control in explorer.controls.items():
         if isinstance(control, ipywidgets.SelectionSlider):
             for index in sorted({0, len(control.options) - 1} - {control.index}):
                 before = getattr(explorer, name), pictures(explorer)
                 control.index = index
                 assert getattr(explorer, name) != before[0]
                 assert pictures(explorer) != before[1]
-            assert limits(explorer)[-1] == axes[-1]
+            main = -1 if view == "decomposition" else 0
+            assert limits(explorer)[main] == axes[main]
 
 
 def test_every_choice_of_every_menu_draws(explore, pictures):
@@ -85,14 +85,14 @@ def test_an_observer_may_set_another_trait(explore):
     explorer = explore()
     explorer.observe(lambda change: setattr(explorer, "n", 10 * change.new), "capacity")
     explorer.controls["capacity"].index = 6
-    assert explorer.report == theory.decompose(capacity=6, n=60, steps=100)
+    assert explorer.report == theory.decompose(capacity=6, n=60)
     assert explorer.controls["n"].value == "60"
 
 
 def test_a_family_shows_only_its_own_sliders(explore):
     explorer = explore(against="steps")
     explorer.family = "tree"
-    assert shown(explorer).keys().isdisjoint({"steps", "penalty"})
+    assert explorer.controls.keys().isdisjoint({"steps", "penalty"})
     assert (explorer.controls["capacity"].description, explorer.against) == ("depth", "capacity")
 
 
@@ -108,10 +108,10 @@ def test_a_refused_value_changes_nothing(explore, pictures, name, value):
     assert (getattr(explorer, name), pictures(explorer)) == before
 
 
-def test_resampling_draws_other_samples(explore):
+def test_resampling_draws_other_samples(explore, buttons):
     explorer = explore()
-    explorer.children[0].children[-1].click()
-    assert explorer.report == theory.decompose(steps=100, seed=1)
+    buttons(explorer)["Resample"].click()
+    assert explorer.report == theory.decompose(seed=1)
 
 
 def test_a_function_of_ones_own_joins_the_menu(explore):
@@ -193,6 +193,164 @@ def test_a_saved_notebook_keeps_the_latest_picture(execute):
         store_widget_state=False,
     )
     widget, copy = notebook.cells[1].outputs[-2:]
-    assert {"application/vnd.jupyter.widget-view+json", "image/png"} <= widget.data.keys()
+    assert "application/vnd.jupyter.widget-view+json" in widget.data
+    assert "degree" not in str(widget.data)
+    assert "image/png" in copy.data.keys() - widget.data.keys()
+    assert "<details" not in copy.data["text/html"]
     assert "degree 8, n = 250" in copy.data["text/plain"]
     assert "data:image/png;base64,iVBOR" in copy.data["text/html"]
+
+
+def labels(ax):
+    return {text.get_text(): text for text in ax.texts}
+
+
+def test_it_opens_on_a_u_whose_sides_are_named(explore):
+    explorer = explore()
+    risks = explorer.report.lesson.table["risk"]
+    assert min(risks[0], risks[-1]) > 5 * risks[explorer.capacity]
+    fit, *others = explorer.figure.axes
+    assert all(fit.get_position().width > ax.get_position().width for ax in others)
+    for family, order in (("polynomial", 1), ("knn", -1)):
+        explorer.family = family
+        named = labels(explorer.wait().figure.axes[-1])
+        under, over = (named[name].get_position()[0] for name in ("underfitting", "overfitting"))
+        assert order * (over - under) > 0.25
+
+
+def test_the_wildest_fit_is_drawn_and_marked_where_it_leaves_the_frame(explore, words):
+    explorer = explore(capacity=15)
+    fit = explorer.figure.axes[0]
+    assert "wildest of 40" in labels(fit)
+    arrows = [line for line in fit.lines if line.get_marker() in ("^", "v")]
+    assert {y for line in arrows for y in line.get_ydata()} == set(fit.get_ylim())
+    assert "A typical sample's risk" in words(explorer)
+    explorer.capacity = 3
+    assert "wildest of 40" not in labels(explorer.figure.axes[0])
+
+
+def test_vast_terms_that_cancel_are_printed_as_one(explore, words):
+    explorer = explore(capacity=15, steps=100)
+    assert "saves the pale area + 0.063 ■ mean risk" in words(explorer)
+    assert words(explorer).endswith("= 0.103")
+
+
+def test_the_plane_is_shaded_where_the_fit_predicts_class_one(explore):
+    [region] = explore(world="disc", n=150, capacity=2, draws=3).figure.axes[0].patches
+    assert region.get_path().contains_points([(0, 0), (0.9, 0.9)]).tolist() == [True, False]
+
+
+def test_a_slider_whose_stops_change_is_a_new_slider(explore):
+    explorer = explore(draws=3)
+    degree, rows = explorer.controls["capacity"], explorer.controls["n"]
+    explorer.family = "tree"
+    assert degree.comm is None
+    assert explorer.controls["capacity"].options[-1] == "10"
+    assert explorer.controls["n"] is rows
+
+
+def test_each_step_of_the_tour_starts_afresh_and_its_advice_comes_true(explore, buttons, words):
+    explorer = explore(world="xor", family="knn", tails="heavy", draws=3)
+
+    def verdict(**changes):
+        explorer.update(**changes)
+        lesson = explorer.report.lesson
+        return regime(lesson.values, lesson.settings, lesson.to_rows())
+
+    for label, opening, moves in (
+        ("1. too simple", "underfitting", [({"capacity": 3}, "good")]),
+        ("2. too flexible", "overfitting", []),
+        ("3. add data", "overfitting", [({"n": 1000}, "good")]),
+        (
+            "4. regularise",
+            "overfitting",
+            [({"penalty": 0.01}, "balanced"), ({"penalty": 100}, "underfitting")],
+        ),
+        (
+            "5. stop early",
+            "underfitting",
+            [({"steps": 3000}, "balanced"), ({"steps": None}, "overfitting")],
+        ),
+    ):
+        buttons(explorer)[label].click()
+        assert verdict() == opening
+        assert [verdict(**changes) for changes, _ in moves] == [found for _, found in moves]
+        assert TOUR[label[3:]].text in words(explorer)
+    explorer.tour("double descent")
+    assert explorer.report.lesson.topic == "double_descent"
+    explorer.view = "basic inequality"
+    assert "“Careful” always loses 1" in words(explorer)
+
+
+def test_play_runs_through_a_slider(explore, buttons):
+    explorer, seen = explore(), []
+    explorer.observe(lambda change: seen.append(change.new), "n")
+    buttons(explorer)["► Play sample size"].click()
+    assert (seen[0], seen[-1], len(seen), explorer.against) == (10, 1000, 12, "n")
+    explorer.family = "knn"
+    assert "► Play steps" not in buttons(explorer)
+
+
+def test_moving_another_control_stops_the_playing(explore, buttons):
+    async def play():
+        buttons(explorer)["► Play steps"].click()
+        assert "■ Stop steps" in buttons(explorer)
+        while explorer.steps < 3:
+            await asyncio.sleep(0)
+        explorer.controls["capacity"].index = 5
+        assert "► Play steps" in buttons(explorer)
+        assert explorer._player._timer.cancelled()
+
+    explorer = explore()
+    asyncio.run(play())
+
+
+def test_cancelled_refining_says_so_and_can_be_resumed(explore, buttons, words):
+    explorer = explore(draws=5)
+    with explorer._turn:
+        explorer.family = "knn"
+        buttons(explorer)["Cancel"].click()
+    assert "Cancelled" in explorer.wait().stopped
+    assert "over 3 samples" in words(explorer)
+    buttons(explorer)["Resume"].click()
+    assert explorer.wait().report == theory.decompose(family="knn", draws=5)
+    assert "Cancelled" not in words(explorer)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_controls_have_names_and_pictures_descriptions(explore, view):
+    explorer = explore(view=view)
+    assert all(control.description for control in explorer.controls.values())
+    assert all(len(image.tooltip) > 40 for image in explorer.children[2].children)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"view": view} for view in VIEWS),
+        {"capacity": 15, "steps": 100},
+        {"capacity": 12, "against": "n", "split": "bias-variance"},
+        {"family": "random features", "world": "xor", "steps": 10, "draws": 3},
+    ],
+    ids=str,
+)
+def test_no_label_touches_another_or_leaves_its_panel(explore, settings):
+    for panel in explore(**settings).wait()._screen.scene.panels:
+        figure = compose([panel])
+        renderer, [ax] = FigureCanvasAgg(figure).get_renderer(), figure.axes
+        boxes = [text.get_window_extent(renderer) for text in ax.texts if text.get_text()]
+        assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+        assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("--view double descent", '--view "double descent"'),
+        ("--view likelihood and prior --n 20", '--view "likelihood and prior"'),
+        ("--family random features", '--family "random features"'),
+    ],
+)
+def test_a_name_with_spaces_is_told_to_take_quotes(line, name):
+    with pytest.raises(UsageError, match=name):
+        read_line(line, {})

@@ -24,8 +24,8 @@ def explore(
         The model's parameter to put on a slider. By default, the one that sets its capacity.
     **settings
         Without a model: ``view``, and the arguments of `erm_magic.theory.decompose`. With one:
-        the parameter's ``values``, and ``metric``, ``cv``, ``groups``, ``random_state``,
-        ``n_jobs`` and ``time_budget`` as in `erm_magic.diagnose`.
+        the parameter's ``values``, and ``metric``, ``cv``, ``groups``, ``fixes``,
+        ``random_state``, ``n_jobs`` and ``time_budget`` as in `erm_magic.diagnose`.
 
     Returns
     -------
@@ -34,7 +34,7 @@ def explore(
 
     Examples
     --------
-    >>> explorer = explore(n=1000, steps=None)
+    >>> explorer = explore(n=1000)
     >>> explorer.capacity = 1
     >>> round(explorer.report.lesson.values["approximation"], 3)
     0.165

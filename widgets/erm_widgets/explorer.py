@@ -13,13 +13,15 @@ from matplotlib.figure import Figure
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
-from erm_magic.views.palette import BLUE
 from erm_magic.views.panels import compose
-from erm_magic.views.plots.lesson import panels
-from erm_magic.views.wording.lesson import caption
+from erm_magic.views.plots.stack import Term, waterfall
 from erm_widgets.background import BackgroundJob, running_loop
-from erm_widgets.controls import Controls, Knob
+from erm_widgets.controls import Controls, Knob, release
+from erm_widgets.guide import Guide
+from erm_widgets.player import Player
+from erm_widgets.scenes import Scene
 from erm_widgets.screen import Screen
+from erm_widgets.status import Status
 
 State = dict[str, Any]
 _SETTLE_SECONDS = 0.6
@@ -34,25 +36,20 @@ def setting() -> Any:
 class Explorer(widgets.VBox):  # type: ignore[misc]
     """Controls above a picture. Each control mirrors a trait that code can read and set."""
 
-    def __init__(self, *buttons: Any) -> None:
+    def __init__(self, guide: Guide, *buttons: Any) -> None:
         self._state: State = {}
         self._report: Report | None = None
         self._lock = threading.RLock()
         self._job: BackgroundJob | None = None
         self._advanced = 0.0
         self._settling: asyncio.TimerHandle | None = None
-        self._controls, self._screen = Controls(self._picked, *buttons), Screen()
-        self._bar = widgets.FloatProgress(
-            max=1, style={"bar_color": BLUE}, layout={"height": "14px"}
-        )
-        self._status = widgets.Label()
-        stop = widgets.Button(description="Cancel", layout={"width": "auto", "flex": "none"})
-        stop.on_click(lambda _: self.cancel())
-        row = {"display": "none", "align_items": "center", "flex_flow": "row wrap"}
-        self._progress = widgets.Box([self._bar, stop, self._status], layout=row)
-        controls, screen = self._controls, self._screen
-        parts = [controls.menus, controls.sliders, screen.pictures, screen.words, self._progress]
-        super().__init__(parts, layout={"max_width": "1100px"})
+        self._guide, self._player = guide, Player(self._play, self._is_ready)
+        self._controls = Controls(self._picked, *buttons, self._player.box)
+        screen, self._status = Screen(), Status(self.cancel, self.resume)
+        parts = [guide.box, self._controls.box, screen.pictures, screen.words, self._status.box]
+        self._screen = screen
+        super().__init__([*parts, screen.appendix, screen.style], layout={"max_width": "1100px"})
+        self.add_class("erm-explorer")
         self.observe(self._assigned, self.trait_names(setting=True))
 
     @property
@@ -64,9 +61,14 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     @property
     def figure(self) -> Figure:
         """The current view as a new matplotlib figure."""
-        if not self.report.lesson:
+        self._catch_up()
+        if (scene := self._screen.scene) is None:
             raise InputError("There is no picture yet. Call .wait() first.")
-        return compose(self._screen.panels)
+        if scene.terms is None:
+            return compose(scene.panels)
+        terms = [Term(term.name, term.color, term.value, ()) for term in scene.terms.terms]
+        first, last = scene.panels
+        return compose([first, waterfall(terms, scene.terms.risk, "The terms"), last])
 
     @property
     def controls(self) -> dict[str, Any]:
@@ -79,8 +81,15 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._catch_up()
         return bool(self._job and not self._job.cancelled.is_set())
 
+    @property
+    def stopped(self) -> str:
+        """Why refining was cut short, or "" if it was not. `resume` takes it up again."""
+        self._catch_up()
+        return self._status.reason
+
     def update(self, **settings: Any) -> None:
         """Change several settings, and redraw once. A refused change leaves all as it was."""
+        self._player.stop()
         self._change(settings)
         self._screen.refresh_copies()
 
@@ -96,9 +105,18 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     def cancel(self) -> None:
         """Stop refining, and keep the picture as it is."""
         with self._lock:
-            if self.busy and not self._screen.panels:
-                self._screen.say("Cancelled before the first picture.")
-            self._stop()
+            self._player.stop()
+            if self.busy:
+                if self._screen.scene is None:
+                    self._screen.say("There is no picture yet.")
+                self._stop("Cancelled before the end.")
+
+    def resume(self) -> Self:
+        """Take up refining that was cancelled or ran out of time; return the explorer."""
+        with self._lock:
+            if self.stopped:
+                self._take_up()
+        return self
 
     def close(self) -> None:
         """Stop all work and release every widget."""
@@ -107,23 +125,17 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._stop()
         if self._settling:
             self._settling.cancel()
-        owned = [*self.children, *self.controls.values(), *self._screen.images, self.layout]
-        while owned:
-            widget = owned.pop()
-            owned += getattr(widget, "children", ())
-            owned += [
-                getattr(widget, name) for name in ("layout", "style") if widget.has_trait(name)
-            ]
-            widget.close()
+        self._player.stop()
+        release([*self.children, *self._screen.images, self.layout])
         super().close()
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._screen.text}>"
 
     def _ipython_display_(self) -> None:
-        # The PNG is for viewers that cannot show widgets.
-        still = {"image/png": png} if (png := self._screen.png()) else {}
-        display(self._repr_mimebundle_() | still, raw=True)
+        # A viewer without widgets shows this as nothing, and the copy beneath it alone.
+        unseen = {"text/html": "<span></span>", "text/plain": f"<{type(self).__name__}>"}
+        display(self._repr_mimebundle_() | unseen, raw=True)
         self._screen.display_copy()
 
     def _apply(self, changes: State) -> State:
@@ -134,9 +146,16 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         """Return the controls that suit the current state."""
         raise NotImplementedError
 
-    def _show(self, report: Report) -> None:
-        assert report.lesson is not None
-        self._screen.show(panels(report.lesson), caption(report))
+    def _take_up(self) -> None:
+        """Start the work that is left."""
+        raise NotImplementedError
+
+    def _is_ready(self) -> bool:
+        """Return whether a slider that is playing may move on."""
+        return True
+
+    def _show(self, report: Report, scene: Scene) -> None:
+        self._screen.show(scene)
         self._report = report
 
     def _assigned(self, _: object) -> None:
@@ -145,11 +164,21 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self.update(**changes)
 
     def _picked(self, name: str, value: Any) -> None:
+        self._player.stop()
+        self._try({name: value})
+
+    def _play(self, name: str, value: Any) -> bool:
+        return self._try({name: value})
+
+    def _try(self, changes: State) -> bool:
+        """Make a change that the reader asked for, and return whether it could be made."""
         try:
-            self._change({name: value})
+            self._change(changes)
         except InputError as error:
             self._screen.say(str(error))
+            return False
         self._settle()
+        return True
 
     def _change(self, changes: State) -> None:
         with self._lock:
@@ -164,7 +193,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             for name in self.trait_names(setting=True):
                 setattr(self, name, self._state.get(name))
         if self._state:
-            self._controls.show(self._knobs(), self._state)
+            knobs = self._knobs()
+            self._controls.show(knobs, self._state)
+            self._player.show(knobs)
 
     def _settle(self) -> None:
         """Refresh the saved picture once the controls have been still for a moment."""
@@ -175,22 +206,24 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         else:
             self._screen.refresh_copies()
 
-    def _refine(self, work: Callable[[BackgroundJob], None]) -> BackgroundJob:
-        """Start slow work in place of any that is running, and show its progress."""
+    def _refine(self, work: Callable[[BackgroundJob], str]) -> BackgroundJob:
+        """Start slow work in place of any that is running, and show its progress.
+
+        The work returns why it was cut short, or "" if it came to its end.
+        """
 
         def guarded(job: BackgroundJob) -> None:
             try:
-                work(job)
+                reason = work(job)
             except Exception as error:
                 message = str(error) if isinstance(error, InputError) else type(error).__name__
-                job.post(lambda: self._fail(message))
+                reason = f"Refining failed: {message}"
             job.post(self._settle)
-            job.post(self._stop)
+            job.post(lambda: self._stop(reason))
 
         if self._job:
             self._job.stop()
-        self._status.value = "Refining"
-        self._bar.value, self._progress.layout.display = 0, "flex"
+        self._status.advance(0, "Refining")
         self._job = BackgroundJob(guarded, self._lock)
         self._job.thread.start()
         return self._job
@@ -201,21 +234,15 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self._job.resume()
             self._job.deliver()
 
-    def _stop(self) -> None:
+    def _stop(self, reason: str = "") -> None:
         if self._job:
             self._job.stop()
-        self._progress.layout.display = "none"
-
-    def _fail(self, message: str) -> None:
-        self._screen.say(f"Refining stopped: {message}")
+        self._status.end(reason)
 
     def _advance(self, job: BackgroundJob, done: int, total: int, unit: str) -> bool:
         """Report progress from the job's thread, and return whether to carry on."""
 
-        def show() -> None:
-            self._bar.value, self._status.value = done / total, f"{done:,} of {total:,} {unit}"
-
         if time.monotonic() > self._advanced + _PROGRESS_SECONDS:
             self._advanced = time.monotonic()
-            job.post(show)
+            job.post(lambda: self._status.advance(done / total, f"{done:,} of {total:,} {unit}"))
         return job.pause()

@@ -2,16 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import ipywidgets as widgets
-
 from erm_magic.core.api.lessons.decomposition import SPLITS, survey, sweep
-from erm_magic.core.api.lessons.linear import double_descent, likelihood_and_prior
-from erm_magic.core.api.lessons.selection import best_of, finite_class
-from erm_magic.core.api.lessons.tables import basic_inequality
 from erm_magic.core.errors import InputError
 from erm_magic.core.results.report import Report
 from erm_magic.core.theory.families import FAMILIES
@@ -19,77 +13,33 @@ from erm_magic.core.theory.limits import one_of
 from erm_magic.core.theory.simulation import DRAWS, Setup, Simulator, set_up
 from erm_magic.core.theory.worlds import TAILS, WORLDS, as_world
 from erm_magic.views.panels import tick
+from erm_widgets import scenes
 from erm_widgets.background import BackgroundJob
-from erm_widgets.controls import Knob
+from erm_widgets.controls import Knob, button
 from erm_widgets.explorer import Explorer, State, setting
+from erm_widgets.guide import TOUR, Guide
+from erm_widgets.lessons import EXAMPLE_LOSSES, HINTS, LESSONS
 
 _COARSE_DRAWS = 3
 _COARSE_SECONDS = 0.05
 _PAUSE_SECONDS = 0.15
 _NAMES = {
-    "gaussian": "Gaussian noise",
+    "gaussian": "Gaussian",
     "heavy": "heavy tails",
     "knn": "kNN",
     "errors": "four terms",
     "bias-variance": "bias and variance",
     None: "exact",
 }
-
-
-@dataclass(frozen=True)
-class View:
-    """A lesson, the settings that it opens with, and the sliders for some of them."""
-
-    run: Callable[..., Report]
-    start: State
-    knobs: Mapping[str, Knob]
-
-
-_NOISE = Knob("noise", (0.05, 0.1, 0.2, 0.3, 0.4, 0.5))
-LESSONS = {
-    "double descent": View(
-        lambda **settings: double_descent(draws=12, **settings),
-        {"n": 40, "noise": 0.2, "penalty": 0.0, "seed": 0},
-        {
-            "n": Knob("sample size", (10, 15, 20, 30, 40, 60, 80)),
-            "noise": _NOISE,
-            "penalty": Knob("penalty", (0.0, 0.001, 0.01, 0.1, 0.3, 1.0, 3.0)),
-        },
-    ),
-    "likelihood and prior": View(
-        lambda capacity, **settings: likelihood_and_prior(degree=capacity, **settings),
-        {"capacity": 5, "n": 40, "noise": 0.2, "outliers": 0, "prior_scale": 1.0, "seed": 0},
-        {
-            "capacity": Knob("degree", range(1, 16)),
-            "n": Knob("sample size", (20, 30, 40, 60, 100, 200, 400)),
-            "noise": _NOISE,
-            "outliers": Knob("outliers", range(9)),
-            "prior_scale": Knob("prior scale", (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1e3)),
-        },
-    ),
-    "best of many": View(
-        lambda **settings: best_of((1, 3, 10, 30, 100, 300, 1000), draws=400, **settings),
-        {"n": 200, "seed": 0},
-        {"n": Knob("validation rows", (50, 100, 200, 500, 1000, 2000, 5000, 10_000))},
-    ),
-    "finite class": View(
-        lambda **settings: finite_class(draws=100, **settings),
-        {"n_models": 1000, "epsilon": 0.1, "seed": 0},
-        {
-            "n_models": Knob("rules", (3, 10, 30, 100, 300, 1000, 2000)),
-            "epsilon": Knob("ε", (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)),
-        },
-    ),
-    "basic inequality": View(
-        basic_inequality,
-        {"n": 4, "losses": None},
-        {"n": Knob("sample size", (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128))},
-    ),
-}
+_TITLE = "Where does a model's error come from?"
+_INTRODUCTION = (
+    "Here the truth is known, so a model's risk, its error on new rows, can be taken apart. "
+    "Drag the {} from end to end to see underfitting and overfitting, or take the tour."
+)
 VIEWS = ("decomposition", *LESSONS)
 _START: State = {
     **{"world": "sine", "family": "polynomial", "capacity": None, "n": 30, "noise": None},
-    **{"tails": "gaussian", "penalty": None, "steps": 100, "seed": 0, "draws": DRAWS},
+    **{"tails": "gaussian", "penalty": None, "steps": None, "seed": 0, "draws": DRAWS},
     **{"against": "capacity", "split": "errors"},
 }
 
@@ -107,9 +57,11 @@ class WorldExplorer(Explorer):
     def __init__(self, **settings: Any) -> None:
         self._simulator, self._turn = Simulator(), threading.Lock()
         self._own_world: Any = None
-        self._resample = widgets.Button(description="Resample", layout={"width": "auto"})
-        self._resample.on_click(lambda _: self._picked("seed", self.seed + 1))
-        super().__init__(self._resample)
+        self._stop_shown: str | None = None
+        self._resample = button(
+            "Resample", lambda: self._picked("seed", self.seed + 1), "Draw new samples"
+        )
+        super().__init__(Guide(self.tour), self._resample)
         try:
             self.update(**settings)
         except InputError:
@@ -125,6 +77,33 @@ class WorldExplorer(Explorer):
     def degree(self, value: int) -> None:
         self.capacity = value
 
+    def tour(self, step: str) -> None:
+        """Set the controls for one of the tour's steps, such as "too flexible"."""
+        settings = dict(TOUR[one_of("step", step, TOUR)].settings)
+        view = settings.setdefault("view", VIEWS[0])
+        self.update(**(LESSONS[view].start if view in LESSONS else _START) | settings)
+        self._stop_shown = step
+        self._introduce(self._state)
+
+    def _introduce(self, state: State) -> None:
+        if lesson := LESSONS.get(state["view"]):
+            is_example = state.get("losses", ()) is None
+            title, text = lesson.title, EXAMPLE_LOSSES if is_example else lesson.text
+        else:
+            title, text = _TITLE, _INTRODUCTION.format(FAMILIES[state["family"]].capacity_name)
+        stop = self._stop_shown
+        self._guide.show(title, TOUR[stop].text if stop else text, stop)
+
+    def _take_up(self) -> None:
+        self._change({})
+
+    def _is_ready(self) -> bool:
+        return not self.busy
+
+    def _play(self, name: str, value: Any) -> bool:
+        # Plotted against the slider that plays, one sweep serves every frame.
+        return self._try({name: value} | ({} if self.view in LESSONS else {"against": name}))
+
     def _apply(self, changes: State) -> State:
         changes = {"capacity" if name == "degree" else name: v for name, v in changes.items()}
         view = one_of("view", changes.pop("view", self._state.get("view", VIEWS[0])), VIEWS)
@@ -135,12 +114,17 @@ class WorldExplorer(Explorer):
             start = {name: self._state[name] for name in start}
         if view in LESSONS:
             state = start | changes
-            self._show(LESSONS[view].run(**state))
+            report = LESSONS[view].run(**state)
+            self._show(report, scenes.of_lesson(report, LESSONS[view].meanings))
             self._stop()
         else:
             state = self._decompose(start, changes)
-        self._resample.disabled = "seed" not in state
-        return state | {"view": view}
+        self._resample.layout.display = None if "seed" in state else "none"
+        state = state | {"view": view}
+        if any(state.get(name) != self._state.get(name) for name in ("view", "world", "family")):
+            self._stop_shown = None
+        self._introduce(state)
+        return state
 
     def _decompose(self, before: State, changes: State) -> State:
         state = before | _follow_ons(before, before | changes) | changes
@@ -163,16 +147,21 @@ class WorldExplorer(Explorer):
         """Show the final picture if that is quick, or else a coarse one while it is computed."""
         simulator, points = self._simulator, [setup, *sweep(setup, shown["against"])]
         quick = setup.family in ("polynomial", "ridge") and setup.world.dimension == 1
+
+        def show(report: Report, of: Setup) -> None:
+            self._show(report, scenes.of_world(report, simulator.run(of).curves))
+
         if (quick and setup.n * setup.draws <= 1000 * DRAWS) or all(map(simulator.knows, points)):
-            self._show(survey(simulator, setup, **shown))
+            show(survey(simulator, setup, **shown), setup)
             self._stop()
             return
         deadline, rough = time.monotonic() + _COARSE_SECONDS, replace(setup, draws=_COARSE_DRAWS)
-        self._show(
-            survey(simulator, rough, **shown, carry_on=lambda *_: time.monotonic() < deadline)
+        show(
+            survey(simulator, rough, **shown, carry_on=lambda *_: time.monotonic() < deadline),
+            rough,
         )
 
-        def refine(job: BackgroundJob) -> None:
+        def refine(job: BackgroundJob) -> str:
             def carry_on(done: int, total: int) -> bool:
                 return self._advance(job, done, total, "settings")
 
@@ -181,17 +170,20 @@ class WorldExplorer(Explorer):
             with self._turn:
                 if carry_on(0, len(points) - 1):
                     report = survey(simulator, setup, **shown, carry_on=carry_on)
-                    job.post(lambda: self._show(report))
+                    scene = scenes.of_world(report, simulator.run(setup).curves)
+                    job.post(lambda: self._show(report, scene))
+            return ""
 
         self._refine(refine)
 
     def _knobs(self) -> dict[str, Knob]:
-        view = {"view": Knob("", VIEWS, str, menu=True)}
+        view = {"view": Knob("View", VIEWS, str, menu=True)}
         if self.view in LESSONS:
             return view | dict(LESSONS[self.view].knobs)
         grids = self._setup.grids
         labels = {"capacity": FAMILIES[self.family].capacity_name, "n": "sample size"}
         labels = {name: labels.get(name, name) for name in grids}
+        hints = HINTS | {"capacity": HINTS[labels["capacity"]]}
         worlds: dict[Any, str] = {
             name: name + " (2-D)" * (world.dimension == 2) for name, world in WORLDS.items()
         }
@@ -200,12 +192,15 @@ class WorldExplorer(Explorer):
         if "steps" in grids:
             grids["steps"] = (*grids["steps"], None)
         return view | {
-            "world": Knob("", list(worlds), lambda world: worlds[world], menu=True),
-            "tails": Knob("", TAILS, _name, menu=True),
-            "family": Knob("", list(FAMILIES), _name, menu=True),
-            "split": Knob("", SPLITS, _name, menu=True),
-            "against": Knob("", list(grids), lambda name: f"against {labels[name]}", menu=True),
-            **{name: Knob(labels[name], grid, _name) for name, grid in grids.items()},
+            "world": Knob("World", list(worlds), worlds.__getitem__, "The truth", menu=True),
+            "family": Knob("Model", list(FAMILIES), _name, menu=True),
+            "against": Knob("Plot against", list(grids), labels.__getitem__, menu=True),
+            "tails": Knob("Noise", TAILS, _name, menu=True, folded=True),
+            "split": Knob("Split the risk into", SPLITS, _name, menu=True, folded=True),
+            **{
+                name: Knob(labels[name], grid, _name, hints[name], plays=name in ("n", "steps"))
+                for name, grid in grids.items()
+            },
         }
 
 
