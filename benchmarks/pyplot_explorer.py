@@ -1,4 +1,4 @@
-"""The explorer's peer: the same three panels, drawn afresh with pyplot."""
+"""The explorer's peer: the fit, the terms and their stack, drawn afresh with pyplot."""
 
 from matplotlib import pyplot as plt
 

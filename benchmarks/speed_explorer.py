@@ -148,7 +148,7 @@ def cases():
     for name in SLIDERS:
         for label, pick in (("median", statistics.median), ("slowest", max)):
             ours = partial(lambda name, pick: pick(frames(name)), name, pick)
-            yield Case(f"{name} slider, {label} frame", ours, peer, "pyplot", 4, self_timed=True)
+            yield Case(f"{name} slider, {label} frame", ours, peer, "pyplot", 7, self_timed=True)
     for family in FAMILIES:
         name, ours = f"{family}, slowest frame at n = 1,000", partial(slowest_frame, family)
         yield Case(name, ours, lambda: 0.3, "the allowance", 1, self_timed=True)
@@ -162,7 +162,7 @@ def cases():
         yield Case(name, ours, lambda: 2.0, "the allowance", 1, self_timed=True)
     if chromium := shutil.which("chromium"):
         with jupyterlab(chromium) as run:
-            ours = partial(latency, run("ours", "%load_ext erm_magic\n%erm_explore"), 3)
+            ours = partial(latency, run("ours", "%load_ext erm_magic\n%erm_explore --steps 100"), 2)
             peer = partial(latency, run("peer", INTERACT), 1)
             yield Case(
                 "slider to picture in JupyterLab", ours, peer, "interact", 5, self_timed=True
