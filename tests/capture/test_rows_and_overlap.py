@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,5 +85,34 @@ def test_duplicates_in_the_data_matter_only_when_they_score_better():
     train, test = sample_of(X[:1000], y[:1000]), sample_of(X[1000:], y[1000:])
     errors = (rng.random(300) < 0.4).astype(float)
     unseen = ~np.isin(source[1000:], source[:1000])
-    assert check_overlap(train, test, losses=errors).severity == "note"
-    assert check_overlap(train, test, losses=errors * unseen).severity == "invalid"
+    assert check_overlap(train, test, lambda: errors).severity == "note"
+    assert check_overlap(train, test, lambda: errors * unseen).severity == "invalid"
+
+
+COPIED = """A, a = make_classification(500, flip_y=0.5, random_state=0)
+again = np.random.default_rng(0).integers(0, 500, 1000)
+A, a, forest = A[again], a[again], RandomForestClassifier(20, random_state=0)"""
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        "precision_score(a[700:], forest.predict(A[700:]))",
+        "roc_auc_score(a[700:], forest.predict_proba(A[700:])[:, 1])",
+        "DecisionTreeRegressor().fit(A[:700], a[:700]).score(A[700:], a[700:])",
+        "f1_score(a, cross_val_predict(forest, A, a))",
+    ],
+)
+def test_memorized_copies_spoil_a_metric_that_has_no_loss_per_row(score, watch):
+    watch(COPIED + "\nforest.fit(A[:700], a[:700])")
+    (report,) = watch(score).reports
+    assert ("overlap", "invalid") in {(f["code"], f["severity"]) for f in report["findings"]}
+    assert report["evaluations"][0]["interval"] is None
+
+
+def test_a_cross_validation_on_many_copies_is_not_called_free_of_leaks(watch):
+    watch(COPIED)
+    (report,) = watch("cross_val_score(forest, A, a)").reports
+    (severity,) = [f["severity"] for f in report["findings"] if f["code"] == "overlap"]
+    assert severity == ("invalid" if sys.version_info >= (3, 12) else "note")
+    assert not report["evaluations"][0]["leak_free"]

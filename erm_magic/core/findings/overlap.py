@@ -6,16 +6,22 @@ only; and a score that is clearly better on the copies.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from erm_magic.core.errors import InputError
 from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.metrics import METRICS, score_rows
 from erm_magic.core.records.fingerprints import Hashes, is_among, looks_shuffled, pair
+from erm_magic.core.records.fold_rows import first_fold
 from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
 
 # The chance of a false alarm that each piece of evidence is allowed.
@@ -27,22 +33,39 @@ _SMALLEST_NOTED_SHARE = 0.01
 _MOST_CLASSES = 100
 # A mean or a share of fewer rows is mostly noise.
 _FEWEST_COPIES = 8
+# A cross-validation notes copies only when they are this share of a fold.
+_MANY = 0.1
+_LIKE = {"labels": "error_rate", "scores": "brier", "probabilities": "brier", "numbers": "mse"}
 
 Mask = NDArray[np.bool_]
+Losses = NDArray[np.float64]
 
 
 def overlap(case: Inspection) -> Iterator[Finding]:
     """Yield the overlap with the model's own fit, or else with one that it builds on."""
     if case.train is None or case.test is None:
         return
-    fit, scored = case.fit, case.holdout.scored if case.holdout else None
-    found = check_overlap(case.train, case.test, losses=scored.losses if scored else None)
+    fit, found = case.fit, check_overlap(case.train, case.test, partial(_losses, case))
     if fit and fit.before and (found is None or found.severity == "note"):
         found = _in_earlier_fit(fit.before, case.test) or found
     # Under cross-validation a resampler's copies are reported once, under its own name.
     resampled = any(step.learns == "rows" for step in case.test.rows.steps)
-    if found and (case.holdout or (found.severity == "invalid" and not resampled)):
+    grave = found and (found.severity == "invalid" or (found.count or 0) >= _MANY * len(case.test))
+    if found and (case.holdout or (grave and not resampled)):
         yield replace(found, message=case.of_fold(found.message), cell=case.fitted_in)
+
+
+def _losses(case: Inspection) -> Losses | None:
+    """Return each scored row's loss. A metric that has none, such as F1, borrows a like one's."""
+    record = case.holdout or case.record
+    scored = record.scored if isinstance(record, Holdout) else first_fold(record)
+    if scored is None or scored.losses is not None:
+        return scored.losses if scored else None
+    with suppress(InputError):
+        like = METRICS[_LIKE[scored.metric.needs]]
+        classes = scored.coded.classes if scored.coded and scored.y_true.ndim == 1 else None
+        return score_rows(like, scored.y_true, scored.y_pred, classes=classes).losses
+    return None
 
 
 def _in_earlier_fit(before: Sample, test: Sample) -> Finding | None:
@@ -57,9 +80,9 @@ def _in_earlier_fit(before: Sample, test: Sample) -> Finding | None:
 
 
 def check_overlap(
-    train: Sample, test: Sample, *, losses: NDArray[np.float64] | None = None
+    train: Sample, test: Sample, read_losses: Callable[[], Losses | None] = lambda: None
 ) -> Finding | None:
-    """Return a finding if test rows are also training rows; ``losses`` are the test rows'."""
+    """Return a finding if test rows are also training rows. The losses are the test rows'."""
     if train.inputs is None or test.inputs is None:
         return None
     equal = is_among(test.rows.values, train.rows.values)
@@ -81,7 +104,7 @@ def check_overlap(
             "good. Split first, then resample the training rows only."
         )
         return Finding("overlap", "invalid", message, count)
-    if losses is not None and _clearly_better(losses[equal], losses[~equal]):
+    if (losses := read_losses()) is not None and _clearly_better(losses[equal], losses[~equal]):
         message = (
             f"{copies}, and the model does clearly better on them (mean loss "
             f"{losses[equal].mean():.3g}, against {losses[~equal].mean():.3g} on the others), so "
@@ -164,7 +187,7 @@ def _in_some_classes_only(equal: Mask, labels: Hashes) -> bool:
     return bool(copies[largest_other] / sizes[largest_other] <= rate / 4)
 
 
-def _clearly_better(seen: NDArray[np.float64], unseen: NDArray[np.float64]) -> bool:
+def _clearly_better(seen: Losses, unseen: Losses) -> bool:
     """Whether copies halve the loss, surely, and move the score by a standard error or more."""
     if min(len(seen), len(unseen)) < _FEWEST_COPIES or seen.mean() > unseen.mean() / 2:
         return False

@@ -10,6 +10,7 @@ import numpy as np
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Linearization, Scored, score_rows
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.scoring import score_part
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.scores import CrossValidation, Folds
 
@@ -66,6 +67,14 @@ def pooled_rows(record: CrossValidation) -> Linearization | None:
             with suppress(InputError, ValueError):  # The folds' columns may be of other classes.
                 _pooled[record] = rows.linear if (rows := _pool(record)) else None
     return _pooled[record]
+
+
+def first_fold(record: CrossValidation) -> Scored | None:
+    """Return the metric on the first fold's test rows, if their predictions were seen."""
+    with suppress(InputError, ValueError):
+        if record.folds.tests and (rows := _pool(record)):
+            return score_part(rows, np.arange(len(record.folds.tests[0])))
+    return None
 
 
 def _rows_tell_the_spread(record: CrossValidation) -> bool:
