@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import matplotlib
@@ -145,10 +146,13 @@ def latency(page, pictures):
 def cases():
     matplotlib.use("Agg")
     peer = partial(seconds, partial(pyplot_frame, theory.decompose(steps=100).lesson))
-    for name in SLIDERS:
+    for name, steps in product(SLIDERS, (None, 100)):
         for label, pick in (("median", statistics.median), ("slowest", max)):
-            ours = partial(lambda name, pick: pick(frames(name)), name, pick)
-            yield Case(f"{name} slider, {label} frame", ours, peer, "pyplot", 7, self_timed=True)
+            ours = partial(
+                lambda pick, **given: pick(frames(**given)), pick, name=name, steps=steps
+            )
+            title = f"{name} slider from {steps or 'exact'} steps, {label} frame"
+            yield Case(title, ours, peer, "pyplot", 7, self_timed=True)
     for family in FAMILIES:
         name, ours = f"{family}, slowest frame at n = 1,000", partial(slowest_frame, family)
         yield Case(name, ours, lambda: 0.3, "the allowance", 1, self_timed=True)

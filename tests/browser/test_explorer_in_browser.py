@@ -47,6 +47,14 @@ GRIP = """([label, at, last]) => {
         part => slider.querySelector(part).getBoundingClientRect());
     return [handle.x + handle.width / 2, handle.y + handle.height / 2, track.left, track.right];
 }"""
+# Give the output VS Code's class, white background and theme variable, and see what comes of them.
+AS_IN_VS_CODE = """explorer => {
+    const output = explorer.parentElement;
+    output.classList.add('cell-output-ipywidget-background');
+    output.style.cssText += 'background: white; --vscode-editor-foreground: rgb(1, 2, 3)';
+    const words = explorer.querySelector('[role=cell]');
+    return [getComputedStyle(output).backgroundColor, getComputedStyle(words).color];
+}"""
 PIXELS = """images => images.map(image => {
     const canvas = new OffscreenCanvas(image.naturalWidth || 1, image.naturalHeight || 1);
     const context = canvas.getContext('2d');
@@ -167,6 +175,10 @@ def test_a_slow_family_plays_by_named_controls_and_all_fits_a_narrow_dark_pane(o
     page.get_by_label("Menus for sliders").check()
     page.get_by_role("button", name="Play sample size").click()
     expect(page.get_by_role("combobox", name="sample size")).to_have_value("1000")
+    assert page.locator(".erm-explorer").evaluate(AS_IN_VS_CODE) == [
+        "rgba(0, 0, 0, 0)",
+        "rgb(1, 2, 3)",
+    ]
     page.set_viewport_size({"width": 400, "height": 1400})
     page.wait_for_function(
         "[...document.querySelectorAll('.jp-OutputArea .jupyter-widgets')]"

@@ -114,7 +114,11 @@ class Controls:
             description=knob.label,
             tooltip=knob.hint or knob.label,
             layout={"width": "auto", "margin": "2px 12px 2px 0", "max_width": "100%"},
-            style={"description_width": "initial" if knob.menu else "98px"},
+            style={
+                "description_width": "initial"
+                if knob.menu
+                else f"{max(100, 8 * len(knob.label))}px"
+            },
         )
         control.observe(lambda new: self._showing or self._picked(name, offered[new.new]), "index")
         return control

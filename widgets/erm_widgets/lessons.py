@@ -101,8 +101,8 @@ LESSONS = {
     "finite class": View(
         lambda **settings: finite_class(draws=100, **settings),
         "How many rows does it take to trust the best of many rules?",
-        "A sample misleads if some rule looks better on it than it is, by more than ε. Multiply "
-        "the rules by ten, and then halve ε: which costs more rows?",
+        "A sample misleads if some rule looks better on it than it is, by more than ε. Divide "
+        "the rules by ten, and then double ε: which saves more rows?",
         {"n_models": 1000, "epsilon": 0.1, "seed": 0},
         {
             "n_models": Knob("rules", (3, 10, 30, 100, 300, 1000, 2000)),

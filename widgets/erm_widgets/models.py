@@ -149,7 +149,7 @@ class ModelExplorer(Explorer):
         found = None
         with suppress(KeyboardInterrupt):
             found = self._diagnose(time_budget=budget, progress=progress).decomposition
-        if found:
+        if found and found.tried:
             job.post(partial(self._take_fixes, found))
         return bool(found and found.finished)
 

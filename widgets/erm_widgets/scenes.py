@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from erm_magic.core.results.lesson import Lesson
 from erm_magic.core.results.report import Report
 from erm_magic.core.theory.verdicts import is_wild, regime
-from erm_magic.views.palette import BLUE, ORANGE, PURPLE, TERMS
-from erm_magic.views.panels import DASHED, Panel
+from erm_magic.views.palette import BLUE, INK, ORANGE, PURPLE, TERMS
+from erm_magic.views.panels import DASHED, Panel, line
 from erm_magic.views.phrases import metric_name
 from erm_magic.views.plots import lesson_world
 from erm_magic.views.plots.lesson import panels
@@ -26,12 +26,13 @@ _MEANINGS = {
     "Bayes": "the noise, which no model can remove",
     "noise": "what no model can remove",
     "floor": "noise, or structure that no learner found",
-    "approximation": "what the best model in the class misses",
+    "approximation": "what the class's best model misses",
     "estimation": "the cost of having only a sample",
     "optimization": "the cost of stopping before the exact fit",
     "bias²": "how far the mean fit is from the truth",
     "variance": "how much the fits differ between samples",
 }
+_SAMPLE: Curve = ("y", "this sample", INK, {"ls": "", "marker": "o", "ms": 4, "mew": 0})
 _LIMIT = {"approximation": "what endless data would still miss"}
 _MEANINGS_BY_FAMILY = {
     "knn": _LIMIT | {"estimation": "the cost of having only these rows"},
@@ -99,7 +100,7 @@ def _fits(lesson: Lesson) -> Panel:
     color = ORANGE if stopped else BLUE
     curves: list[Curve] = [
         ("bayes", "truth", *BAYES[2:]),
-        ("others", "other samples", color, {"lw": 0.8, "alpha": 0.4}),
+        ("others", "other samples", color, {"lw": 0.8, "alpha": 0.5}),
     ]
     if is_wild(lesson.values) and not on_plane:
         curves.append(("wildest", f"wildest of {settings['draws']}", color, {"ls": ":", "lw": 1.3}))
@@ -111,14 +112,27 @@ def _fits(lesson: Lesson) -> Panel:
         curves.append(("exact", "exact fit", BLUE, {"lw": 1.2}))
     curves.append(("found", "stopped fit" if stopped else "this fit", color, {"lw": 2.4}))
     unnamed = [(name, "", hue, look) for name, _, hue, look in curves]
-    panel = lesson_world.fits(lesson, "The fit to this sample, and to others", unnamed)
-    legend = partial(key, curves=curves[::-1])
+    title = "The fit to this sample, and to others"
+    legend = partial(key, curves=curves[::-1] if on_plane else [_SAMPLE, *curves[::-1]])
     if not on_plane:
-        return enlarged(panel, legend, width=580, margins=(panel.frame.margins[0], 122))
+        panel = lesson_world.fits(lesson, title, unnamed[:1])
+        fits = partial(_trace, lesson=lesson, curves=curves[1:])
+        return enlarged(panel, fits, legend, width=580, margins=(panel.frame.margins[0], 122))
+    panel = lesson_world.fits(lesson, title, unnamed)
     grid, found = (np.asarray(lesson.curves[name]) for name in ("grid", "found"))
     tint = partial(shade, grid=grid, chances=found, color=color)
     label = "shaded: where this fit predicts class 1"
     return enlarged(panel, legend, tint, width=500, margins=(30, 122), label=label)
+
+
+def _trace(ax: Axes, lesson: Lesson, curves: list[Curve]) -> None:
+    """Draw each kind of curve as one broken line, which is quicker than a line for each fit."""
+    grid, (low, high) = np.append(lesson.curves["grid"], np.nan), ax.get_ylim()
+    reach = 3 * (high - low)
+    for name, _, color, look in curves:
+        fits = np.reshape(lesson.curves[name], (-1, len(grid) - 1)).clip(low - reach, high + reach)
+        ends = np.full((len(fits), 1), np.nan)
+        line(ax, np.tile(grid, len(fits)), np.hstack([fits, ends]).ravel(), color, **look)
 
 
 def _zones(ax: Axes, lesson: Lesson) -> None:

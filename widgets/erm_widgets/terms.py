@@ -15,6 +15,7 @@ _EXACT = Context(prec=800)
 _TABLE = '<div role="table" aria-label="{}" style="line-height:1.45">{}</div>'
 _ROW = '<div role="row" style="display:flex;align-items:baseline">{}</div>'
 _CELL = '<div role="cell" style="{}">{}</div>'
+_NUMBER = "text-align:right;white-space:nowrap"
 _BAR = (
     '<div style="height:11px;background-color:rgba(128,128,128,0.13)">'
     '<div style="height:11px;box-sizing:border-box;margin-left:{:.1f}%;width:{:.1f}%;{}">'
@@ -71,7 +72,7 @@ class Sum:
         spans = [*pairwise(edges), (0, self.risk)]
         lines = [*self.terms, Summand(self.name, RISK, self.risk, self.meaning)]
         rows, printed = [], self.printed()
-        width = max(66, 8 * max(map(len, printed)) + 16)
+        width = max(66, 9 * max(map(len, printed)) + 16)
         for i, (term, text, span) in enumerate(zip(lines, printed, spans, strict=True)):
             sign = "=" if term is lines[-1] else "−" if text[0] == "-" else "+" if i else ""
             weight = "font-weight:600;" * (term is lines[-1])
@@ -79,7 +80,7 @@ class Sum:
                 ("flex:1 1 0px", _defined(term.name, term.meaning, term.color)),
                 ("flex:0 0 17%;margin-left:8px", self._bar(term, *span)),
                 ("flex:0 0 8px", "›" * (max(span) > self.scale)),
-                (f"{weight}flex:0 0 {width}px;text-align:right", f"{sign} {text.lstrip('-')}"),
+                (f"{weight}flex:0 0 {width}px;{_NUMBER}", f"{sign} {text.lstrip('-')}"),
             )
             rows.append(_ROW.format("".join(_CELL.format(*cell) for cell in cells)))
         return _TABLE.format("The terms of the risk", "".join(rows))
@@ -102,11 +103,16 @@ def _defined(name: str, meaning: str, color: str = "") -> str:
 
 
 def _rounded(values: Sequence[float], places: int) -> tuple[list[Decimal], Decimal]:
-    """Round the total, and give its last units to the terms that lost most by rounding down."""
+    """Round the total and the first term, which the caption repeats, and make the others fit.
+
+    The total's last units go to the terms that lose most by rounding down.
+    """
     units = [_EXACT.scaleb(Decimal(value), places) for value in values]
     whole = [int(unit.to_integral_value("ROUND_FLOOR")) for unit in units]
     parts = [float(_EXACT.subtract(unit, floor)) for unit, floor in zip(units, whole, strict=True)]
-    for i in sorted(range(len(parts)), key=lambda i: -parts[i])[: round(sum(parts))]:
+    whole[0] += round(parts[0])
+    spare = round(sum(parts)) - round(parts[0])
+    for i in sorted(range(1, len(parts)), key=lambda i: -parts[i])[:spare]:
         whole[i] += 1
     return [_EXACT.scaleb(k, -places) for k in whole], _EXACT.scaleb(sum(whole), -places)
 
