@@ -42,7 +42,8 @@ class LabelsAndPredictions:
     """Two arrays that met, ready to be scored in any metric.
 
     ``on_training_labels`` says that a model was trained on these labels, for when it is not known
-    whose predictions these are.
+    whose predictions these are. Labels that are ``named_test`` are no validation rows, though they
+    came from a second split.
     """
 
     truth: Array
@@ -53,6 +54,7 @@ class LabelsAndPredictions:
     weights: Array | None = None
     on_training_labels: bool = False
     for_validation: bool = False
+    named_test: bool = False
 
     @property
     def prediction(self) -> Prediction | None:
@@ -102,7 +104,8 @@ class LabelsAndPredictions:
             identity=self.identity,
             site=self.site,
             on_training_rows=training,
-            for_validation=self.for_validation or bool(part and part.nested),
+            for_validation=self.for_validation
+            or bool(part and part.nested and not self.named_test),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
             threshold=self.derivation.threshold if self.derivation else None,
             predict_again=made.again if made else None,

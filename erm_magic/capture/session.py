@@ -261,14 +261,19 @@ class Session:
             return
         report = fact.values is None and not fact.summary_of
         for pair, scored, changes in self.pairer.measured(fact, own, around.origin, site):
-            pair = replace(pair, for_validation=around.names_validation(fact.truth))
+            pair = replace(
+                pair,
+                for_validation=around.names_validation(fact.truth),
+                named_test=around.names_test(fact.truth),
+            )
             whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
             outcome = scored if self.models.lineage.thorough else unless_slow(scored)
             record = pair.record(
                 outcome if whole else Tally(scored.metric, scored.value), self.groups
             )
             if whole and pair.derivation is None:
-                changes = changes | {"threshold": around.threshold_of(pair.guess)}
+                cut, label = around.threshold_of(pair.guess), around.name_of(fact.guess)
+                changes = changes | {"threshold": cut, "label": label}
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)
             record = reviewed(record, pair, self.models, fact.guess)

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from types import FrameType
@@ -85,6 +85,10 @@ class Surroundings:
                             return " ".join(key.split())[:60]
         return None
 
+    def name_of(self, guess: Any) -> str | None:
+        """Return the key or the variable that holds predictions of no known model."""
+        return self.label_of(guess) or next(filter(is_name, self._names_of(guess)), None)
+
     def threshold_of(self, guess: Array) -> float | None:
         """Return the one number among the uses at which an array among them gives the classes."""
         if guess.ndim > 1 or guess.dtype.kind not in "biu" or not self.frames:
@@ -103,11 +107,15 @@ class Surroundings:
 
     def names_validation(self, y: Any) -> bool:
         """Whether the labels go by a name such as ``y_val``."""
-        return any(
-            frame.f_globals.get(name) is y and is_validation_name(name)
-            for frame in self.frames
-            for name in frame.f_code.co_names
-        )
+        return any(map(is_validation_name, self._names_of(y)))
+
+    def names_test(self, y: Any) -> bool:
+        """Whether they go by a name such as ``y_test``."""
+        return any("test" in name.lower() for name in self._names_of(y))
+
+    def _names_of(self, value: Any) -> Iterator[str]:
+        for frame in self.frames:
+            yield from (n for n in frame.f_code.co_names if frame.f_globals.get(n) is value)
 
 
 def is_validation_name(text: str) -> bool:

@@ -57,7 +57,8 @@ def distinct_names(table: Sequence[Evaluation], *, with_kind: bool = True) -> li
     }
     names = []
     for evaluation, own, kind in zip(table, traits, kinds, strict=True):
-        said = ", ".join(text for key, text in own.items() if key in varied[kind])
+        picked = {".threshold"} if evaluation.sweep_of else set()
+        said = ", ".join(text for key, text in own.items() if key in varied[kind] | picked)
         if not said and (keys := [k.rpartition(".")[2] for k in varied[kind] if "." in k]):
             said = f"default {keys[0]}" if len(keys) == 1 else "defaults"
         plain = f"{kind}({said})" if with_kind and said else said or kind

@@ -135,3 +135,20 @@ def test_an_interrupted_sweep_has_a_traceback_of_one_line(watch):
     )
     assert ran.stdout.strip() == "KeyboardInterrupt: stopped after 2 of 3 runs."
     assert ran.reports[0]["sweep"]["runs"] == 2
+
+
+def test_predictions_of_no_known_model_go_by_the_users_names(watch):
+    watch("rules = {'first column': (Xb[:, 0] > 0) * 1, 'second column': (Xb[:, 1] > 0) * 1}")
+    ran = watch("for guess in rules.values(): accuracy_score(yb, guess)")
+    assert [e["label"] for e in ran.reports[0]["evaluations"]] == ["first column", "second column"]
+    ran = watch("by_hand = (Xb[:, 2] > 0) * 1; accuracy_score(yb, by_hand)")
+    assert opened(ran)[0].endswith("by_hand, 100 rows")
+
+
+def test_the_test_half_of_a_second_split_is_no_validation_set(watch):
+    watch("X_val, X_test, y_val, y_test = train_test_split(Xb, yb, test_size=50, random_state=0)")
+    watch("m = GaussianNB().fit(Xa, ya)")
+    assert opened(watch("m.score(X_test, y_test)"))[0].endswith("50 held-out rows")
+    assert opened(watch("m.score(X_val, y_val)"))[0].endswith("50 validation rows")
+    summary = watch("%erm_watch report").value
+    assert [e.for_validation for e in summary.evaluations] == [False, True]

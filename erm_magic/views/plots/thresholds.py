@@ -1,5 +1,6 @@
 """Scores by threshold as a small SVG, since importing matplotlib would slow a watched cell."""
 
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -20,7 +21,8 @@ def sketch(curves: Sequence[Sequence[Evaluation]]) -> str:
     ends = [(e.threshold, e.interval.low, e.interval.high) for e in first if e.interval]
     xs = [e.threshold or 0.0 for curve in curves for e in curve]
     ys = [*(e.value for curve in curves for e in curve), *(v for _, *pair in ends for v in pair)]
-    x_range, y_range = (min(xs), max(xs)), (float(np.nanmin(ys)), float(np.nanmax(ys)))
+    x_ticks, y_ticks = _ticks(min(xs), max(xs), 5), _ticks(np.nanmin(ys), np.nanmax(ys), 3)
+    x_range, y_range = (x_ticks[0], x_ticks[-1]), (y_ticks[0], y_ticks[-1])
 
     def x(value: float | None) -> str:
         return f"{np.interp(value or 0.0, x_range, (_LEFT, _RIGHT)):.1f}"
@@ -33,10 +35,10 @@ def sketch(curves: Sequence[Sequence[Evaluation]]) -> str:
 
     band = points([*((t, low) for t, low, _ in ends), *((t, high) for t, _, high in ends[::-1])])
     parts = [f'<polygon points="{band}" fill="{TEST}" opacity=".18"/>']
-    for value in y_range:
+    for value in y_ticks:
         parts.append(f'<path d="M{_LEFT} {y(value)}H{_RIGHT}" stroke="{GRID}"/>')
-        parts.append(_text(_LEFT - 5, float(y(value)) + 4, f"{value:.2g}", "end"))
-    parts += (_text(float(x(at)), _BOTTOM + 14, f"{at:.2g}") for at in np.linspace(*x_range, 5))
+        parts.append(_text(_LEFT - 5, float(y(value)) + 4, f"{value:.4g}", "end"))
+    parts += (_text(float(x(at)), _BOTTOM + 14, f"{at:.4g}") for at in x_ticks)
     parts.append(_text((_LEFT + _RIGHT) / 2, _HEIGHT - 4, "threshold"))
     for place, (curve, colour) in enumerate(zip(curves, SERIES, strict=False)):
         line = points((e.threshold, e.value) for e in curve)
@@ -51,6 +53,16 @@ def sketch(curves: Sequence[Sequence[Evaluation]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {_HEIGHT}"'
         f' font-family="system-ui,sans-serif" font-size="11">{"".join(parts)}</svg>'
     )
+
+
+def _ticks(low: float, high: float, steps: int) -> list[float]:
+    """Return round numbers that span the range in about so many steps."""
+    least = (high - low) / steps or 0.1
+    step = next(
+        s for m in (1, 2, 5, 10) if (s := m * 10 ** math.floor(math.log10(least))) >= least * 0.99
+    )
+    first = math.floor(low / step)
+    return [i * step for i in range(first, max(first + 1, math.ceil(high / step)) + 1)]
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle", colour: str = INK) -> str:

@@ -46,7 +46,7 @@ def word(report: Report) -> Wording:
         *(fixes.offered(found) if found.fixes else [Headline(*_lead(found))]),
         *map(Line, _beside(found)),
         picture(lambda ax: draw(report, ax), f"{name} and its terms against the rows"),
-        Fold("where the error comes from", (Table(header, tuple(_rows(found))),)),
+        Fold("error terms", (Table(header, tuple(_rows(found))),)),
     ]
     rows = [
         Row(("this model", _score(found, found.measured), ""), strong=True),

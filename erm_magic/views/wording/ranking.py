@@ -52,7 +52,7 @@ def rows(
         cells = name, nearest(e.value, places), standing, interval * (e.kind != "train"), train
         strip = say.strip_of(e, axis) if drawn else None
         found.append(Row(cells, strip, strong=e.standing == "best"))
-    ends = f"{confidence(best.interval.delta)}, {label}" if best.interval else "interval"
+    ends = f"{confidence(best.interval.delta)} interval, {label}" if best.interval else "interval"
     header = title, say.metric_of(best), "", ends, "▲ train"
     return Table(header, tuple(found)).without_empty_columns()
 

@@ -51,7 +51,7 @@ def sentence(result: Evaluation) -> str:
     """Return a result as one sentence that can be pasted into a paper or a ticket."""
     places, interval = say.places_of(result), result.interval
     name = names.own_name(result) or names.kind_of(result.model, settings=True)
-    if result.sweep_of and result.label:
+    if _is_setting(result):
         name = f"{names.kind_of(result.model)} with {result.label}"
     if result.threshold not in (None, 0.5, 0.0):
         name += f" at threshold {result.threshold:.3g}"
@@ -90,7 +90,7 @@ def _test_set(group: Group, result: Evaluation | None) -> Iterator[Block]:
             why = f"not compared: no {say.metric_of(result)} can be had from what was kept"
             yield from _apart(why, others, [say.interval_of(e) * bool(e.interval) for e in others])
         if result.for_validation:
-            yield Line("These rows are for choosing. Report a score on fresh rows.", quiet=True)
+            yield Line("If these rows chose the model, report a score on fresh ones.", quiet=True)
     if spoiled := _without_loops(spoiled):
         kinds = (findings.heading(str(e.spoiled_by), _severity(e)) for e in spoiled)
         yield from _apart("spoiled, and so not ranked", spoiled, [kind.lower() for kind in kinds])
@@ -120,10 +120,15 @@ def _compared(table: Group, best: Evaluation) -> Iterator[Block]:
         yield Fold(count(len(rest), "more model"), (_with_cells(folded, rest),))
 
 
+def _is_setting(e: Evaluation) -> bool:
+    """Whether the label is a sweep's setting, which does not say what the model is."""
+    return bool(e.sweep_of) and "=" in (e.label or "")
+
+
 def _names(table: Group) -> list[str]:
     plain = names.distinct_names(table)
     return [
-        (f"{names.kind_of(e.model)}({name})" if e.sweep_of and e.label else name)
+        (f"{names.kind_of(e.model)}({name})" if _is_setting(e) else name)
         + f" (best of {e.sweep_of or 0:,})" * bool(e.sweep_of)
         + "*" * bool(e.scored_as)
         for e, name in zip(table, plain, strict=True)
@@ -140,7 +145,7 @@ def _without_loops(table: Group) -> list[Evaluation]:
     found = []
     for loop in loops.values():
         best = replace(ranking.ranked(loop)[0], sweep_of=len(loop))
-        named = any(map(names.own_name, loop))
+        named = len({names.own_name(e) for e in loop}) > 1
         found += [best] if len(loop) > _LONGEST_LOOP and not named else loop
     return found
 
