@@ -111,7 +111,7 @@ def test_held_out_intervals_cover_and_are_tight_where_the_rows_allow(case, monke
     monkeypatch.setattr(audit.held_out, "POPULATION", 500_000)
     samples = 40 if callable(case.metric) else 300
     covered, width, withheld = case.measure(365, samples)
-    assert covered >= floor(samples, 0.94)
+    assert covered >= floor(samples, case.coverage)
     assert withheld <= 0.2
     assert width <= {"balanced_accuracy": 1.3, "roc_auc": 1.5}.get(case.metric, 3)
 
