@@ -61,10 +61,12 @@ class Networks:
             case facts.Fed(iterator, batch):
                 fed = (f for f in self._feeds if iterator is None or f.iterator() is iterator)
                 if (found := next(fed, None)) is not None:
-                    found.batch, found.is_exhausted = batch, found.is_exhausted or batch is None
+                    found.batch = None if batch is None else tensors.named_parts(batch)
+                    found.is_exhausted = found.is_exhausted or batch is None
                     found.calls.clear()
                     found.fetched += 1
-                    self._feeds.sort(key=lambda feed: feed is not found)
+                    self._feeds.remove(found)
+                    self._feeds.insert(0, found)
             case facts.Compared(target) if self._latest and tensors.is_plain(target):
                 if self._latest.target is None and tensors.may_be_labels(target, self._latest.n):
                     self._latest.target = target.detach().clone()
@@ -94,15 +96,17 @@ class Networks:
         if running is None:
             return
         if feed and not labels:
-            labels = tensors.labels_in(feed.batch, n)
+            labels = tensors.labels_in(feed.batch or [], n)
         elif not labels:
             given = values_of(running.line.label_texts, around)
             labels = [found for value in given if (found := as_labels(value, n)) is not None]
             running.given = running.given or given[:1]
-        # The loader's rows are the same whatever the loop then does to them.
-        own = (feed and not feed.is_ahead and tensors.inputs_in(feed.batch, n)) or inputs
+        table = None
         # One batch of each epoch shows whether its rows are the same as before.
-        table = None if learns and running.is_known and (running.n or not feed) else table_of(own)
+        if not (learns and running.is_known and (running.n or not feed)):
+            # The loader's rows are the same whatever the loop then does to them.
+            own = feed and not feed.is_ahead and tensors.inputs_in(feed.batch or [], n)
+            table = table_of(own or inputs)
         copies = [tensor.detach().clone() for tensor in labels]
         batch = Batch(n, table, tensors.copy_of_output(output), copies)
         self._latest = None if table is None and labels else batch
@@ -117,12 +121,13 @@ class Networks:
         """Return the loader that a call's rows came from, given its ``first`` input."""
         n = first.shape[0]
         for feed in self._feeds:
-            if feed.is_running and with_labels and learns and not feed.is_ahead:
-                feed.is_ahead = feed.fetched > 1 and not tensors.holds(feed.batch, first)
+            batch, is_running = feed.batch or [], feed.is_running
+            if is_running and with_labels and learns and not feed.is_ahead:
+                feed.is_ahead = feed.fetched > 1 and not tensors.holds(batch, first)
             feed.fetched = 0
             # The batches that were read ahead outlast their loader.
             ahead = feed.is_ahead and learns and any(p.feed is feed for p in self._open.values())
-            if ahead or (feed.is_running and (feed.is_ahead or tensors.has_rows(feed.batch, n))):
+            if ahead or (is_running and (feed.is_ahead or tensors.has_rows(batch, n))):
                 return feed
         return None
 
@@ -189,17 +194,17 @@ class Networks:
         numbers = {*self._awaited}
         for number in tensors.reached_by(loss, numbers):
             running, batch = self._awaited.pop(number)
-            learning, labels = running.learning, [batch.target, *batch.labels]
+            learning = running.learning
             if running.feed and not (running.trained or running.is_known):
                 learning.begins(running.feed.loader)
             if running.feed:
                 running.feed.learners.add(learning)
-            model = running.model()
-            if model is not None and not learning.stepped:
+            model, again = running.model(), running.trained
+            if model is not None and not (learning.stepped or running.is_known):
                 learning.version = tensors.weights_version(model)
             running.trained = learning.stepped = True
             learning.seen += batch.n
-            target = next((tensor for tensor in labels if tensor is not None), None)
+            target = batch.labels[0] if batch.target is None and batch.labels else batch.target
             if batch.table is not None and running.is_known:
                 learning.check(batch.table)
             elif batch.table is not None and target is not None and not learning.is_full:
@@ -207,7 +212,7 @@ class Networks:
                 if running.feed is None and running.n == batch.n:
                     learning.remember(running.first_input())
             batch.table = None
-            if model is not None:
+            if model is not None and not again:
                 self._histories.trained[id(model)] = model
 
     def settle(self) -> None:

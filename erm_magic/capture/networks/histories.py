@@ -38,9 +38,11 @@ class Histories:
         # That weights are an average is inferred, which must not earn a new network a past.
         own = own if own is None or scoring or not own.is_average else None
         same = own is not None and own.weights == weights
-        # An optimizer may have only the first layers.
-        if own is not None and same and not (own.stepped and weights_version(model) > own.version):
-            return own
+        if own is not None and same:
+            # An optimizer may have only the first layers.
+            if not own.stepped or (version := weights_version(model)) == own.version:
+                return own
+            own.version = version
         known = None if same else self._states.get(weights)
         known = known if known is None or scoring or not known[2].is_average else None
         if own is not None and known is None and _carries_on(own, weights, learns_from):

@@ -49,7 +49,7 @@ class Learning:
     orders
         The labels of each source in their stored order, by which its rows are known in any form.
     version
-        Its `weights_version` when the first gradient since the last look came.
+        Its `weights_version` before the latest rows gave a gradient.
     seen, per_epoch
         The rows that it has gone through, and the most in one pass over a loader.
     scored
@@ -159,7 +159,7 @@ class Learning:
     def settle(self) -> None:
         """Add the waiting batches to the fit."""
         waiting, self._waiting, self._cells = self._waiting, [], 0
-        table, labels = [to_array(part) for part in zip(*waiting, strict=True)] or (None, None)
+        table, labels = map(to_array, zip(*waiting, strict=True)) if waiting else (None, None)
         if table is not None and labels is not None:
             labels, n = labels.argmax(1) if is_one_hot(labels) else labels, len(waiting[0][0])
             self._add(table, labels)

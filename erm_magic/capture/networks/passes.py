@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from erm_magic.capture.networks.learning import Learning
+from erm_magic.capture.networks.tensors import Parts
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
@@ -19,7 +20,7 @@ _MOST_CELLS = 10_000_000
 
 @dataclass(eq=False)
 class Feed:
-    """A loader that is being gone through, its latest batch, and the ``calls`` on that by place.
+    """A running loader, the tensors of its latest batch, and the ``calls`` on that by place.
 
     ``learners`` have been trained on its batches. It ``is_ahead`` if several are ``fetched`` before
     the network gets the first, as by a trainer that accumulates gradients.
@@ -27,7 +28,7 @@ class Feed:
 
     loader: Any
     iterator: "weakref.ref[Any]"
-    batch: Any = None
+    batch: Parts | None = None
     is_exhausted: bool = False
     is_ahead: bool = False
     fetched: int = 0

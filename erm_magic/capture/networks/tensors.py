@@ -1,11 +1,11 @@
 """Read a network's tensors where they are. Only `to_array` and `last_weights` wait for a GPU."""
 
 import functools
-import math
 import re
 import sys
 from collections import UserDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from erm_magic.core.metrics.arrays import Array
@@ -13,9 +13,11 @@ from erm_magic.core.records.tensors import WIDEST_OUTPUT
 
 _LABELS = re.compile(r"(?i)label|target|^y")
 _MOST_PARTS = 16
+_PLACES = tuple(map(str, range(_MOST_PARTS)))
 # A network is known by this many numbers from each of its last two weights.
 _KNOWN_BY = 16
 Weights = tuple[float, ...]
+Parts = list[tuple[str, Any]]
 
 
 def is_plain(value: Any) -> bool:
@@ -36,18 +38,21 @@ def is_being_traced(tensor: Any) -> bool:
     return bool(tensor.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
-def named_parts(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the tensors in nested tuples and dicts, each with its key or position."""
-    if is_plain(data):
-        yield name, data
-    elif isinstance(data, dict | UserDict):
-        for key, part in list(dict.items(data if isinstance(data, dict) else data.data))[
-            :_MOST_PARTS
-        ]:
-            yield from named_parts(part, key if isinstance(key, str) else "")
-    elif isinstance(data, list | tuple) and len(data) <= _MOST_PARTS:
-        for place, part in enumerate(data):
-            yield from named_parts(part, str(place))
+def named_parts(data: Any, name: str = "") -> Parts:
+    """Return the tensors in nested tuples and dicts, each with its key or position."""
+    items: Iterable[tuple[Any, Any]]
+    if type(data) is sys.modules["torch"].Tensor:
+        return [(name, data)] if is_plain(data) else []
+    if isinstance(data, (list, tuple)):
+        items = zip(_PLACES, data, strict=False) if len(data) <= _MOST_PARTS else ()
+    elif isinstance(data, (dict, UserDict)):
+        items = islice(dict.items(data if isinstance(data, dict) else data.data), _MOST_PARTS)
+    else:
+        return []
+    found: Parts = []
+    for key, part in items:
+        found += named_parts(part, key if isinstance(key, str) else "")
+    return found
 
 
 @functools.lru_cache(maxsize=256)
@@ -56,50 +61,50 @@ def is_label_name(name: str) -> bool:
     return bool(_LABELS.search(name))
 
 
-def labels_in(batch: Any, n: int) -> list[Any]:
+def labels_in(parts: Parts, n: int) -> list[Any]:
     """Return the tensors of a loader's batch that may be the labels of its ``n`` rows."""
-    parts = list(named_parts(batch))
     named = [part for name, part in parts if is_label_name(name)]
     return [part for part in named or [part for _, part in parts[:0:-1]] if may_be_labels(part, n)]
 
 
-def inputs_in(batch: Any, n: int) -> list[Any]:
+def inputs_in(batch: Parts, n: int) -> list[Any]:
     """Return the tensors of a loader's batch that are not its labels."""
-    parts = [
-        (name, part) for name, part in named_parts(batch) if part.shape[0] == n and part.numel()
-    ]
+    parts = [(name, part) for name, part in batch if part.shape[0] == n and part.numel()]
     unnamed = [part for name, part in parts if not is_label_name(name)]
     return unnamed if len(unnamed) < len(parts) else unnamed[:-1]
 
 
-def has_rows(batch: Any, n: int) -> bool:
+def has_rows(batch: Parts, n: int) -> bool:
     """Whether a loader's batch has ``n`` rows."""
-    return any(part.shape[0] == n for _, part in named_parts(batch))
+    return n in [part.shape[0] for _, part in batch]
 
 
-def holds(batch: Any, tensor: Any) -> bool:
+def holds(batch: Parts, tensor: Any) -> bool:
     """Whether a tensor is itself a part of a loader's batch."""
-    return any(part is tensor for _, part in named_parts(batch))
+    return any(part is tensor for _, part in batch)
 
 
 def may_be_labels(tensor: Any, n: int) -> bool:
     """Whether a tensor has one label, or one short row of them, for each of ``n`` rows."""
     shape = tensor.shape
-    return bool(len(shape) <= 2 and shape[0] == n and math.prod(shape[1:]) <= WIDEST_OUTPUT)
+    return bool(
+        shape[0] == n and (len(shape) == 1 or (len(shape) == 2 and shape[1] <= WIDEST_OUTPUT))
+    )
 
 
 def output_in(result: Any) -> Any:
     """Return the tensor that holds a network's answer for each row, or None."""
-    parts = list(named_parts(result))
-    output = next((p for name, p in parts if name == "logits"), parts[0][1] if parts else None)
-    if output is None or sum(size > 1 for size in output.shape[1:]) > 1:
+    if not (parts := named_parts(result)):
+        return None
+    output: Any = dict(parts[::-1]).get("logits", parts[0][1])
+    if output.ndim > 2 and sum(size > 1 for size in output.shape[1:]) > 1:
         return None
     return output if output.is_floating_point() and output.numel() else None
 
 
 def rows_of_call(arguments: Any, output: Any) -> tuple[Any, list[Any], list[Any]]:
     """Return a call's output, inputs and labels, each by row, even if it was on one bare row."""
-    n, given = output.shape[0], list(named_parts(arguments))
+    n, given = output.shape[0], named_parts(arguments)
     inputs = [t for name, t in given if t.shape[0] == n and t.numel() and not is_label_name(name)]
     if not inputs and output.ndim == 1 and len(given) == 1 and given[0][1].numel():
         return output.detach()[None], [given[0][1].detach()[None]], []
@@ -124,9 +129,11 @@ def to_array(batches: Sequence[Any]) -> Array | None:
 
 def last_weights(model: Any) -> Weights | None:
     """Return a few weights that change whenever a network learns, or None if it has none."""
-    last, frozen = list[Any](), list[Any]()
+    last: list[Any] = []
+    frozen: list[Any] = []
+    numbers: list[float] = []
     _gather_backwards(model, last, frozen)
-    torch, numbers = sys.modules["torch"], list[float]()
+    torch = sys.modules["torch"]
     for weight in (last or frozen)[:2]:
         if type(weight) is not torch.nn.Parameter or weight.is_meta:
             return None
@@ -139,8 +146,10 @@ def _gather_backwards(model: Any, learning: list[Any], frozen: list[Any]) -> Non
     """Gather the last layers' weights, until two learn. The public way goes through all others."""
     held = vars(model)
     for child in reversed(held["_modules"].values()):
-        if child is not None and len(learning) < 2:
+        if child is not None:
             _gather_backwards(child, learning, frozen)
+        if len(learning) >= 2:
+            return
     for weight in reversed(held["_parameters"].values()):
         if weight is not None:
             (learning if weight.requires_grad else frozen).append(weight)
@@ -185,7 +194,8 @@ def _kind_of_layer(kind: Any) -> str | None:
 
 def reached_by(loss: Any, numbers: set[int]) -> set[int]:
     """Return those of some operations, known by their numbers, that a loss was computed from."""
-    todo, seen, first = [loss.grad_fn], set[int](), min(numbers)
+    seen: set[int] = set()
+    todo, first = [loss.grad_fn], min(numbers)
     while todo and not numbers <= seen:
         node = todo.pop()
         # A weight's node has the largest number there is, and leads nowhere.
