@@ -94,7 +94,6 @@ def _cells(data: Any) -> int:
 
 
 def _weight(dtype: Any) -> int:
-    numeric = (
-        getattr(dtype, "kind", "f") in "biufmM" and getattr(dtype, "is_numeric", int)() is not False
-    )
+    told = getattr(dtype, "is_numeric", True)  # A method in Polars, and a property in TensorFlow.
+    numeric = getattr(dtype, "kind", "f") in "biufmM" and (told() if callable(told) else told)
     return 1 if numeric else _OBJECT_COST

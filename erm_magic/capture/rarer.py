@@ -113,7 +113,8 @@ def _matched(
             for n in numbers
             if n not in taken
         ]
-        for line in match(pairs, offered, series, [metric], _MOST_ROWS // len(metrics)):
+        made = Series(offered) if metric.quantile else series
+        for line in match(pairs, offered, made, [metric], _MOST_ROWS // len(metrics)):
             shown = [one for one in line if one.number]
             if all(_has_equal(one) for one in shown):
                 continue  # Metrics with equal values resolve in the table's order.

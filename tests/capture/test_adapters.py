@@ -165,3 +165,11 @@ def test_a_packages_thin_wrapper_counts_only_with_the_number_that_it_returns(
     ran = watch("thin.kappa(yb, p)")
     assert [e["value"] for e in ran.reports[0]["evaluations"]] == [ran.value]
     assert not watch("thin.grade(yb, p)").reports
+
+
+def test_a_tensor_whose_type_says_it_is_numeric_as_tensorflows_do_is_sized():
+    from types import SimpleNamespace
+
+    from erm_magic.capture.arrays import cost_of
+
+    assert cost_of(SimpleNamespace(shape=(3, 3), dtype=SimpleNamespace(is_numeric=True))) == 9
