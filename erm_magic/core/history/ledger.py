@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from erm_magic.core.history.rivals import FoldRivals
-from erm_magic.core.records.fingerprints import looks_shuffled, pair, set_digest
+from erm_magic.core.records.fingerprints import digest, looks_shuffled, pair, set_digest
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Sample
@@ -214,6 +214,9 @@ def _names(sample: Sample) -> Iterator[Hashable]:
         yield "split", rows.part.held_out, labels.in_order
     if looks_shuffled(labels.values):
         yield "labels", labels.in_order
+        # A booster's container and a network's tensors hand labels back in single precision.
+        if labels.columns is not None and labels.columns.values is not None:
+            yield "single", digest(labels.columns.values.clip(-1e38, 1e38).astype(np.float32))
     if sample.inputs is None:
         yield "bare labels", labels.in_order
     else:
