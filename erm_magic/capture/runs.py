@@ -32,7 +32,19 @@ def in_run(fit: Fit, training: Training, prior: Fit | bool) -> Fit:
 
 def gather_runs(records: Sequence[Record], numbers: Sequence[Shown] = ()) -> list[Record]:
     """Return the records in order, with the looks of each run as its best one."""
-    return _losses_last(beside_own_scores(_gathered(_without_copies(records)), numbers))
+    gathered = _gathered(_without_copies(records))
+    return _losses_last(beside_own_scores(_latest_training_scores(gathered), numbers))
+
+
+def _latest_training_scores(records: Sequence[Record]) -> list[Record]:
+    """Of the scores that one line took on a run's training rows, keep the last."""
+
+    def key(r: Record) -> Hashable:
+        if isinstance(r, Holdout) and r.on_training_rows and r.fit and r.fit.run is not None:
+            return r.site.frames, r.fit.run, r.metric, r.sample.labels.as_set
+        return r
+
+    return list({key(record): record for record in records}.values())
 
 
 def _without_copies(records: Sequence[Record]) -> Sequence[Record]:
@@ -69,7 +81,12 @@ def _gathered(records: Sequence[Record]) -> list[Record]:
         return list(records)
     runs = {key: _joined(some) for key, some in parts.items()}
     kept = dict.fromkeys(runs[places[r]] if r in places else r for r in records)
-    return [r for r in kept if not any(_is_part(r, run) for run in runs.values())]
+    again = {r for r in kept if any(_is_part(r, run) for run in runs.values())}
+    # A fold loop's scores go together, or else the mean would be of only some folds.
+    others = (r for r in scores if r in kept and r not in again and r.site.splitting)
+    whole = {(r.site.frames, r.metric) for r in others if not r.on_training_rows}
+    again -= {r for r in scores if not r.on_training_rows and (r.site.frames, r.metric) in whole}
+    return [r for r in kept if r not in again]
 
 
 def _series(scores: Sequence[Holdout]) -> Iterator[list[Holdout]]:

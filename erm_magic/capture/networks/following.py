@@ -31,6 +31,8 @@ _MOST_HELD = 24_000_000
 _MOST_FEEDS, _MOST_AWAITED, _MOST_CARRIED, _MOST_LINES = 4, 64, 4, 200
 # So many networks, or views of one batch, may be averaged.
 _MOST_VIEWS = 32
+# People try a new network on one batch of up to so many rows, to see that it runs.
+_LARGEST_BATCH = 64
 
 
 class Networks:
@@ -243,6 +245,10 @@ class Networks:
     def _finish(self, done: Pass, *, awaited: bool = False) -> None:
         if done.n < FEWEST_ROWS or (turn := finished(done, self._scored)) is None:
             return
+        # A network that is about to take its first step is not being scored.
+        is_untried = done.fit is None and awaited and done.mode is not None
+        if is_untried and turn.rows and done.n <= _LARGEST_BATCH and len(done.batches) == 1:
+            return
         self._scored = turn if turn.rows else self._scored
         # One place may call a network on several sets of rows in turn.
         rows: Hashable = done.line if turn.drawn else turn.label_set
@@ -256,8 +262,7 @@ class Networks:
             for some in self._turns.values():
                 let_go(some)
             self._held = 0
-        # A network that is about to take its first step is not being scored.
-        if turn.rows and not (done.fit is None and awaited and done.mode):
+        if turn.rows and not is_untried:
             self._unoffered.append((done.line, turn))
 
     def fit_of(self, model: Any, cell: int) -> Fit | None:

@@ -11,7 +11,7 @@ from erm_magic.capture.networks.sources import alters_rows, order_of, stored_ord
 from erm_magic.capture.networks.tensors import Weights, is_plain, is_whole, to_array, version_of
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.columns import columns_of
-from erm_magic.core.records.fingerprints import digest, hash_rows, pair, share_among
+from erm_magic.core.records.fingerprints import digest, hash_rows, looks_shuffled, pair, share_among
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.rows import Rows, Sample, fingerprint
 
@@ -23,8 +23,6 @@ _MOST_EARLIER = _MOST_SOURCES = 10
 _MOST_ORDERS = 1000
 # Even a sampler that draws with replacement repeats more of an epoch's rows than this.
 _REPEATED = 0.25
-# So many labels of two classes fall in the same order by chance far less than once in a million.
-_FEWEST_TELLING = 40
 _runs = itertools.count()
 
 
@@ -134,7 +132,7 @@ class Learning:
 
     def has_labels(self, labels: Array) -> bool:
         """Whether these are a source's very labels, in an order that no other rows would share."""
-        return order_of(labels) in self.orders and _is_irregular(labels)
+        return order_of(labels) in self.orders and looks_shuffled(hash_rows(labels))
 
     def check(self, table: Any) -> None:
         """See whether a batch of a known loader holds rows that were read before."""
@@ -175,8 +173,8 @@ class Learning:
     def _note_batch(self, table: Array, labels: Array) -> None:
         """The same labels on other rows are rows altered, as by noise on a whole tensor."""
         before, self._batch = self._batch, (order_of(labels), digest(table))
-        if before[0] == self._batch[0] and before != self._batch and _is_irregular(labels):
-            self.altered = True
+        if before[0] == self._batch[0] and before != self._batch:
+            self.altered = self.altered or looks_shuffled(hash_rows(labels))
         if len(self.orders) < _MOST_ORDERS:
             self.orders.add(self._batch[0])
 
@@ -205,16 +203,6 @@ class Learning:
         rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
         sample = Sample(rows, rows_of(labels[once]))
         self.fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
-
-
-def _is_irregular(labels: Array) -> bool:
-    """Whether labels are neither sorted by class, nor go through the classes in turn."""
-    hashes = hash_rows(labels)
-    kinds, changes = len(np.unique(hashes)), int(np.count_nonzero(np.diff(hashes)))
-    in_turn = np.array_equal(hashes[kinds:], hashes[:-kinds])
-    return len(hashes) >= _FEWEST_TELLING and (
-        kinds == len(hashes) or (changes >= kinds and not in_turn)
-    )
 
 
 def _by_identity(kind: type) -> bool:
