@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from erm_magic import theory
+from erm_magic import load_report, theory
 from erm_magic.core.api.lessons.decomposition import survey
 from erm_magic.core.theory.families import FAMILIES
 from erm_magic.core.theory.simulation import Simulator, set_up
@@ -88,3 +88,11 @@ def test_the_basic_identity_holds_as_printed(n):
     numbers = re.search(r"is (\S+) = (\S+) on the sample .* of (\S+)\. That", said).groups()
     total, empirical, discrepancy = map(float, numbers)
     assert total == pytest.approx(empirical + discrepancy, abs=1e-12)
+
+
+@pytest.mark.parametrize("family", ["polynomial", "ridge"])
+def test_a_report_saved_without_the_exact_fits_figures_is_still_worded(family):
+    saved = theory.decompose(family=family, capacity=15, steps=30).to_dict()
+    for name in ("exact_median_risk", "exact_bias_squared"):
+        del saved["lesson"]["values"][name], saved["lesson"]["table"][name]
+    assert "Underfitting: the optimizer" in str(load_report(saved))

@@ -63,7 +63,7 @@ def cause_of_bias(terms: Terms, settings: Settings) -> Cause:
     # Wild exact fits can make the optimization error negative however early the stop.
     if settings["steps"] is not None and (
         not settings["penalty"]
-        or terms["bias_squared"] > 2 * terms["exact_bias_squared"]
+        or terms["bias_squared"] > 2 * terms.get("exact_bias_squared", 0)
         or terms["optimization"] < -terms["risk"]
     ):
         return "steps"

@@ -35,7 +35,7 @@ def known_world(lesson: Lesson, s: Settings, rows: Rows) -> Caption:
         f"{explain(v, s, rows)} {lead} is {nearest(risk)}, where {nearest(v['bayes'])} is "
         f"possible, and training error is {nearest(round(v['empirical_risk'], 12))}."
     )
-    if v["optimization"] < 0 and v["exact_median_risk"] > 1.1 * v["median_risk"]:
+    if v["optimization"] < 0 and v.get("exact_median_risk", 0) > 1.1 * v["median_risk"]:
         sentence += (
             " Stopping early helps: run to the end, a typical fit has risk "
             f"{nearest(v['exact_median_risk'])}."
