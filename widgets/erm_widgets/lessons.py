@@ -20,6 +20,7 @@ HINTS = {
     "neighbours": "The rows that are averaged: fewer is more flexible",
     "features": "The random waves that are added up: more is more flexible",
 }
+EXAMPLE_MEANINGS = {"careful": "the example's best predictor, which always loses 1"}
 EXAMPLE_LOSSES = (
     "Two predictors face calm or storm, each with chance ½. “Bold” loses 0 in calm and 4 in a "
     "storm, a risk of 2. “Careful” always loses 1, so it is better, yet a calm sample favours "

@@ -18,7 +18,7 @@ from erm_widgets.background import BackgroundJob
 from erm_widgets.controls import Knob, button
 from erm_widgets.explorer import Explorer, State, setting
 from erm_widgets.guide import TOUR, Guide
-from erm_widgets.lessons import EXAMPLE_LOSSES, HINTS, LESSONS
+from erm_widgets.lessons import EXAMPLE_LOSSES, EXAMPLE_MEANINGS, HINTS, LESSONS
 
 _COARSE_DRAWS = 3
 _COARSE_SECONDS = 0.05
@@ -87,8 +87,7 @@ class WorldExplorer(Explorer):
 
     def _introduce(self, state: State) -> None:
         if lesson := LESSONS.get(state["view"]):
-            is_example = state.get("losses", ()) is None
-            title, text = lesson.title, EXAMPLE_LOSSES if is_example else lesson.text
+            title, text = lesson.title, EXAMPLE_LOSSES if _is_example(state) else lesson.text
         else:
             title, text = _TITLE, _INTRODUCTION.format(FAMILIES[state["family"]].capacity_name)
         stop = self._stop_shown
@@ -115,7 +114,11 @@ class WorldExplorer(Explorer):
         if view in LESSONS:
             state = start | changes
             report = LESSONS[view].run(**state)
-            self._show(report, scenes.of_lesson(report, LESSONS[view].meanings))
+            meanings = {
+                **LESSONS[view].meanings,
+                **(EXAMPLE_MEANINGS if _is_example(state) else {}),
+            }
+            self._show(report, scenes.of_lesson(report, meanings))
             self._stop()
         else:
             state = self._decompose(start, changes)
@@ -202,6 +205,11 @@ class WorldExplorer(Explorer):
                 for name, grid in grids.items()
             },
         }
+
+
+def _is_example(state: State) -> bool:
+    """Return whether the view takes a table of losses, and was given none."""
+    return state.get("losses", ()) is None
 
 
 def _name(value: Any) -> str:
