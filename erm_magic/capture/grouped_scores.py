@@ -19,7 +19,7 @@ from erm_magic.capture.rarer import named_in
 from erm_magic.capture.shown import Shown, nearest
 from erm_magic.capture.subgroup_loops import key_name
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import Scored
+from erm_magic.core.metrics import METRICS, Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.scoring import score_part
 from erm_magic.core.records.slices import MISSING, Slices, slices_of
@@ -30,6 +30,8 @@ _MOST_CHANCE = 1e-3
 _MOST_ROWS, _ROWS_PER_ATTEMPT = 1_500_000, 1500
 # If no group has this many rows, the table would only say that all are too small.
 _FEWEST_ROWS = 10
+# A whole table of numbers is evidence enough for the rarer errors that have no setting.
+_PLAIN = [m for m in METRICS.values() if m.needs == "numbers" and not (m.setting or m.takes_ends)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ def by_groups(
 ) -> Iterator[ByGroups]:
     """Yield each table of scores among the numbers."""
     groupings = subgroup_source.read(cell.source)[1] if suspects else []
-    metrics = [*TRIED, *named_in(cell.source)] if groupings else []
+    metrics = list(dict.fromkeys([*TRIED, *named_in(cell.source), *_PLAIN])) if groupings else []
     room, left = _MOST_ROWS, list(numbers)
     for grouping in dict.fromkeys(groupings):
         columns = _columns(grouping, cell.namespace)

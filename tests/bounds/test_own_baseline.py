@@ -140,3 +140,12 @@ def test_right_probabilities_get_no_note(n):
         chance = rng.beta(0.6, 2.4, n)
         report = erm.bound_predictions(rng.random(n) < chance, chance, metric="log_loss")
         assert "miscalibrated" not in messages(report)
+
+
+def test_a_constants_one_wild_error_does_not_hide_a_plain_lead():
+    weeks = np.r_[np.linspace(950, 1050, 13), 140]
+    forecast = weeks * (1 + 0.03 * np.sin(np.arange(14)))
+    report = erm.bound_predictions(weeks, forecast, metric="mape")
+    (found,) = report.evaluations
+    assert found.interval.high < found.baseline.value / 5
+    assert "no-better-than-baseline" not in messages(report)

@@ -270,3 +270,10 @@ def test_the_magic_names_things_as_they_were_typed(cell):
     assert (whole.baseline.name, whole.options, first.slice) == ("ya", "beta=0.5", "sex = f")
     line = "r = %erm_bound model Db sb --by (Db.a > 0) --metric pinball(alpha=0.9)\n#---\nr"
     assert cell(line).value.evaluations[2].slice == "a = True"
+
+
+def test_a_table_of_numbers_confirms_a_rarer_error_that_the_cell_does_not_name(cell):
+    ran = cell("""table = pd.DataFrame({"y": sb, "p": guess, "part": np.arange(len(sb)) % 4})
+#---
+table.groupby("part").apply(lambda d: (d.y - d.p).abs().sum() / d.y.sum()).round(3)""")
+    assert [e["metric"] for e in ran.slices.values()] == ["wape"] * 4

@@ -9,7 +9,7 @@ from erm_magic.core.findings import is_invalid, signatures, voids_proof
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CrossValidation, Record, Search
-from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.evaluation import Baseline, Evaluation, Finding
 
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
@@ -97,6 +97,17 @@ def with_limits(
         proved=limits.proved.interval(delta, candidates) if limits.proved else None,
         notes=(note, *evaluation.notes),
     )
+
+
+def with_baseline(result: Evaluation, baseline: Baseline | None) -> Evaluation:
+    """Return the evaluation with its baseline, which an interval wholly ahead of it beats too.
+
+    A constant's errors may swing so much that they hide any lead from a paired test.
+    """
+    if baseline and (ends := result.interval):
+        clear = ends.low > baseline.value if result.higher_is_better else ends.high < baseline.value
+        baseline = replace(baseline, beaten=baseline.beaten or clear)
+    return replace(result, baseline=baseline)
 
 
 def counted(candidates: int) -> str:

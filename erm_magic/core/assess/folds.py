@@ -11,6 +11,7 @@ from erm_magic.core.assess.evaluation import (
     bare,
     counted,
     discounted,
+    with_baseline,
     with_checks,
     with_limits,
 )
@@ -24,7 +25,7 @@ from erm_magic.core.findings.baseline import measure_fold_baseline
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CrossValidation, Usage
-from erm_magic.core.results.evaluation import Baseline, Evaluation, Gap
+from erm_magic.core.results.evaluation import Evaluation, Gap
 from erm_magic.core.results.report import Report
 
 _ASSUMED = ("independent rows", SAMPLING, "every fitted step was fitted inside the folds")
@@ -59,19 +60,11 @@ def assess_folds(
         return Report(evaluations=(result,), findings=findings)
     weighted = folds.sample is not None and folds.sample.rows.weights is not None
     if not weighted and not record.learner.family.startswith("Dummy"):
-        result = _with_baseline(result, measure_fold_baseline(record, share(delta, 1), luck))
+        result = with_baseline(result, measure_fold_baseline(record, share(delta, 1), luck))
     if single:
         result = as_held_out(result, record, usage.candidates)
     findings += run_checks(Inspection(record, usage, result))
     return Report(evaluations=(result,), findings=unexplained(findings))
-
-
-def _with_baseline(result: Evaluation, baseline: Baseline | None) -> Evaluation:
-    """On unlike folds a constant's score swings, and can hide a lead that the interval shows."""
-    if baseline and (ends := result.interval):
-        clear = ends.low > baseline.value if result.higher_is_better else ends.high < baseline.value
-        baseline = replace(baseline, beaten=baseline.beaten or clear)
-    return replace(result, baseline=baseline)
 
 
 def _as_picked(
