@@ -184,7 +184,7 @@ def test_a_loop_takes_one_row(watch):
     watch("GaussianNB().fit(Xa, ya).score(Xb, yb)")
     summary = summary_of(watch)
     assert len(summary.evaluations) == 12
-    assert opened(summary).count("(best of 11)") >= 1
+    assert re.search(r"KNeighborsClassifier\(.*n_neighbors.*\) \(best of 11\)", opened(summary))
     assert "GaussianNB" in opened(summary)
 
 

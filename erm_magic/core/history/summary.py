@@ -63,7 +63,7 @@ def _precedence(group: Assessed) -> tuple[bool, bool, bool, int]:
 
 def _fresh_rows_follow(group: Assessed, reports: Assessed) -> bool:
     later = [*reports.values()][[*reports].index([*group][-1]) + 1 :]
-    results = (report.evaluations[0] for report in later)
+    results = (r.evaluations[0] for r in later if not r.evaluations[0].spoiled_by)
     return any(e.kind == "holdout" and e.interval and e.candidates == 1 for e in results)
 
 

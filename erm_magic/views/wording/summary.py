@@ -144,9 +144,13 @@ def _without_loops(table: Group) -> list[Evaluation]:
         loops[e.cell, names.kind_of(like.model), e.metric].append(e)
     found = []
     for loop in loops.values():
-        best = replace(ranking.ranked(loop)[0], sweep_of=len(loop))
-        named = len({names.own_name(e) for e in loop}) > 1
-        found += [best] if len(loop) > _LONGEST_LOOP and not named else loop
+        if len(loop) <= _LONGEST_LOOP or len({names.own_name(e) for e in loop}) > 1:
+            found += loop
+            continue
+        order = ranking.ranked(loop)
+        setting = names.distinct_names(order, with_kind=False)[0].partition(", run ")[0]
+        label = setting if "=" in setting else order[0].label
+        found.append(replace(order[0], label=label, sweep_of=len(loop)))
     return found
 
 
