@@ -92,15 +92,28 @@ def test_outputs_of_old_epochs_are_let_go_and_the_best_is_kept(watch, shell, mon
 
     held, let_go = [], following.let_go
     monkeypatch.setattr(following, "_MOST_HELD", 20_000)
-    monkeypatch.setattr(
-        following, "let_go", lambda turns: (let_go(turns), held.append(sum(t.size for t in turns)))
-    )
+
+    def counting(turns, any_metric):
+        let_go(turns, any_metric)
+        held.append(sum(turn.size for turn in turns))
+
+    monkeypatch.setattr(following, "let_go", counting)
     watch(SETUP)
     ran = watch("seen = []\nfor _ in range(40): train(net); net.eval(); seen.append(accuracy(net))")
     (score,) = ran.reports[0]["evaluations"]
     assert (score["value"], score["candidates"]) == (pytest.approx(max(shell.ev("seen"))), 40)
     assert score["interval"]
     assert 0 < max(held) < 30_000
+
+
+def test_a_rare_metric_of_epochs_that_were_let_go_gets_no_card(watch, monkeypatch):
+    monkeypatch.setattr("erm_magic.capture.networks.following._MOST_HELD", 20_000)
+    watch(SETUP)
+    ran = watch("""for _ in range(11):
+    train(net); net.eval()
+    with torch.no_grad(): guess = net(B).argmax(1)
+    print((2 * (guess * b).sum() / (guess + b).sum()).item())""")
+    assert not [e for report in ran.reports for e in report["evaluations"] if e["candidates"] < 11]
 
 
 def test_no_network_or_loader_is_kept_alive(watch, shell):
@@ -111,3 +124,19 @@ def test_no_network_or_loader_is_kept_alive(watch, shell):
         "del net, test_loader, test_set, B, accuracy; gc.collect();"
     )
     assert shell.ev("[reference() for reference in alive]") == [None] * 4
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_quick_log_loss_is_the_librarys(weighted):
+    import numpy as np
+    from scipy.special import softmax
+    from sklearn.metrics import log_loss
+
+    from erm_magic.capture.networks.forms import _cross_entropy
+
+    rng = np.random.default_rng(0)
+    truth, logits = rng.integers(0, 4, 50), 3 * rng.normal(size=(50, 4))
+    weights = rng.random(50) if weighted else None
+    expected = log_loss(truth, softmax(logits, axis=1), sample_weight=weights)
+    assert _cross_entropy(truth, logits, weights) == pytest.approx(expected, rel=1e-12)
+    assert _cross_entropy(truth, 100 * logits, weights) is None

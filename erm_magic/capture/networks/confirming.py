@@ -57,7 +57,7 @@ def confirm(
     claimed: set[Shown] = set()
     evidences = {line: _evidence(line, turns, numbers, cell) for line, turns in lines.items()}
     whole = {line: [t for t in turns if t.outputs is not None] for line, turns in lines.items()}
-    forms = {line: forms_of(turns[-1]) for line, turns in whole.items() if turns}
+    forms = {line: _forms(lines[line], turns[-1]) for line, turns in whole.items() if turns}
     # Rounding can make two metrics one number, so numbers with all their digits speak first.
     for scoring, exact, usual in product((True, False), repeat=3):
         wanted, taken = {metric for _, metric in found}, set(claimed)
@@ -79,6 +79,12 @@ def confirm(
     right = {line for line, metric in found if metric.name == "accuracy"}
     kept = [(line, form) for (line, _), form in found.items()]
     return [(at, f) for at, f in kept if at not in right or f.metric.name != "error_rate"], claimed
+
+
+def _forms(turns: Sequence[Turn], last: Turn) -> list[Form]:
+    """Return the forms in which every turn is known, since the best may be any of them."""
+    gone = [turn for turn in turns if turn.outputs is None and turn.rows]
+    return [form for form in forms_of(last) if all(form in turn.values for turn in gone)]
 
 
 def _is_tied(number: Shown, line: Line) -> bool:

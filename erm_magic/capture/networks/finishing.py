@@ -18,6 +18,7 @@ from erm_magic.core.records.rows import Part, Rows
 from erm_magic.core.records.scores import ModelIdentity
 
 _HELD_OUT = re.compile(r"(?i)^(?!.*train).*(test|(?<!e)val|dev|hold|(^|_|^[xy])te?$)")
+_MOST_NAMES = 100
 _TRAINING_ROWS = Part(held_out=False, source=frozenset(), nested=False)
 
 
@@ -74,15 +75,23 @@ def _rows(
     if rows and same and same.fit and done.fit and same.fit.sample is done.fit.sample:
         return rows
     rows = rows or rows_of(table, copied=is_worth_copying(table))
-    rows = rows if loader is None else named_by(loader, rows)
+    if loader is not None:
+        # A trainer may make a new dataset of the same rows for each look.
+        names, start = done.learning.names, _name_of(loader, rows)
+        room = len(names) < _MOST_NAMES or rows.in_order in names
+        rows = named_by(loader, rows, names.setdefault(rows.in_order, start) if room else start)
     training = _is_trained_on(done, loader, rows, labels)
     done.learning.scored = done.learning.scored if training else rows.values
     return replace(rows, part=_TRAINING_ROWS if training else None)
 
 
-def named_by(loader: Any, rows: Rows) -> Rows:
+def _name_of(loader: Any, rows: Rows) -> int:
+    return hash((id(loader.dataset), len(rows), is_whole(loader) or id(loader.sampler))) % 2**62
+
+
+def named_by(loader: Any, rows: Rows, start: int | None = None) -> Rows:
     """Return the rows with their loader's names, which outlast alterations at random."""
-    start = hash((id(loader.dataset), len(rows), is_whole(loader) or id(loader.sampler))) % 2**62
+    start = _name_of(loader, rows) if start is None else start
     index = np.arange(start, start + len(rows), dtype=np.uint64)
     groups = rows.values if repeats_rows(loader) else None  # A row drawn twice counts once.
     return replace(rows, index=index, counts_up=False, groups=groups)
@@ -108,10 +117,14 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows, labels: Sequence[Array])
     return whole is not None and learning.has_read(whole)
 
 
-def let_go(turns: Sequence[Turn]) -> None:
-    """Keep only the scores of a line's turns, but for the last and those that are best in any."""
+def let_go(turns: Sequence[Turn], any_metric: bool) -> None:
+    """Keep only the scores of a line's turns, but for the last and those that are best in any.
+
+    The rarer ones take long, and are worked out only where a library may report ``any_metric``.
+    """
     held = [turn for turn in turns if turn.outputs is not None]
-    forms = [form for form in forms_of(held[-1]) if form.usual or held[-1].rows] if held else []
+    every = forms_of(held[-1]) if held else []
+    forms = [form for form in every if form.usual or (any_metric and held[-1].rows)]
     kept = set(held[-1:])
     kept |= {form.best(held) for form in forms if held[-1].rows}
     for turn in held:

@@ -260,7 +260,7 @@ class Networks:
         self._held += turn.size
         if self._held > _MOST_HELD:
             for some in self._turns.values():
-                let_go(some)
+                let_go(some, bool(self._reported))
             self._held = 0
         if turn.rows and not is_untried:
             self._unoffered.append((done.line, turn))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -15,6 +15,7 @@ from erm_magic.core.records.runs import merits
 
 Reading = Callable[[Array], Array]
 _MOST_LABELS = 3
+_UNCLIPPED = 30
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,26 @@ class Form:
         return turns[int(merits(values, self.metric).argmax())]
 
     def _computed(self, turn: Turn) -> float:
+        if self.reading is _softmax and self.metric in _LOG_LOSS:
+            as_given = replace(self, reading=_as_given).arrays(turn)
+            if as_given is not None and (loss := _cross_entropy(*as_given)) is not None:
+                return loss
         arrays = self.arrays(turn) if self.metric in _RIGHT else None
         # A long run is scored thousands of times, and counting needs none of the checks.
         if arrays is not None and arrays[0].ndim == arrays[1].ndim == 1 and arrays[2] is None:
             counted = (np.equal if self.metric.higher_is_better else np.not_equal)(*arrays[:2])
             return np.count_nonzero(counted) / len(counted)
         return scored.value if (scored := self.score(turn)) else math.nan
+
+
+def _cross_entropy(truth: Array, logits: Array, weights: Array | None) -> float | None:
+    """Return the log loss of logits, unless a probability is so small that it would be clipped."""
+    if logits.ndim != 2 or truth.min() < 0 or truth.max() >= logits.shape[1]:
+        return None
+    scores = np.array(logits.T, float, order="C")  # NumPy is slow along short rows.
+    scores -= scores.max(axis=0)
+    losses = np.log(np.exp(scores).sum(axis=0)) - scores[truth, np.arange(len(truth))]
+    return float(np.average(losses, weights=weights)) if losses.max() < _UNCLIPPED else None
 
 
 def _as_given(outputs: Array) -> Array:

@@ -52,6 +52,8 @@ class Learning:
         The rows that it has gone through, and the most in one pass over a loader.
     scored
         The hashes of the latest rows that it was scored on and had not been trained on.
+    names
+        For each set of rows that it was scored on, the name of the first loader that gave them.
     """
 
     cell: int
@@ -70,6 +72,7 @@ class Learning:
     seen: int = 0
     per_epoch: int = 0
     scored: Array | None = None
+    names: dict[int, int] = field(default_factory=dict)
     _waiting: list[tuple[Any, Any]] = field(default_factory=list)
     _tensor: tuple["weakref.ref[Any]", int] | None = None
     _cells: int = 0
