@@ -13,6 +13,7 @@ from erm_magic.capture.arrays import distinct
 from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.training_score import TrainingOutputs, left_out
+from erm_magic.capture.unseen_series import is_series
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, Scored, factorize, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array
@@ -88,6 +89,8 @@ class LabelsAndPredictions:
         if made and made.folds and scored:
             return self._out_of_fold(made, scored, groups.on(sample)[0])
         fit, part = made.fit if made else None, sample.rows.part
+        if fit is None and sample.rows.times is None and is_series(self.truth):
+            sample = sample.declare(times=np.arange(len(sample)))
         training = self.on_training_labels or bool(part and not part.held_out)
         training = fit.is_training_score(sample) if fit else training
         sample, trained = groups.on(sample, fit.sample if fit else None)
