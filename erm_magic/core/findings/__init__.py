@@ -61,7 +61,7 @@ CHECKS = (
     Check("non-iid-time", dependence.order, voids_proof=True),
     Check("overlap", overlap.overlap),
     Check("preprocessing-leak", leaks.preprocessing, voids_proof=True),
-    Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True),
+    Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True, explains=("shift",)),
     Check("selection-leak", leaks.selection, voids_proof=True),
     Check("non-iid-groups", dependence.groups, voids_proof=True),
     Check("non-iid-groups", dependence.unmatched, explains=("overfit",)),

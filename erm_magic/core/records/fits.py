@@ -61,6 +61,13 @@ class Fit:
             return same and trained.part is not None and not trained.part.held_out
         if same or (self.earlier and rows.part is not None and self._learned(rows)):
             return True
+        # A fold loop leaves the model fitted on most of the training part.
+        if (
+            rows.part
+            and len(rows) < 2 * len(trained)
+            and share_among(trained.values, rows.values) == 1
+        ):
+            return True
         from_training_part = any(r.part and not r.part.held_out for r in (rows, trained))
         # With few distinct rows, fresh ones are all found among the training rows too.
         telling = rows.part is not None or rows.collision * len(trained) < 1
