@@ -116,12 +116,7 @@ def _as_typed(report: "Report", names: tuple[str, str]) -> "Report":
     found, plain = report.comparison, all(map(str.isidentifier, names)) and len({*names}) == 2
     if found is None or not plain:
         return report
-    pairs = zip(report.evaluations, names, strict=True)
-    return replace(
-        report,
-        evaluations=tuple(replace(evaluation, label=name) for evaluation, name in pairs),
-        comparison=replace(found, called=names),
-    )
+    return replace(report, comparison=replace(found, called=names))
 
 
 def _is_model(value: Any) -> bool:

@@ -83,7 +83,10 @@ def models(run, data):
 def test_each_form_returns_what_its_function_returns(run, models):
     for line, call in FORMS.items():
         assert not run(f"report = %erm_bound {line}").outputs, line
-        assert models["report"].to_dict() == eval(f"erm.{call}", models).to_dict(), line
+        saved = models["report"].to_dict()
+        if "comparison" in saved:  # Only a magic knows the names of the variables.
+            saved["comparison"]["called"] = None
+        assert saved == eval(f"erm.{call}", models).to_dict(), line
 
 
 def test_each_mistake_gets_one_line_with_its_fix(refusal, models):

@@ -21,7 +21,8 @@ def test_magic_function_and_captured_cell_give_the_same_report(run, data):
     run("magic = %erm_bound model X_test y_test --train X_train y_train")
     run("function = erm.bound(model, X_test, y_test, train=(X_train, y_train))")
     assert data["magic"].findings == data["function"].findings
-    assert data["captured"].evaluations == data["magic"].evaluations
+    (captured,) = data["captured"].evaluations
+    assert (replace(captured, cell=None),) == data["magic"].evaluations
     # Only a notebook shows what order the rows had before the split.
     (asked,), (alone,) = data["magic"].evaluations, data["function"].evaluations
     assert set(asked.checked) - set(alone.checked) == {"order"}
@@ -227,7 +228,7 @@ def test_a_mistaken_header_is_refused_before_the_cell_runs(refusal, data, line, 
 
 
 def test_watch_refuses_other_words(refusal):
-    assert "takes on, off or report; got `yes`" in refusal("%erm_watch yes")
+    assert "takes on, off, report or forget; got `yes`" in refusal("%erm_watch yes")
 
 
 @pytest.mark.parametrize(

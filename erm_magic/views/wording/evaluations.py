@@ -22,6 +22,9 @@ _LONGEST_LINE = 100
 
 def word(report: Report) -> Wording:
     """Word each set of rows in turn, leaving out training scores that show beside a test score."""
+    if report.comparison and report.comparison.called:
+        pairs = zip(report.evaluations, report.comparison.called, strict=True)
+        report = replace(report, evaluations=tuple(replace(e, label=name) for e, name in pairs))
     groups, brief = _groups(report), report.brief
     several = [group for group in groups if len(by_metric(group)[0]) > 1]
     apart = groups if len(groups) <= _MOST_GROUPS else several[-1 if brief else -_MOST_GROUPS :]
