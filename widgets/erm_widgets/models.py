@@ -128,7 +128,7 @@ class ModelExplorer(Explorer):
         )
         surface = self._surface
         if surface.basis or not surface.reports:
-            for stage, surface in enumerate(self._surfaces(runner), 1):
+            for stage, surface in enumerate(self._surfaces(runner=runner), 1):
                 job.post(partial(self._take, surface, stage))
                 shown()
                 if not job.pause():
