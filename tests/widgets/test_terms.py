@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from erm_magic.views.panels import compose
+from erm_magic.views.plots.stack import Term, waterfall
 from erm_widgets.terms import Sum, Summand
 
 
@@ -30,3 +32,10 @@ def test_the_bar_keeps_its_scale(risk, width):
     html = Sum([Summand("noise", "grey", risk, "")], "risk", "", 0.32).html()
     assert f"width:{width}" in html
     assert ("›" in html) == (risk > 0.32)
+
+
+def test_the_terms_beside_a_figures_bars_add_up_too():
+    terms = [Term("", "red", value, ()) for value in (0.04, 0.01004, 0.01003)]
+    (ax,) = compose([waterfall(terms, 0.06007, "")]).axes
+    *printed, total = (Decimal(t.get_text()) for t in ax.texts if t.get_text()[:1].isdigit())
+    assert (len(printed), sum(printed)) == (3, total)

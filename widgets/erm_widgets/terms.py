@@ -2,16 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Context, Decimal
 from itertools import accumulate, pairwise
 
 from erm_magic.views.html import safe_text
-from erm_magic.views.numbers import decimals
 from erm_magic.views.plots.stack import RISK
+from erm_magic.views.sums import adding_up
 
-# From here on, printing every digit would claim more than floating point knows.
-_HUGE = 1e9
-_EXACT = Context(prec=800)
 _TABLE = '<div role="table" aria-label="{}" style="line-height:1.45">{}</div>'
 _ROW = '<div role="row" style="display:flex;align-items:baseline">{}</div>'
 _CELL = '<div role="cell" style="{}">{}</div>'
@@ -48,23 +44,8 @@ class Sum:
         return sum(term.value for term in self.terms)
 
     def printed(self) -> list[str]:
-        """Return the terms and then their total, rounded so that the printed ones add up.
-
-        >>> Sum([Summand("", "", v, "") for v in (0.04, 0.01004, 0.01003)], "", "", 1).printed()
-        ['0.0400', '0.0101', '0.0100', '0.0601']
-        """
-        values, risk = [term.value for term in self.terms], self.risk
-        places = decimals(min(risk, self.scale)) + 1
-        if max(map(abs, values)) >= _HUGE:
-            coarse = decimals(risk) + 1
-            large, total = _rounded(values, coarse)
-            small = [_fixed(_rounded([value], places)[1]) for value in values]
-            return [
-                f"{rounded:.2e}" if rounded else fine if abs(value) < _HUGE else f"{value:.0e}"
-                for value, rounded, fine in zip(values, large, small, strict=True)
-            ] + [f"{total:.2e}"]
-        rounded, total = _rounded(values, min(max(places, 0), 12))
-        return [*map(_fixed, [*rounded, total])]
+        """Return the terms and then their total."""
+        return adding_up([term.value for term in self.terms], self.scale)
 
     def html(self) -> str:
         """Return the table. A bar starts where the last ended, and a hollow one goes back."""
@@ -100,22 +81,3 @@ def glossary(meanings: Mapping[str, str]) -> str:
 def _defined(name: str, meaning: str, color: str = "") -> str:
     swatch = f'<span style="color:{color}">■</span> ' if color else ""
     return f'{swatch}<b>{safe_text(name)}</b> <span style="opacity:.8">{safe_text(meaning)}</span>'
-
-
-def _rounded(values: Sequence[float], places: int) -> tuple[list[Decimal], Decimal]:
-    """Round the total and the first term, which the caption repeats, and make the others fit.
-
-    The total's last units go to the terms that lose most by rounding down.
-    """
-    units = [_EXACT.scaleb(Decimal(value), places) for value in values]
-    whole = [int(unit.to_integral_value("ROUND_FLOOR")) for unit in units]
-    parts = [float(_EXACT.subtract(unit, floor)) for unit, floor in zip(units, whole, strict=True)]
-    whole[0] += round(parts[0])
-    spare = round(sum(parts)) - round(parts[0])
-    for i in sorted(range(1, len(parts)), key=lambda i: -parts[i])[:spare]:
-        whole[i] += 1
-    return [_EXACT.scaleb(k, -places) for k in whole], _EXACT.scaleb(sum(whole), -places)
-
-
-def _fixed(value: Decimal) -> str:
-    return f"{value:,f}"

@@ -8,11 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from erm_magic.views.numbers import decimals, nearest
 from erm_magic.views.palette import GREEN, INK
 from erm_magic.views.panels import Frame, Label, Panel, Scale, band, dots, line, tick, write
+from erm_magic.views.sums import adding_up
 
 RISK = GREEN
+# All the digits of a larger term would not fit beside its bar.
+_TOO_WIDE = 1e4
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,17 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
             return
         edges = np.cumsum([0, *(term.value for term in terms)])
         edges = (edges - edges.min()) / (np.ptp(edges) or 1)
-        places = decimals(risk) + 1
+        values = [term.value for term in terms]
+        texts = adding_up(values, risk)
+        if max(map(abs, values)) >= _TOO_WIDE:
+            texts = [tick(float(f"{value:.2g}")) for value in (*values, risk)]
         bars: list[Any] = [(t.value, t.color, *edges[i : i + 2]) for i, t in enumerate(terms)]
         bars.append((risk, RISK, *edges[[0, -1]]))
         for row, (value, color, start, end) in enumerate(bars):
             look = {"fill": False, "hatch": "//////"} if value < 0 else {}
             band(ax, [start, end], row - 0.3, row + 0.3, color, lw=0.6, clip_on=False, **look)
-            text = (
-                nearest(value, min(places, decimals(abs(value)) + 2))
-                if abs(value) < 1e4
-                else tick(float(f"{value:.2g}"))
-            )
             weight = "bold" if row == len(terms) else "normal"
-            write(ax, 1.68, row, text.replace("-", "−"), color, ha="right", weight=weight)
+            write(ax, 1.68, row, texts[row].replace("-", "−"), color, ha="right", weight=weight)
         joins = [
             (edge, row + at) for row, edge in enumerate(edges[1:]) for at in (0.3, 0.7, np.nan)
         ]
