@@ -117,7 +117,7 @@ def test_every_slider_reaches_both_ends_after_every_choice_of_every_menu(open_no
     editor = open_notebook([MIRRORED], app="notebook")
     editor.run_all()
     page, errors = editor.page, []
-    page.on("pageerror", errors.append)
+    page.on("pageerror", lambda error: errors.append(error))
     page.get_by_role("button", name="More settings").click()
     for label in ("Noise", "Split the risk into", "Plot against", "World", "Model", "View"):
         # Each menu ends where it began, so the plane is left for the line again.

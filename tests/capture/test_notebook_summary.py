@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 from IPython.utils.capture import capture_output
@@ -144,7 +145,12 @@ def test_cross_validations_are_compared_in_one_metric(watch, shell):
     watch("cross_val_score(KNeighborsRegressor(), R, r)")
     watch("cross_val_score(Ridge(), R, r, scoring='neg_mean_absolute_error')")
     watch("GridSearchCV(DecisionTreeRegressor(random_state=0), {'max_depth': [1, 2]}).fit(R, r);")
-    best, *others = summary_of(watch).evaluations
+    summary = summary_of(watch)
+    best, *others = summary.evaluations
+    if sys.version_info < (3, 12):  # The folds' predictions are not heard there.
+        assert [(e.metric, e.standing) for e in others if e.model == "Ridge"] == [("mae", None)]
+        assert "not compared" in opened(summary)
+        return
     assert (best.model, best.metric, len(others)) == ("Ridge", "r2", 2)
     assert best.value == pytest.approx(shell.ev("cross_val_score(Ridge(), R, r).mean()"))
 
