@@ -35,7 +35,8 @@ def test_a_caption_agrees_with_its_numbers(world, family):
             "Overfitting": v["variance"] > excess / 2 and v["empirical_risk"] < v["risk"],
             "Underfitting": v["bias_squared"] > excess / 2 and v["empirical_risk"] > v["risk"] / 5,
             "both count": min(v["bias_squared"], v["variance"]) > excess / 3,
-            "best trade-off": v["risk"] <= 1.25 * min(report.lesson.table["risk"]),
+            "Near the best": v["risk"] <= 1.1 * min(report.lesson.table["risk"]),
+            "Short of the best": v["risk"] > min(report.lesson.table["risk"]),
         }
         assert sum(words in said for words in claims) == 1
         claims |= {
@@ -55,6 +56,12 @@ def test_a_caption_agrees_with_its_numbers(world, family):
         assert (risk, bayes, training) == pytest.approx(
             (expected, v["bayes"], v["empirical_risk"]), rel=0.006, abs=1e-11
         )
+
+
+def test_a_fit_that_more_steps_improve_is_not_said_to_overfit():
+    now, later = (theory.decompose(capacity=5, n=15, steps=t, against="steps") for t in (100, 300))
+    assert later.lesson.values["risk"] < now.lesson.values["risk"]
+    assert caption(now).sentence.startswith("Short of the best")
 
 
 @pytest.mark.parametrize(

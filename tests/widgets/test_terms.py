@@ -39,3 +39,9 @@ def test_the_terms_beside_a_figures_bars_add_up_too():
     (ax,) = compose([waterfall(terms, 0.06007, "")]).axes
     *printed, total = (Decimal(t.get_text()) for t in ax.texts if t.get_text()[:1].isdigit())
     assert (len(printed), sum(printed)) == (3, total)
+
+
+def test_a_figure_prints_vast_terms_that_cancel_as_one():
+    terms = [Term("", "red", value, ()) for value in (0.04, 0, 255_400.063, -255_400)]
+    (ax,) = compose([waterfall(terms, 0.103, "")]).axes
+    assert [float(text.get_text()) for text in ax.texts] == [0.04, 0, 0.063, 0.103]

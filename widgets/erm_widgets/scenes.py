@@ -17,6 +17,7 @@ from erm_magic.views.phrases import metric_name
 from erm_magic.views.plots import lesson_world
 from erm_magic.views.plots.lesson import panels
 from erm_magic.views.plots.lesson_world import BAYES, SPLITS, Curve
+from erm_magic.views.plots.stack import BOTH, cancel
 from erm_magic.views.wording.lesson import caption
 from erm_magic.views.wording.lesson_terms import Caption
 from erm_widgets.overlays import enlarged, key, name_zones, shade
@@ -81,17 +82,12 @@ def of_world(report: Report, curves: Mapping[str, Any]) -> Scene:
 
 
 def _netted(terms: list[Summand]) -> list[Summand]:
-    """Net the estimation error against what stopping early takes back, if both are vast."""
-    if terms[-1].name != "optimization":
+    """Join the estimation error and what stopping early takes back, if both are vast."""
+    if not cancel([term.value for term in terms]):
         return terms
     *rest, estimation, optimization = terms
-    if -optimization.value <= sum(term.value for term in terms):
-        return terms
-    meaning = "net of stopping, which saves the pale area"
-    return [
-        *rest,
-        replace(estimation, value=estimation.value + optimization.value, meaning=meaning),
-    ]
+    both = estimation.value + optimization.value
+    return [*rest, Summand(BOTH, estimation.color, both, "together: stopping saves the pale area")]
 
 
 def _fits(lesson: Lesson) -> Panel:

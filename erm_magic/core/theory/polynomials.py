@@ -17,7 +17,9 @@ def count_terms(dimension: int, degree: int) -> int:
 
 def legendre(x: Array, degree: int) -> Array:
     """Return the basis that is orthonormal under uniform inputs."""
-    return _products(legvander(x, degree) * np.sqrt(2 * np.arange(degree + 1) + 1))
+    basis = legvander(x, degree)
+    basis *= np.sqrt(2 * np.arange(degree + 1) + 1)
+    return _products(basis)
 
 
 def powers(x: Array, degree: int) -> Array:

@@ -7,15 +7,14 @@ can say otherwise: one neighbour has approximation error, and a heavy penalty es
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-Regime = Literal["good", "balanced", "mixed", "underfitting", "overfitting"]
+Regime = Literal["good", "balanced", "short", "mixed", "underfitting", "overfitting"]
 Cause = Literal["steps", "neighbours", "class", "penalty", "greed", "rows"]
 Terms = Mapping[str, float]
 Settings = Mapping[str, Any]
 
 # A fit is good if its excess risk is within half the noise, or 1% of a target's usual variance.
 _SHARE_OF_NOISE, _SMALL_EXCESS = 0.5, 0.005
-# Short of the bottom of a U, more flexibility still helps, so variance is not yet the fault.
-_NEAR_LOWEST, _SHORT_OF_LOWEST = 1.1, 1.25
+_NEAR_LOWEST = 1.1
 _TRADE_OFFS = ("capacity", "penalty", "steps")
 # Bias² or variance names the fault only if it is this many times the other.
 _DOMINANT = 1.5
@@ -40,10 +39,11 @@ def regime(terms: Terms, settings: Settings, sweep: Sequence[Terms]) -> Regime:
         lowest, ends = min(sweep, key=lambda row: row["risk"]), (sweep[0], sweep[-1])
         near = _NEAR_LOWEST * lowest["risk"]
         is_u = len({*map(_varies, ends)}) == 2 and all(end["risk"] > near for end in ends)
-        if _varies(terms) and terms["empirical_risk"] > lowest["empirical_risk"]:
-            near = _SHORT_OF_LOWEST * lowest["risk"]
         if is_u and terms["risk"] <= near:
             return "balanced"
+        # Short of the bottom of a U, more flexibility still helps, so variance is not the fault.
+        if is_u and _varies(terms) and terms["empirical_risk"] > lowest["empirical_risk"]:
+            return "short"
     least, most = sorted([terms["bias_squared"], terms["variance"]])
     if most < _DOMINANT * least:
         return "mixed"
@@ -94,6 +94,8 @@ def _verdict(terms: Terms, settings: Settings, sweep: Sequence[Terms]) -> str:
         knob = {"capacity": name, "steps": "number of steps"}.get(settings["against"], "penalty")
         knob = f"number of {knob}" if knob in ("neighbours", "features") else knob
         return f"Near the best trade-off: no other {knob} does much better on these rows."
+    if found == "short":
+        return "Short of the best trade-off: the fits disagree, yet a closer fit still does better."
     if found == "mixed":
         return "Bias and variance both count: the fits miss the truth, and also disagree."
     if found == "overfitting":

@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from erm_magic.views.palette import GREEN, INK
+from erm_magic.views.palette import GREEN, INK, TERMS
 from erm_magic.views.panels import Frame, Label, Panel, Scale, band, dots, line, tick, write
 from erm_magic.views.sums import adding_up
 
 RISK = GREEN
 # All the digits of a larger term would not fit beside its bar.
 _TOO_WIDE = 1e4
+BOTH = "estimation + optimization"
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,21 @@ class Term:
     along: Sequence[Any]
 
 
+def cancel(values: Sequence[float]) -> bool:
+    """Whether the last of four terms, what stopping early saves, is more than their whole sum.
+
+    >>> cancel([0.04, 0, 260_000.06, -260_000]), cancel([0.04, 0, 0.08, -0.04])
+    (True, False)
+    """
+    return len(values) == len(TERMS) and -values[-1] > sum(values)
+
+
 def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
     """Return bars that each start where the last one ended, and so arrive at the risk."""
-    names = [*(term.name for term in terms), "risk"]
+    if cancel([term.value for term in terms]):
+        *rest, estimation, optimization = terms
+        terms = [*rest, Term(BOTH, estimation.color, estimation.value + optimization.value, ())]
+    names = [*(term.name.replace(" + ", " +\n") for term in terms), "risk"]
     rows = Scale(len(names) - 0.4, -0.6, ticks=tuple(enumerate(names)))
     frame = Frame(title, "", Scale(0, 1, ticks=()), rows, 245, (98, 62), bare=True)
 
