@@ -71,6 +71,8 @@ class Training:
     ----------
     resumes, bases
         Whether it carried on from the model's own last fit, and other models that it built on.
+    booster
+        The native model that it made, which users take out to predict with or to build on.
     stopped_on
         The ``(X, y)`` whose scores ended it or chose its best round; ``y`` is None in a container.
     held_back
@@ -85,6 +87,7 @@ class Training:
 
     resumes: bool = False
     bases: Sequence[Any] = ()
+    booster: Any = None
     stopped_on: Sequence[Labelled] = ()
     held_back: float = 0.0
     checkpoints: Mapping[str, Sequence[Labelled]] = field(default_factory=dict)

@@ -132,6 +132,8 @@ class Models:
         memory.held_back = held
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):
             self._fits.put(owner, memory)
+        if training.booster is not None and last_step(model) is model:
+            self._fits.put(training.booster, replace(memory, outputs={}))
 
     def loaded(self, fact: facts.Loaded) -> None:
         """Give a model the fit that wrote a checkpoint. Other weights are of no known fit."""

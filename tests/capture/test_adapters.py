@@ -136,15 +136,30 @@ def test_early_stopping_on_the_scored_rows_is_read_by_the_librarys_rules(
     [
         ("xgboost", XGB.format("", "xgb_model=xgboost.XGBClassifier(n_estimators=2).fit(X, y)")),
         ("lightgbm", LGB.format("", "init_model=lightgbm.LGBMClassifier(verbose=-1).fit(X, y)")),
+        ("xgboost", XGB.format("", "xgb_model=xgboost.XGBClassifier().fit(X, y).get_booster()")),
+        ("lightgbm", LGB.format("", "init_model=lightgbm.LGBMClassifier().fit(X, y).booster_")),
         ("sklearn", "m = SGDClassifier().fit(X, y).partial_fit(Xa, ya)"),
     ],
-    ids=["xgboost", "lightgbm", "sklearn"],
+    ids=["xgboost", "lightgbm", "xgboost's booster", "lightgbm's booster", "sklearn"],
 )
 def test_a_fit_remembers_the_one_that_it_builds_on(watch, library, fit):
     pytest.importorskip(library)
     (report,) = watch(f"import {library}\n{fit}\nm.score(Xb, yb)").reports
     assert report["evaluations"][0]["interval"] is None
     assert "earlier fit" in report["findings"][0]["message"]
+
+
+def test_folds_that_build_on_an_unseen_fit_are_not_called_free_of_leaks(watch, tmp_path):
+    pytest.importorskip("xgboost")
+    (report,) = watch(f"""import xgboost
+from sklearn.model_selection import KFold
+saved, scores = None, []
+for a, b in KFold(3, shuffle=True, random_state=0).split(X):
+    m = xgboost.XGBClassifier(n_estimators=2).fit(X[a], y[a], xgb_model=saved)
+    m.save_model(saved := {str(tmp_path / "model.json")!r})
+    scores.append(m.score(X[b], y[b]))
+print(sum(scores) / 3)""").reports
+    assert [(e["folds"], e["leak_free"]) for e in report["evaluations"]] == [(3, False)]
 
 
 def test_a_packages_thin_wrapper_counts_only_with_the_number_that_it_returns(

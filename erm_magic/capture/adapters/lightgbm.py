@@ -104,7 +104,8 @@ def _sets(arguments: Mapping[str, Any]) -> list[Labelled]:
 
 
 def _training(model: Any, arguments: Mapping[str, Any]) -> Training:
-    return _rules(_sets(arguments) if _stops(model, arguments) else [], arguments)
+    rules = _rules(_sets(arguments) if _stops(model, arguments) else [], arguments)
+    return replace(rules, booster=model.booster_ if model.__sklearn_is_fitted__() else None)
 
 
 def _stops(model: Any, arguments: Mapping[str, Any]) -> bool:

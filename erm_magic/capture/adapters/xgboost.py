@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
@@ -110,7 +111,8 @@ def _sets(arguments: Mapping[str, Any]) -> dict[str, Labelled]:
 
 
 def _training(model: Any, arguments: Mapping[str, Any]) -> Training:
-    return _rules(_sets(arguments), {**vars(model), "xgb_model": arguments.get("xgb_model")})
+    rules = _rules(_sets(arguments), {**vars(model), "xgb_model": arguments.get("xgb_model")})
+    return replace(rules, booster=model.get_booster() if model.__sklearn_is_fitted__() else None)
 
 
 def _rules(sets: Mapping[str, tuple[Any, Any]], options: Mapping[str, Any]) -> Training:

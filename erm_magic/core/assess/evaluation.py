@@ -58,6 +58,7 @@ def with_checks(result: Evaluation, case: Inspection, findings: Sequence[Finding
     reading = signatures.read(case)
     doubts = any(f.code in _LEAKS or f.severity != "note" for f in findings)
     known = case.train is not None and result.fit_known and not result.unchecked
+    known = known and (case.fit is None or case.fit.complete)
     return replace(
         result,
         checked=(*(_SEEN if known else ()), *reading.checked),
