@@ -44,3 +44,14 @@ def test_its_correction_raises_no_alarm(name, watch):
         f"{f['code']} {f['severity']}" for f in report["findings"]
     }
     assert report["evaluations"][0]["interval"]
+
+
+def test_rows_with_no_twin_give_no_honest_score_if_one_class_was_copied(watch):
+    (report,) = watch("""
+X, y = rng.normal(size=(900, 8)), np.arange(900) < 90
+copies = np.repeat(X[y], 8, axis=0) + rng.normal(0, 0.02, (720, 8))
+Xa, Xb, ya, yb = train_test_split(np.r_[X, copies], np.r_[y, [True] * 720], random_state=0)
+accuracy_score(yb, KNeighborsClassifier(1).fit(Xa, ya).predict(Xb))
+""").reports
+    (finding,) = alarms(report)
+    assert (finding["code"], finding["honest_value"]) == ("overlap", None)

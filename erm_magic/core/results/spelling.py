@@ -1,4 +1,4 @@
-"""Metrics as people write them, for cards, plots and the messages of findings."""
+"""Metrics and scores as people write them, for cards, plots and the messages of findings."""
 
 import re
 from collections.abc import Iterable
@@ -58,6 +58,15 @@ def _spelled(name: str) -> str:
         return f"{average} {_spelled(base)}"
     name = name.removesuffix("_score")
     return _NAMES.get(name, name.replace("_", " "))
+
+
+def figure(value: float) -> str:
+    """Return a score to three digits, or to all of those before its point.
+
+    >>> figure(0.77512), figure(51293.4), figure(3.31e15)
+    ('0.775', '51,293', '3.31e+15')
+    """
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def baseline_name(baseline: Baseline) -> str:

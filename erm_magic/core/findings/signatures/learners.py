@@ -55,7 +55,12 @@ def apart(
 
 
 def beats(better: Floats, worse: Floats, *, ratio: float, errors: float) -> bool:
-    """Whether losses are at most ``ratio`` of others on the same rows, by so many errors."""
-    gains = worse - better
-    sure = gains.mean() * math.sqrt(len(gains)) > errors * gains.std()
-    return bool(sure and better.mean() <= ratio * worse.mean())
+    """Whether losses are at most ``ratio`` of others on the same rows, by so many errors.
+
+    The errors are those of the gains' signed ranks: a few vast gains would hide all the others.
+    """
+    if not better.mean() <= ratio * worse.mean():
+        return False
+    sizes = np.abs(worse - better)
+    gains = np.sign(worse - better) * np.searchsorted(np.sort(sizes), sizes, "right")
+    return bool(gains.mean() * math.sqrt(len(gains)) > errors * gains.std())

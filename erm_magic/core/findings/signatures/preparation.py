@@ -119,8 +119,10 @@ def _fill(table: Table, j: int, label: float) -> float | None:
     values, counts = np.unique(x[own], return_counts=True)
     if len(values) < _FEWEST_VALUES or counts.max() < _FEWEST_FILLED or own.all():
         return None
+    # The ends of a range are often common by nature, as a zero is, and are no average.
+    values, counts = values[1:-1], counts[1:-1]
     value, (second, first) = values[counts.argmax()], np.sort(counts)[-2:]
-    if first < _LEAD_OF_MEAN * second or not values[0] < value < values[-1]:
+    if first < max(_LEAD_OF_MEAN * second, _FEWEST_FILLED):
         return None
     scored = (x[len(table.a) :][own[len(table.a) :]] == value).any()
     if not scored or np.mean(x[~own] == value) > _ELSEWHERE * first / own.sum():

@@ -138,7 +138,7 @@ def dominant(table: Table) -> Sign | None:
     if table.X.shape[1] < _FEWEST_COLUMNS or len(table.b) < _FEWEST_ROWS:
         return None
     targets = table.targets(table.a)
-    alone = {j: table.reference(table.tested, _by(table, j, targets)) for j in _telling(table)}
+    alone = {j: _alone(table, j, targets) for j in _telling(table)}
     if not alone:
         return None
     j = min(alone, key=lambda j: alone[j].losses.mean())
@@ -195,6 +195,14 @@ def _is_smooth(table: Table, loss: float) -> bool:
     """Whether the previous row's target does about as well, and not because the rows are sorted."""
     steps = np.diff(table.y[table.train if table.in_order is None else table.in_order])
     return bool(np.mean(steps**2) < _LIKE_A_LAG * loss and steps.min() < 0 < steps.max())
+
+
+def _alone(table: Table, j: int, targets: Floats) -> Reference:
+    """Return the best that one column does: by its neighbours, or by a line, which has no ends."""
+    train, test = np.split(table.sample[:, [j]], [len(table.a)])
+    lines = [ridge(train, targets, test, 0)] if table.classes is None and table.numeric[j] else []
+    finite = [line for line in lines if np.isfinite(line).all()]
+    return table.reference(table.tested, _by(table, j, targets), *finite)
 
 
 def _by(table: Table, j: int, targets: Floats) -> Floats:

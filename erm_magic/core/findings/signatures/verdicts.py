@@ -15,7 +15,7 @@ from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import Floats, is_coded
 from erm_magic.core.records.rows import Positions
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 # A model profits if it has this share of a rival's loss, by this many standard errors.
 # The pattern itself has passed a stricter test.
@@ -38,8 +38,8 @@ def finding_of(sign: Sign, case: Inspection, classes: Floats | None) -> Finding 
     if honest is not None:
         about = "about" if sign.exact and not case.folded else "roughly"
         # A score that is at most 1, such as R², means nothing beyond its third decimal.
-        digits = ".3f" if case.record.metric.limits[1] == 1 else "#.3g"
-        number = format(honest, digits).rstrip(".") + " in one fold" * case.folded
+        number = f"{honest:.3f}" if case.record.metric.limits[1] == 1 else figure(honest)
+        number += " in one fold" * case.folded
         value = f" {sign.mended}, {metric_name(case.record.metric.name)} is {about} {number}."
     cause = sign.cause[0].upper() + sign.cause[1:]
     count = len(case.whole or case.test or ())
@@ -84,7 +84,7 @@ def _honest(sign: Sign, case: Inspection, scored: Scored, classes: Floats | None
         return _score_of(sign.stand_in, case, scored if columns.whole else None, classes)
     if not columns.whole:
         return None
-    if sign.fair is not None and len(sign.fair) >= _FEWEST_ROWS:
+    if sign.fair is not None and _stand_for_all(sign.fair, scored, classes):
         return _rescored(scored, scored.y_pred, sign.fair)
     if sign.repair is None or again is None or is_coded(columns.values).any():
         return None
@@ -98,6 +98,15 @@ def _honest(sign: Sign, case: Inspection, scored: Scored, classes: Floats | None
         return None
     mended = _like(again(sign.repair(columns.values)), scored.y_pred)
     return None if mended is None else _rescored(scored, mended, np.arange(scored.n))
+
+
+def _stand_for_all(rows: Positions, scored: Scored, classes: Floats | None) -> bool:
+    """Whether some rows are enough for a score, and have lost no class, as a copied one is lost."""
+    if classes is None or len(rows) < _FEWEST_ROWS:
+        return len(rows) >= _FEWEST_ROWS
+    _, codes, sizes = np.unique(scored.y_true, axis=0, return_inverse=True, return_counts=True)
+    left = np.bincount(codes.ravel()[rows], minlength=len(sizes))
+    return bool((left >= _FEWEST_ROWS // 2)[sizes >= _FEWEST_ROWS].all())
 
 
 def _like(outputs: Array | None, y_pred: Array) -> Array | None:
