@@ -41,6 +41,7 @@ from erm_magic.core.refit import (
 from erm_magic.core.results.diagnosis import Curve
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.results.spelling import figure
 
 _FEWEST_ROWS = 20
 _MOST_CLASSES = 200
@@ -165,7 +166,7 @@ def _unstable(evidence: StudyLosses) -> tuple[Finding, ...]:
     if evidence.ceiling < math.inf or mean <= evidence.negligible or error < _UNSTABLE * mean:
         return ()
     text = (
-        f"A few rows or splits dominate the loss: its mean is {mean:.3g} and its median "
-        f"{np.median(losses):.3g}. Every term is unstable. Regularize, or try metric='mae'."
+        f"A few rows or splits dominate the loss: its mean is {figure(mean)} and its median "
+        f"{figure(np.median(losses))}. Every term is unstable. Regularize, or try metric='mae'."
     )
     return (Finding("heavy-tail", "warning", text),)

@@ -10,7 +10,7 @@ from erm_magic.core.findings import is_invalid, unexplained
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Baseline, Evaluation, Finding
 from erm_magic.core.results.report import Report
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 _CODE = "no-better-than-baseline"
 
@@ -24,7 +24,7 @@ def with_own_baseline(report: Report, record: Holdout, delta: float) -> Report:
         return report
     notes = result.notes
     if ours := result.baseline:
-        notes += (f"A simple baseline, {ours.name}, gets {ours.value:.3g}.",)
+        notes += (f"A simple baseline, {ours.name}, gets {figure(ours.value)}.",)
     result = replace(result, baseline=baseline, notes=notes)
     if not baseline.beaten:
         others = (finding for finding in findings if finding.code != _CODE)
@@ -57,9 +57,8 @@ def _not_beaten(result: Evaluation, baseline: Baseline) -> Finding:
     else:
         verdict = f"the model is not shown to beat {baseline.name}"
         advice = "The lead may be luck: score more rows." if ahead else "Keep the baseline for now."
-    scores = (
-        f"{metric_name(result.metric)} {baseline.value:.3g} against the model's {result.value:.3g}"
-    )
+    theirs, own = figure(baseline.value), figure(result.value)
+    scores = f"{metric_name(result.metric)} {theirs} against the model's {own}"
     return Finding(
         _CODE, "warning", f"On these {result.n:,} rows {verdict} ({scores}). {advice}", result.n
     )

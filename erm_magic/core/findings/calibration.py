@@ -19,7 +19,7 @@ from erm_magic.core.records.columns import some
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.records.units import ROWS, Units
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 # On a million rows any model is clearly off. A note needs this share of the score to be at stake.
 _WORTH = 0.02
@@ -48,9 +48,9 @@ def miscalibrated(case: Inspection) -> Iterator[Finding]:
     if (found := miscalibration(case)) is None or case.result is None:
         return
     name, value = metric_name(case.result.metric), case.result.value
-    effect = f"Recalibrated, {name} would be about {found.honest:.3g}, not {value:.3g}"
+    effect = f"Recalibrated, {name} would be about {figure(found.honest)}, not {figure(value)}"
     if found.explains_baseline and (baseline := case.result.baseline):
-        effect += f", which is better than {baseline.name} ({baseline.value:.3g})"
+        effect += f", which is better than {baseline.name} ({figure(baseline.value)})"
     message = f"{found.cause} {effect}. {_FIX}"
     yield Finding("miscalibrated", "note", message, case.result.n, honest_value=found.honest)
 

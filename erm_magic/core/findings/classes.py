@@ -12,7 +12,7 @@ from erm_magic.core.records.fingerprints import Hashes, hash_rows, locate
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 # A smaller change of a class's share moves no score that matters.
 _SMALLEST_CHANGE = 0.1
@@ -57,7 +57,7 @@ def _before_the_split(case: Inspection) -> Iterator[Finding]:
     if scored and not scored.weighted and own.min() * len(codes) >= _FEWEST_REWEIGHTED:
         right = rescored(scored, scored.y_true, scored.y_pred, (true / own)[codes])
     name = metric_name(case.record.metric.name)
-    effect = f"Reweighted to those shares, {name} is about {right.value:.3g}. " if right else ""
+    effect = f"Reweighted to those shares, {name} is about {figure(right.value)}. " if right else ""
     message = (
         f"The rows were rebalanced before the split: one class is {own[most]:.0%} of the scored "
         f"rows, and {true[most]:.1%} of the table that they came from. {effect}Split first, and "

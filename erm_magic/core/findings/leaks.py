@@ -9,6 +9,7 @@ from erm_magic.core.records.fingerprints import is_among, looks_shuffled, pair, 
 from erm_magic.core.records.rows import Rows, Sample, Step
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding, Severity
+from erm_magic.core.results.spelling import figure
 
 # A leak takes in all of the scored rows. Duplicates in real data account for far fewer.
 _NEARLY_ALL = 0.9
@@ -116,7 +117,7 @@ def selection(case: Inspection) -> Iterator[Finding]:
         count, usual = len(holdout.best_of), float(holdout.best_of.mean())
         message = (
             f"This is the best of {count:,} random splits, so it is partly luck. They average "
-            f"{usual:.3g}. Report that, or fix the split before you see its score."
+            f"{figure(usual)}. Report that, or fix the split before you see its score."
         )
         yield Finding("selection-leak", "warning", message, count, honest_value=usual)
     if holdout and holdout.tuned_threshold:

@@ -11,7 +11,7 @@ from erm_magic.core.findings.target_units import other_units
 from erm_magic.core.metrics import METRICS, Scored, score_rows
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 _CODE = "metric-misuse"
 # Where the column is known to be the other class's, the rows need only rule out that the labels
@@ -74,10 +74,10 @@ def _zeros(case: Inspection) -> list[Finding]:
     if scored is not None:
         errors = np.abs(scored.y_true - scored.y_pred)
         mae = np.average(errors.reshape(scored.n, -1).mean(axis=1), weights=scored.weights)
-        instead = f", which is {mae:.3g}"
+        instead = f", which is {figure(mae)}"
     message = (
         f"{count:,} of the {truth.size:,} true values are zero, and MAPE divides by them, so "
-        f"{'it' if math.isnan(value) else format(value, '.3g')} means nothing. Report MAE{instead}."
+        f"{'it' if math.isnan(value) else figure(value)} means nothing. Report MAE{instead}."
     )
     return [Finding(_CODE, "warning", message, count)]
 

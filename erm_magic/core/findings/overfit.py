@@ -8,7 +8,7 @@ from erm_magic.core.bounds.limits import Limits, share
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Scored
 from erm_magic.core.results.evaluation import Finding, Gap
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 
 def measure_gap(train: Scored, test: Scored, limits: Limits | None, delta: float) -> Gap:
@@ -35,8 +35,8 @@ def overfit(case: Inspection) -> Iterator[Finding]:
     """Yield a note on a gap that exceeds sampling error."""
     if case.result and (gap := case.result.gap) and gap.significant:
         message = (
-            f"Training {metric_name(case.result.metric)} is better by {gap.value:.3g}, too much "
-            "to be chance. Trust the held-out score. More rows or a simpler model may "
+            f"Training {metric_name(case.result.metric)} is better by {figure(gap.value)}, too "
+            "much to be chance. Trust the held-out score. More rows or a simpler model may "
             "narrow the gap."
         )
         yield Finding("overfit", "note", message)

@@ -23,6 +23,7 @@ from erm_magic.core.records.fold_rows import first_fold
 from erm_magic.core.records.rows import Rows, Sample
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.results.spelling import figure
 
 # The chance of a false alarm that each piece of evidence is allowed.
 _UNLIKELY = 1e-4
@@ -107,8 +108,8 @@ def check_overlap(
     if (losses := read_losses()) is not None and _clearly_better(losses[equal], losses[~equal]):
         message = (
             f"{copies}, and the model does clearly better on them (mean loss "
-            f"{losses[equal].mean():.3g}, against {losses[~equal].mean():.3g} on the others), so "
-            "the score overstates it on new rows. Drop duplicates, then split again."
+            f"{figure(losses[equal].mean())}, against {figure(losses[~equal].mean())} on the "
+            "others), so the score overstates it on new rows. Drop duplicates, then split again."
         )
         return Finding("overlap", "invalid", message, count)
     if equal.mean() < _SMALLEST_NOTED_SHARE:

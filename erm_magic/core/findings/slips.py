@@ -15,7 +15,7 @@ from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 # Chance passes this many standard errors once in 300,000 scores.
 CLEAR = 4.5
@@ -62,7 +62,7 @@ def reported(
         cause, effect = "In one fold: " * (len(pairs) > 1) + slip.cause, ""
         if honest is not None:
             about = "about " * slip.estimated
-            effect = f"{slip.without}, {name} is {about}{honest:.3g}, not {value:.3g}. "
+            effect = f"{slip.without}, {name} is {about}{figure(honest)}, not {figure(value)}. "
         yield Finding(code, "warning", f"{cause} {effect}{slip.fix}", count, honest_value=honest)
 
     return check

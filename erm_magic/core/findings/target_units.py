@@ -9,6 +9,7 @@ from erm_magic.core.findings.slips import CLEAR, Pair, Slip, lead, rescored
 from erm_magic.core.metrics import Scored
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.hindsight import BACK_TRANSFORMS
+from erm_magic.core.results.spelling import figure
 
 _FIX = "Turn the predictions back, or let TransformedTargetRegressor do it."
 # Fewer rows have no quantiles to speak of, and this many give them well enough.
@@ -86,7 +87,7 @@ def _slip(verb: str, fitting: dict[str, Scored]) -> Slip:
     cause = f"The model {verb} a transformed target, and is scored against the untransformed one."
     if agree:
         return Slip(cause, _FIX, f"After {' or '.join(fitting)}", float(np.mean(values)))
-    each = ", or ".join(f"{right.value:.3g} after {name}" for name, right in fitting.items())
+    each = ", or ".join(f"{figure(right.value)} after {name}" for name, right in fitting.items())
     return Slip(f"{cause} The score would be {each}." if each else cause, _FIX)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.results.evaluation import Evaluation, Finding
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 
 # About what ten candidates do to an interval.
 _CLEARLY_WIDER = 1.4
@@ -24,8 +24,8 @@ def swapped_arguments(case: Inspection) -> Iterator[Finding]:
         n = len(record.sample)
         message = (
             f"The predictions were passed first and the true values second, which changes "
-            f"{metric_name(record.metric.name)}: it is {record.unswapped:.3g} on these {n:,} rows, "
-            f"not {record.outcome.value:.3g}. Pass y_true first."
+            f"{metric_name(record.metric.name)}: it is {figure(record.unswapped)} on these {n:,} "
+            f"rows, not {figure(record.outcome.value)}. Pass y_true first."
         )
         yield Finding("swapped-arguments", "warning", message, n, honest_value=record.unswapped)
 
