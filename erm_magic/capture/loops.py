@@ -156,6 +156,7 @@ def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:
         identity=first.identity,
         site=first.site,
         summary_of=first.summary_of,
+        threshold=first.threshold if len({t.threshold for t in turns}) == 1 else None,
     )
 
 

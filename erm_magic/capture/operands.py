@@ -89,8 +89,10 @@ class Operands:
             # A loop that was left early, or whose variable changed, does not end on its last value.
             plain = 1 < rows_in(values) <= _MOST_TURNS and isinstance(next(iter(values)), float)
             if plain and isinstance(last := namespace.get(name), float) and last == [*values][-1]:
-                site = CallSite(cell, (("", loop.lines.start, 0),))
                 for value in values:
+                    site = CallSite(
+                        cell, (("", loop.lines.start, 0),), turn=((name, f"{value:.4g}"),)
+                    )
                     full, ahead = self._is_full, {name: value}
                     turn = (
                         []

@@ -44,7 +44,8 @@ class LabelsAndPredictions:
 
     ``on_training_labels`` says that a model was trained on these labels, for when it is not known
     whose predictions these are. Labels that are ``named_test`` are no validation rows, though they
-    came from a second split.
+    came from a second split. ``called`` is the user's name for predictions of no one model, and
+    ``cut`` the threshold that made them.
     """
 
     truth: Array
@@ -56,11 +57,18 @@ class LabelsAndPredictions:
     on_training_labels: bool = False
     for_validation: bool = False
     named_test: bool = False
+    called: str | None = None
+    cut: float | None = None
 
     @property
     def prediction(self) -> Prediction | None:
         """The prediction that ``guess`` follows from."""
         return self.derivation.prediction if self.derivation else None
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether the predictions are no one known model's."""
+        return self.prediction is None or self.prediction.learner is UNKNOWN
 
     def score(self, metric: Any) -> Scored | None:
         """Return the metric on these rows, or None where it does not apply to them."""
@@ -101,7 +109,7 @@ class LabelsAndPredictions:
             outcome,
             replace(fit, sample=trained) if fit and trained and trained is not fit.sample else fit,
             self.derivation.evidence if self.derivation else "observed",
-            label=made.label if made else None,
+            label=self.called or (made.label if made else None),
             train=train,
             train_note=note,
             identity=self.identity,
@@ -110,7 +118,7 @@ class LabelsAndPredictions:
             for_validation=self.for_validation
             or bool(part and part.nested and not self.named_test),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
-            threshold=self.derivation.threshold if self.derivation else None,
+            threshold=self._threshold,
             predict_again=made.again if made else None,
             training_mode=made.mode if made else None,
             groups_lost=bool(made and made.grouped),
@@ -131,6 +139,10 @@ class LabelsAndPredictions:
             digest if made.method == "forward" else _outputs_key
         )  # As a network's passes are known.
         return ModelIdentity(fit, made.method, key(made.outputs))
+
+    @property
+    def _threshold(self) -> float | None:
+        return self.cut if self.is_nameless or not self.derivation else self.derivation.threshold
 
     def _classes(self, guess: Array) -> Array | None:
         """Return the model's classes, if the predictions are in its own terms."""
@@ -188,9 +200,10 @@ class LabelsAndPredictions:
             scores,
             pooled=scored.value,
             predictions=scored,
-            label=made.label,
+            label=self.called or made.label,
             identity=self.identity,
             site=self.site,
+            threshold=self._threshold,
         )
 
 

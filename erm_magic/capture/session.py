@@ -120,6 +120,8 @@ class Session:
         site = self._site(call.callers, steered=call.steered)
         if not isinstance(fact, facts.Forwarded):
             self.networks.settle()
+        if isinstance(fact, facts.Predicted | facts.Measured | facts.Counted | facts.Validated):
+            site = replace(site, turn=around.turn)
         match fact:
             case facts.Forwarded():
                 self.networks.forwarded(fact, site, around)
@@ -174,7 +176,7 @@ class Session:
         numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
         work.scores.printed += [replace(number, at=self.networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
-            work.operands.note(self._site(frames), around.uses, scopes)
+            work.operands.note(replace(self._site(frames), turn=around.turn), around.uses, scopes)
 
     def end(self, last_value: Any) -> Recording:
         """Return the cell's records, with those that its numbers confirm."""
@@ -268,12 +270,12 @@ class Session:
             )
             whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
             outcome = scored if self.models.lineage.thorough else unless_slow(scored)
+            if whole and pair.is_nameless:
+                called, cut = around.words_for(fact.guess, pair.guess)
+                pair = replace(pair, called=called, cut=cut)
             record = pair.record(
                 outcome if whole else Tally(scored.metric, scored.value), self.groups
             )
-            if whole and pair.derivation is None:
-                cut, label = around.threshold_of(pair.guess), around.name_of(fact.guess)
-                changes = changes | {"threshold": cut, "label": label}
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)
             record = reviewed(record, pair, self.models, fact.guess)

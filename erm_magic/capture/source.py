@@ -42,6 +42,7 @@ _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 _MOST_USES = 400
 # A longer source is pasted data, or a module, and takes over 0.1 s to read.
 _LONGEST_SOURCE = 40_000
+_GUESSES = ("y_pred", "y_score", "y_proba")
 _NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.operator)
 
 
@@ -59,6 +60,8 @@ class Statement:
         The same number for statements that run in turn, and that number for a loop's own block.
     local, looped
         Whether it stands in a function, and in a loop.
+    counters
+        The variables of the loops that it stands in, and of its comprehensions.
     """
 
     lines: range
@@ -71,16 +74,21 @@ class Statement:
     body: int | None
     local: bool
     looped: bool
+    counters: tuple[str, ...] = ()
 
 
 @dataclass
 class Source:
-    """A cell's or a file's statements, what each variable uses, and each call's token."""
+    """A cell's or a file's statements, what each variable uses, and each call's token.
+
+    ``guesses`` holds, by token, the argument in the place that a metric has for predictions.
+    """
 
     statements: list[Statement] = field(default_factory=list)
     variables: dict[str, Uses] = field(default_factory=dict)
     tokens: dict[tuple[int | None, int | None], str] = field(default_factory=dict)
     arguments: dict[str | None, str] = field(default_factory=dict)
+    guesses: dict[str | None, ast.expr] = field(default_factory=dict)
 
     @property
     def uses(self) -> Uses:
@@ -179,6 +187,7 @@ class _Scope:
     control: Uses = frozenset()
     local: bool = False
     looped: bool = False
+    counters: tuple[str, ...] = ()
 
     def closure(self, reads: Uses) -> Uses:
         known = self.known
@@ -205,6 +214,9 @@ class _Reader(ast.NodeTransformer):
         else:
             self.generic_visit(node)
             token = mark_of(node)
+            named = (k.value for k in node.keywords if k.arg in _GUESSES)
+            if guess := next(named, node.args[1] if node.args[1:] else None):
+                self.source.guesses[token] = guess
         self.source.tokens[end], self.source.arguments[token] = token, arguments
         return ast.Name(token, ast.Load()) if predicts else node
 
@@ -228,8 +240,9 @@ class _Reader(ast.NodeTransformer):
             )
             self._add(statement, scope)
             looped = scope.looped or isinstance(node, ast.For | ast.While)
+            within = _Scope(scope.known, statement.uses, scope.local, looped, statement.counters)
             for part in blocks:
-                self.read(part, _Scope(scope.known, statement.uses, scope.local, looped))
+                self.read(part, within)
 
     def _statement(self, node: ast.stmt, lines: range, block: int, scope: _Scope) -> Statement:
         own = [self.visit(p) for p in ast.iter_child_nodes(node) if not isinstance(p, _NESTED)]
@@ -260,6 +273,7 @@ class _Reader(ast.NodeTransformer):
             body,
             scope.local,
             scope.looped,
+            (*scope.counters, *_counters(node, own)),
         )
 
     def _add(self, statement: Statement, scope: _Scope) -> None:
@@ -267,6 +281,13 @@ class _Reader(ast.NodeTransformer):
         for name in statement.binds:
             scope.known[name] = statement.uses
             self.source.variables[name] = statement.uses | self.source.variables.get(name, Uses())
+
+
+def _counters(node: ast.stmt, parts: Sequence[ast.AST]) -> list[str]:
+    inner = (n for part in parts for n in ast.walk(part) if isinstance(n, ast.comprehension))
+    targets = [node.target] if isinstance(node, ast.For) else []
+    targets += (loop.target for loop in inner)
+    return [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]
 
 
 def _targets(node: ast.stmt, parts: Sequence[ast.AST]) -> tuple[Uses, Uses]:

@@ -15,7 +15,7 @@ from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.operands import Moment, Operand
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.source import Uses, is_forecast_of, names_test_labels
-from erm_magic.capture.surroundings import is_validation_name
+from erm_magic.capture.surroundings import is_validation_name, name_for
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
 
@@ -106,7 +106,9 @@ class Suspects:
                 continue
             site = made.site if made and made.site.cell == self._cell else moment.site
             if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
-                yield truth, guess, replace(pair, for_validation=is_validation_name(name))
+                called = name_for(min(guess.clues), guess.data) if pair.is_nameless else None
+                pair = replace(pair, for_validation=is_validation_name(name), called=called)
+                yield truth, guess, pair
 
     def _traced(
         self, moment: Moment, labels: dict[Operand, Rows]

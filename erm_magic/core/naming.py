@@ -110,6 +110,25 @@ def describe_key(key: Any) -> str:
     return describe_value(key)
 
 
+def left_at_default(model: Any) -> tuple[str, ...]:
+    """Return the simple settings that `describe` leaves out for being the defaults.
+
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> left_at_default(GaussianNB(priors=[0.5, 0.5]))
+    ('GaussianNB.var_smoothing=1e-09',)
+    """
+    if isinstance(model, Pipeline):
+        return tuple(text for _, step in model.steps for text in left_at_default(step))
+    if not isinstance(model, BaseEstimator):
+        return ()
+    given = vars(model)
+    return tuple(
+        text
+        for key, default, text in _simple_defaults(model.__class__)
+        if type(value := _plain(given.get(key))) is type(default) and value == default
+    )
+
+
 def numbered(labels: Sequence[str]) -> list[str]:
     """Tell apart the labels that read alike, by their places."""
     counts = Counter(labels)
@@ -176,6 +195,16 @@ def _defaults(kind: type) -> dict[str, Any]:
         if not any(p.kind is p.VAR_KEYWORD for p in parameters):
             break
     return {key: defaults[key] for key in sorted(defaults.keys() - _QUIET_PARAMETERS)}
+
+
+@functools.lru_cache(maxsize=128)
+def _simple_defaults(kind: type) -> list[tuple[str, Any, str]]:
+    texts = (
+        (key, value, repr(value) if type(value) is str and is_name(value) else _literal(value))
+        for key, value in _defaults(kind).items()
+        if type(value) is not tuple
+    )
+    return [(key, value, f"{kind.__name__}.{key}={text}") for key, value, text in texts if text]
 
 
 @functools.lru_cache(maxsize=512)

@@ -79,8 +79,10 @@ _CHOSEN_BY = {
 }
 
 
-def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta: float) -> "Report":
-    """Return the report that a ``%erm_bound`` line asks for."""
+def bound_line(
+    line: str, namespace: dict[str, Any], watcher: Watcher, *, delta: float, shown: bool
+) -> "Report":
+    """Return the report that a line asks for. One that is ``shown`` at once repeats no cause."""
     words, given = parse(line, OPTIONS)
     if len(words) > 3:
         raise UsageError(
@@ -105,6 +107,7 @@ def bound_line(line: str, namespace: dict[str, Any], watcher: Watcher, *, delta:
             values = [namespace[word] for word in words]
             say(f"took %erm_bound {' '.join(words)}")
         report = _bound_named(words, values, options | {"watched": watcher.witness()})
+        report = watcher.shortened(report) if shown else report
     if "vs" in options and words:
         first = words[len(words) == 2 and not _is_model(values[0])]
         return _as_typed(report, (first, given[_BY_KEYWORD["vs"]][0]))

@@ -114,7 +114,11 @@ class ErmMagics(Magics):
         ``report = %erm_bound ...`` returns the Report.
         """
         with usage_errors(bound.OPTIONS):
-            report = bound.bound_line(line, self._scope(local_ns), self.watcher, delta=self.delta)
+            scope, shown = (
+                self._scope(local_ns),
+                not _next_step(sys._getframe(2)).startswith("STORE"),
+            )
+            report = bound.bound_line(line, scope, self.watcher, delta=self.delta, shown=shown)
         return self._answer(report)
 
     @no_var_expand
@@ -275,5 +279,9 @@ def _forget(watcher: Watcher, words: list[str]) -> None:
 
 def _discards_result(frame: FrameType) -> bool:
     """Tell whether a magic is a bare statement that IPython will not display, as in a loop."""
+    return _next_step(frame) == "POP_TOP"
+
+
+def _next_step(frame: FrameType) -> str:
     following = (step for step in dis.get_instructions(frame.f_code) if step.offset > frame.f_lasti)
-    return next(following).opname == "POP_TOP"
+    return next(following).opname

@@ -24,7 +24,7 @@ def show_card(report: "Report", *, beside: object) -> None:
     if isinstance(beside, type(report)):
         known = {finding.code for finding in beside.findings}
         alarms = (f for f in report.findings if f.severity != "note" and f.code not in known)
-        report = type(report)(findings=tuple(alarms), brief=report.brief)
+        report = type(report)(findings=tuple(alarms), brief=report.brief, cell=report.cell)
     if report.parts:
         show(report)
 

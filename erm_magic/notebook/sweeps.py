@@ -77,7 +77,7 @@ class Sweeper:
         finally:
             with heeding_signals(Exception), quietly(self._cell.troubles):
                 if any(run.scores for run in runs):
-                    self._cell.report = summarize_runs(
+                    report = summarize_runs(
                         runs,
                         names=list(self._grid),
                         planned=len(plan),
@@ -85,6 +85,7 @@ class Sweeper:
                         seed_name=self._experiment.seed,
                         delta=self._watcher.delta_of(self._cell),
                     )
+                    self._cell.report = self._watcher.history.marked(report, self._cell.number)
                 self._watcher.history.end_sweep(self._cell.report, self._cell.number)
 
     def _run_once(self, seed: int | None, pairs: Mapping[str, tuple[Any, Any]]) -> SweepRun:

@@ -153,6 +153,18 @@ class Watcher:
         contexts = session.contexts(self.shell.user_ns, thorough=True)
         return WatchedCells(session, self.history, cell, contexts)
 
+    def shortened(self, report: "Report") -> "Report":
+        """Return a report on rows that the history has just seen, with known causes marked."""
+        if self._recorder is None or not self._cells:
+            return report
+        return self._in(self._cells[0], self.history.marked(report, self._cells[0].number))
+
+    def _in(self, cell: Cell, report: "Report") -> "Report":
+        found = (f if self._brief() else replace(f, shown_in=None) for f in report.findings)
+        return (
+            replace(report, findings=tuple(found), cell=cell.number) if report.findings else report
+        )
+
     def show(self, report: "Report") -> None:
         """Display a card now, in place of the one that the running cell would get."""
         show(report)
@@ -261,7 +273,9 @@ class Watcher:
                 # One at a time, so that what has finished outlasts a later error or interrupt.
                 for grown in add_refits(cell.report, cell.subject, experiment, delta=delta):
                     cell.report = grown
-        report = cell.report and self._mute(replace(cell.report, brief=self._brief()))
+        report = cell.report and self._mute(
+            self._in(cell, replace(cell.report, brief=self._brief()))
+        )
         if experiment and experiment.out:
             self.shell.user_ns[experiment.out] = report
         if report:

@@ -6,14 +6,19 @@ from collections.abc import Sequence
 
 from erm_magic.core.results.evaluation import Evaluation
 
+# The model of predictions that are traced to none.
+UNTRACED = "Predictions"
 _ARROW = " → "
 _SETTING = re.compile(r"(\w+)=((?:\([^()]*\)|[^,()])+)")
+_WEIGHTS = re.compile(r"Blend of .* \(([\d., e-]+)\)")
 _PLACE = re.compile(r"\[\d+]")
 
 
 def own_name(evaluation: Evaluation) -> str | None:
     """Return the user's name for a model. A place in a list is none."""
-    label = evaluation.label
+    label, turn = evaluation.label, evaluation.turn
+    if turn and "=" not in turn and evaluation.model == UNTRACED:
+        return turn  # The loop's word for predictions says more than their variable.
     return None if label is None or _PLACE.fullmatch(label) else label
 
 
@@ -25,7 +30,7 @@ def kind_of(model: str, *, settings: bool = False) -> str:
     """
     searched = re.match(r"(\w+): (.+)", model)
     steps = (searched[2] if searched else model).split(_ARROW)
-    last = steps[-1] if settings else steps[-1].partition("(")[0]
+    last = steps[-1] if settings else steps[-1].partition("(")[0].rstrip()
     name = last + " pipeline" * (len(steps) > 1)
     return f"{name} tuned by {searched[1]}" if searched else name
 
@@ -42,28 +47,41 @@ def full_name(evaluation: Evaluation) -> str:
 
 
 def shared_kind(table: Sequence[Evaluation]) -> str | None:
-    """Return the class of all the models, if they have one and no names of the user's."""
-    kinds = {kind_of(e.model) for e in table}
-    return kinds.pop() if len(kinds) == 1 and not any(map(own_name, table)) else None
+    """Return the class or the name of all the models, if they have one."""
+    kinds = set(map(short_name, table))
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def distinct_names(table: Sequence[Evaluation], *, with_kind: bool = True) -> list[str]:
     """Name each model by its class and by the steps and settings in which it differs."""
     traits = [_traits(e) for e in table]
-    kinds = [kind_of(e.model) for e in table]
+    stems = [*map(short_name, table)]
     varied = {
-        kind: _varied([t for t, k in zip(traits, kinds, strict=True) if k == kind])
-        for kind in set(kinds)
+        stem: _varied([t for t, s in zip(traits, stems, strict=True) if s == stem])
+        for stem in set(stems)
     }
     names = []
-    for evaluation, own, kind in zip(table, traits, kinds, strict=True):
-        picked = {".threshold"} if evaluation.sweep_of else set()
-        said = ", ".join(text for key, text in own.items() if key in varied[kind] | picked)
-        if not said and (keys := [k.rpartition(".")[2] for k in varied[kind] if "." in k]):
+    for evaluation, own, stem in zip(table, traits, stems, strict=True):
+        picked = {".turn", *[".threshold"] * bool(evaluation.sweep_of)}
+        said = ", ".join(
+            own[key] for key in sorted(own.keys() & (varied[stem] | picked), key=_last)
+        )
+        if not said and (
+            keys := [k.partition(".")[2] for k in varied[stem] - {".turn"} if "." in k]
+        ):
             said = f"default {keys[0]}" if len(keys) == 1 else "defaults"
-        plain = f"{kind}({said})" if with_kind and said else said or kind
-        names.append(own_name(evaluation) or plain)
+            said = (
+                said.replace("default weights", "equal weights")
+                if stem.startswith("Blend")
+                else said
+            )
+        names.append(qualified(stem, said) if with_kind and said else said or stem)
     return _numbered(names, table)
+
+
+def qualified(name: str, settings: str) -> str:
+    """Return a name with its settings: as a call for a class, and as an aside for a phrase."""
+    return f"{name}{' ' * (' ' in name)}({settings})"
 
 
 def differing(labels: Sequence[str]) -> list[str]:
@@ -97,9 +115,20 @@ def _traits(evaluation: Evaluation) -> dict[str, str]:
         if step is not steps[-1] and name != "…":
             found[name] = f"with {name}"
         found |= {f"{name}.{m[1]}": m[0] for m in _SETTING.finditer(settings)}
+    for default in evaluation.defaults:
+        found.setdefault(default.partition("=")[0], default.partition(".")[2])
+    if weights := _WEIGHTS.fullmatch(evaluation.model):
+        found[".weights"] = f"weights {weights[1]}"
+    if evaluation.turn not in (None, own_name(evaluation)):
+        found[".turn"] = str(evaluation.turn)
     if evaluation.threshold is not None:
         found[".threshold"] = f"threshold {evaluation.threshold:.3g}"
     return found
+
+
+def _last(key: str) -> tuple[bool, bool, str]:
+    """Order the traits: steps, then settings, then what is no part of the model."""
+    return "." in key, key[0] == ".", key
 
 
 def _varied(traits: Sequence[dict[str, str]]) -> set[str]:

@@ -1,6 +1,7 @@
 """The words and the interval picture for one evaluation, shared by headlines and tables."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -22,7 +23,8 @@ def name_of(evaluation: Evaluation) -> str:
 def metric_of(evaluation: Evaluation) -> str:
     """Return a score's metric with its options, and what it sums up if the number is ours."""
     ours = evaluation.summary_of and f"from the {evaluation.summary_of}"
-    details = ", ".join(filter(None, (evaluation.options, ours)))
+    # An option that is too long or too private to show is saved as a hash.
+    details = ", ".join(filter(None, (re.sub(r"…#\w+", "…", evaluation.options), ours)))
     return metric_name(evaluation.metric) + f" ({details})" * bool(details)
 
 
@@ -76,6 +78,12 @@ def interval_of(evaluation: Evaluation, places: int | None = None) -> str:
     if interval is None:
         return "withheld"
     return span(interval.low, interval.high, places_of(evaluation) if places is None else places)
+
+
+def why_withheld(evaluations: Iterable[Evaluation]) -> list[str]:
+    """Return the reason for the first missing interval, unless a finding gives it."""
+    bare = (e for e in evaluations if e.interval is None and e.kind != "train" and not e.spoiled_by)
+    return [note for e in bare for note in e.notes if note.startswith("No interval")][:1]
 
 
 def limit_of(evaluation: Evaluation) -> str:

@@ -54,7 +54,7 @@ def test_a_loop_shows_its_leaders_by_what_differs_and_warns_once(watch):
     ran = watch(loop.format(1))
     header, *rows, verdict, warning = opened(ran)
     assert header.startswith("29 × KNeighborsClassifier, 100 held-out rows")
-    assert [bool(re.match(r"(default )?n_neighbors(=\d+)?  ", row)) for row in rows] == [True] * 3
+    assert [bool(re.match(r"n_neighbors=\d+  ", row)) for row in rows] == [True] * 3
     assert verdict.startswith("Too close to call")
     assert warning.startswith("! Test reuse: 29 models")
     later = opened(watch(loop.format(3)))[-1]
@@ -86,7 +86,8 @@ def test_only_the_first_metric_earns_a_warning(watch):
     assert severities(watch("balanced_accuracy_score(b, g), accuracy_score(b, g)"), code) == [
         "note"
     ]
-    assert severities(watch("accuracy_score(b, g)"), code) == ["warning"]
+    assert severities(watch("accuracy_score(b, g)"), code) == ["note"]
+    assert severities(watch("m.set_params(C=0.2).fit(Ra, a).score(Rb, b)"), code) == ["warning"]
 
 
 def test_a_threshold_may_be_chosen_on_validation_rows(watch):
@@ -152,3 +153,68 @@ def test_the_test_half_of_a_second_split_is_no_validation_set(watch):
     assert opened(watch("m.score(X_val, y_val)"))[0].endswith("50 validation rows")
     summary = watch("%erm_watch report").value
     assert [e.for_validation for e in summary.evaluations] == [False, True]
+
+
+FORECASTS = (
+    "df = pd.DataFrame({'sold': rb, 'arima': rb + Rb[:, 0], 'ets': rb + 9 * Rb[:, 1]})\n"
+    "def show(name, pred): return r2_score(df.sold, pred)\n"
+    "lr, nb = (cross_val_predict(m, X, y, method='predict_proba')[:, 1]"
+    " for m in (LogisticRegression(), GaussianNB()))\n"
+    "p, q = (m.fit(Xa, ya).predict_proba(Xb)[:, 1] for m in (LogisticRegression(), GaussianNB()))"
+)
+
+
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [
+        ("for c in df.columns[1:]: r2_score(df.sold, df[c].values)", {"arima", "ets"}),
+        ("print(abs(df.sold - df.arima).mean(), abs(df.sold - df.ets).mean())", {"arima", "ets"}),
+        ("r2_score(df.sold, df.sold * 0.9), r2_score(df.sold, df.ets)", {"df.sold * 0.9", "ets"}),
+        ("show('first try', df.arima + 1), show('second', df.ets + 1)", {"first try", "second"}),
+        ("[roc_auc_score(y, w * lr + (1 - w) * nb) for w in (0.2, 0.7)]", {"w=0.2", "w=0.7"}),
+        ("f1_score(y, lr > 0.2), f1_score(y, lr > 0.5)", {"threshold 0.2", "default threshold"}),
+        ("for n in (2, 6): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)", {"n=2", "n=6"}),
+        ("for c in (1.0, 9): SVC(C=c).fit(Xa, ya).score(Xb, yb)", {"C=1", "C=9"}),
+        (
+            "roc_auc_score(yb, (p + q) / 2), roc_auc_score(yb, 0.2 * p + 0.8 * q)",
+            {"equal weights", "weights 0.2, 0.8"},
+        ),
+    ],
+)
+def test_a_table_tells_models_apart_in_the_users_words(watch, cell, names):
+    watch(FORECASTS)
+    assert {row.partition("  ")[0] for row in opened(watch(cell))[1:3]} == names
+
+
+def test_a_loops_text_is_saved_only_if_the_cell_spells_it_out(watch):
+    watch("who = pd.Series(['Ann Lee', 'Bob Roy'])")
+    ran = watch("for n, one in enumerate(who, 2): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)")
+    assert [e["turn"] for e in ran.reports[0]["evaluations"]] == ["n=2", "n=3"]
+
+
+@pytest.mark.parametrize("scores", ["lr", "mixed"])
+def test_thresholds_on_out_of_fold_scores_are_a_curve(watch, shell, scores):
+    watch(f"{FORECASTS}\nmixed, cuts = (lr + nb) / 2, np.arange(1, 9) / 10")
+    ran = watch(f"found = [f1_score(y, {scores} > t) for t in cuts]")
+    assert opened(ran)[0].endswith(f"best at threshold {shell.ev('cuts[np.argmax(found)]'):g}")
+
+
+def test_sweeps_and_bounds_do_not_repeat_a_cause(watch):
+    first = watch("m = GaussianNB().fit(X, y); m.score(Xb, yb)").result.execution_count
+    sweep = watch("%%erm_experiment --sweep c=1,2\nSVC(C=c).fit(X, y).score(Xb, yb)")
+    assert opened(sweep)[0].startswith(f"✕ Leak, as in cell {first}")
+    assert str(watch("%erm_bound m Xb yb").value).startswith(f"✕ Leak, as in cell {first}")
+    assert "100 of the 100" in str(watch("kept = %erm_bound m Xb yb\nkept").value).splitlines()[0]
+
+
+def test_a_weak_model_is_told_how_weak_and_refers_to_no_other(watch):
+    ran = watch("mean_absolute_error(rb, Ridge().fit(Ra, ra + 900).predict(Rb) * Rb[:, 0])")
+    assert "It does worse than" in ran.text
+    ran = watch("mean_absolute_error(rb, Lasso(alpha=1e4).fit(Ra, ra).predict(Rb))")
+    assert "! does not beat the baseline" in " ".join(opened(ran))
+
+
+def test_a_table_with_no_intervals_says_why(watch):
+    ran = watch("for m in Ridge(), Lasso(): max_error(rb, m.fit(Ra, ra).predict(Rb))")
+    assert opened(ran)[3].startswith("No interval: ")
+    assert "withheld" not in "".join(opened(ran))

@@ -12,6 +12,7 @@ from erm_magic.core.api.native import holds_labels
 from erm_magic.core.api.request import Request, check_train
 from erm_magic.core.api.search import bound_search
 from erm_magic.core.assess import assess
+from erm_magic.core.assess.evaluation import with_defaults
 from erm_magic.core.assess.selection import max_t_bound, standings
 from erm_magic.core.assess.subgroups import subgroups
 from erm_magic.core.errors import InputError
@@ -207,7 +208,7 @@ def _report(records: Sequence[Holdout], request: Request, delta: float, method: 
 def _ranked(
     records: Sequence[Holdout], reports: Sequence[Report], count: int, delta: float
 ) -> Report:
-    evaluations = [report.evaluations[0] for report in reports]
+    evaluations = with_defaults([report.evaluations[0] for report in reports], records)
     if spoiled := [report.findings for report in reports if is_invalid(report.findings)]:
         findings = {finding.code: finding for found in spoiled for finding in found}
         return Report(evaluations=tuple(evaluations), findings=tuple(findings.values()))

@@ -1,6 +1,7 @@
 """What all evaluations share: the bare score, its limits, and the assumptions in words."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,6 +39,21 @@ def bare(record: Record) -> Evaluation:
             score = replace(score, train_value=record.train.value)
     score = replace(score, label=record.label, evidence=record.evidence)
     return _in(metric, replace(score, summary_of=record.summary_of))
+
+
+def with_defaults(results: Sequence[Evaluation], records: Sequence[Record]) -> list[Evaluation]:
+    """Give each result those of its model's default settings that another's name changes."""
+    changed = {
+        f"{step}.{key}"
+        for result in results
+        for step, settings in re.findall(r"(\w+)\(([^→]*)", result.model)
+        for key in re.findall(r"(\w+)=", settings)
+    }
+    own = (() if isinstance(record, Search) else record.learner.defaults for record in records)
+    return [
+        replace(result, defaults=tuple(d for d in defaults if d.partition("=")[0] in changed))
+        for result, defaults in zip(results, own, strict=True)
+    ]
 
 
 def _in(metric: Metric, score: Evaluation) -> Evaluation:

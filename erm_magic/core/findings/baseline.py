@@ -121,16 +121,17 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
         return
     if (found := miscalibration(case)) and found.explains_baseline:
         return
-    advice = (
-        "Score more rows to tell."
-        if result.merit > baseline.value * (1 if result.higher_is_better else -1) + 1e-12
-        else "Check the features and the labels."
-    )
+    verdict, advice = "may be no better", "Score more rows to tell."
+    if result.merit <= baseline.value * (1 if result.higher_is_better else -1) + _ROUNDING:
+        ends = result.interval
+        clear = ends is not None and not ends.low <= baseline.value <= ends.high
+        verdict = "does worse" if clear else "does no better"
+        advice = "Check the features and the labels."
     labels = record.sample.labels.values if isinstance(record, Holdout) else None
     if labels is not None and (labels == labels[0]).all():
         advice = "Every row has the same true value: score rows that differ."
     message = (
-        f"It may be no better than {baseline_name(baseline)} "
+        f"It {verdict} than {baseline_name(baseline)} "
         f"({metric_name(result.metric)} {round(baseline.value, 12) + 0:.3g}). {advice}"
     )
     yield Finding("no-better-than-baseline", "warning", message, result.n)

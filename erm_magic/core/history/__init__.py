@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from erm_magic.core.assess.evaluation import bare
-from erm_magic.core.findings import run_checks
+from erm_magic.core.findings import is_about_model, run_checks
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
-from erm_magic.core.history.cards import Entry, card, distinct, leading
+from erm_magic.core.history.cards import Entry, card, distinct, leading, with_turns
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.history.reruns import CheckedRows
 from erm_magic.core.history.subgroups import is_loop, with_subgroups
@@ -62,6 +62,15 @@ class History:
         self._running.add(own, settings)
         report = Report(evaluations=tuple(e.score for e in own), findings=distinct(findings))
         return report, [entry.record for entry in own]
+
+    def marked(self, report: Report, cell: int) -> Report:
+        """Return a magic's report on the latest rows, with what earlier cards have told."""
+        rows = next((entry.usage for entry in self._last if entry.usage), None)
+        # What was asked for by name is told in full for each model.
+        found = (
+            f if is_about_model(f) else self._told.mark(f, rows, cell) for f in report.findings
+        )
+        return replace(report, findings=tuple(found))
 
     def end_sweep(self, report: Report | None, cell: int) -> None:
         """Keep the sweep that has just ended as one entry."""
@@ -126,8 +135,9 @@ class History:
             # The user's own number goes before our summary of a table.
             if key not in entries or not entry.score.summary_of:
                 entries[key] = entry
-        self._last = leading(list(entries.values()), _MOST_ASSESSED) or self._last
-        return list(entries.values())
+        named = with_turns(list(entries.values()))
+        self._last = leading(named, _MOST_ASSESSED) or self._last
+        return named
 
     def _keep(self, entries: list[Entry]) -> list[Entry]:
         """Keep the entries for the summary, as far as there is room, and return them."""

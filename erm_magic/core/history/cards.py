@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from erm_magic.core.assess import assess
+from erm_magic.core.assess.evaluation import with_defaults
 from erm_magic.core.assess.run import trace_run
 from erm_magic.core.assess.selection import fold_standings, standings
 from erm_magic.core.findings import is_about_model
@@ -18,6 +19,7 @@ from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
 
+_MOST_COUNTERS = 3
 _MOST_ROWS_KEPT = 3_000_000
 # A held-out row takes as much room as this many of a fold's predictions, at least.
 _VALUES_A_ROW = 4
@@ -66,7 +68,7 @@ class Entry:
         found = (*report.findings, *self.findings)
         causes = sorted((f for f in found if f.spoils), key=lambda f: f.severity != "invalid")
         # A threshold may be one row's own score, whose digits are not saved.
-        threshold = record.threshold if isinstance(record, Holdout) else None
+        threshold = None if isinstance(record, Search) else record.threshold
         (result,) = report.evaluations
         result = replace(
             result,
@@ -77,6 +79,7 @@ class Entry:
             threshold=None if threshold is None else float(f"{threshold:.4g}"),
             scored_as=self.score.scored_as,
             sweep_of=self.score.sweep_of,
+            turn=self.score.turn,
         )
         found = tuple(replace(f, cell=f.cell or cell) for f in found)
         return replace(report, evaluations=(result,), findings=found)
@@ -88,6 +91,26 @@ def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
     for entry in entries:
         found[entry.usage, entry.score.metric, entry.score.options].append(entry)
     return list(found.values())
+
+
+def with_turns(entries: Sequence[Entry]) -> list[Entry]:
+    """Give models that would read alike the values of the user's loop in which they differ."""
+    alike: dict[Hashable, list[Entry]] = defaultdict(list)
+    for e in entries:
+        cut = getattr(e.record, "threshold", None)
+        alike[e.score.metric, e.score.model, e.score.label, cut].append(e)
+    named = {}
+    for group in alike.values():
+        values: dict[str, set[str]] = defaultdict(set)
+        for name, value in (pair for entry in group for pair in entry.record.site.turn):
+            values[name].add(value)
+        for entry in group:
+            own = [(name, v) for name, v in entry.record.site.turn if len(values[name]) > 1]
+            # A word names the model, which leaves nothing for a number to add.
+            words = [value.strip("'") for _, value in own if value[0] == "'"]
+            turn = ", ".join(words or [*map("=".join, own)][-_MOST_COUNTERS:])
+            named[entry] = replace(entry, score=replace(entry.score, turn=turn)) if turn else entry
+    return [named[entry] for entry in entries]
 
 
 def leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:
@@ -140,7 +163,7 @@ def card_of(
         rivals = [entry for entry in table if not results[entry].spoiled_by] or table
         results |= _ranked(rivals, results, delta) | _ranked_by_folds(rivals, results, delta)
     found: dict[Finding, Entry] = {}
-    for finding, entry in _findings(reports, results):
+    for finding, entry in _findings(reports, results, told):
         found.setdefault(finding, entry)
     for usage in usages:
         if reuse := _reuse(usage, results, fresh_rows):
@@ -150,7 +173,7 @@ def card_of(
         findings = tuple(told.mark(f, found[f].usage, found[f].score.cell) for f in findings)
     searches = [report.selection for report in reports.values() if report.selection]
     return Report(
-        evaluations=tuple(results.values()),
+        evaluations=tuple(with_defaults([*results.values()], [e.record for e in results])),
         selection=searches[0] if len(searches) == 1 else None,
         run=_leading_run(reports, delta),
         findings=findings,
@@ -158,7 +181,7 @@ def card_of(
 
 
 def _findings(
-    reports: Mapping[Entry, Report], results: Mapping[Entry, Evaluation]
+    reports: Mapping[Entry, Report], results: Mapping[Entry, Evaluation], told: Told | None
 ) -> Iterator[tuple[Finding, Entry]]:
     """Yield the findings, the leaders' first. Only the first metric's leader earns a warning."""
     named = (r for r in results.values() if r.threshold is None or r.model != UNKNOWN.name)
@@ -170,11 +193,18 @@ def _findings(
         best = max(table, key=lambda e: (bool(results[e].interval), e.score.merit))
         leaders.setdefault(best.usage, best)
     for entry in sorted(results, key=lambda entry: entry is not leaders[entry.usage]):
-        lost = entry is not leaders[entry.usage]
+        lost = _is_secondary(entry, told) or entry is not leaders[entry.usage]
         for finding in reports[entry].findings:
             yield _attributed(finding, results[entry], several=several, lost=lost), entry
     for entry, report in reports.items():
         yield from ((f, entry) for f in report.findings if entry.aside and not is_about_model(f))
+
+
+def _is_secondary(entry: Entry, told: Told | None) -> bool:
+    score, record = entry.score, entry.record
+    if told is None or score.summary_of or isinstance(record, Search) or not record.identity.fit:
+        return False
+    return told.is_secondary((entry.usage, record.identity.fit), score.metric, score.cell)
 
 
 def _leading_run(reports: Mapping[Entry, Report], delta: float) -> TrainingRun | None:
@@ -190,7 +220,8 @@ def _leading_run(reports: Mapping[Entry, Report], delta: float) -> TrainingRun |
 
 def name_of(evaluation: Evaluation) -> str:
     """Return the user's name for a model, or else its description."""
-    return evaluation.label or evaluation.model
+    name = evaluation.label or evaluation.model
+    return f"{name}, {evaluation.turn}" if evaluation.turn else name
 
 
 def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -16,8 +16,15 @@ def rescored(record: Record, metric: Metric) -> Holdout | CrossValidation | None
     """Return the record in the metric, or None if its predictions are gone or of another kind."""
     if metric.family == "function" or metric.own:  # The user's code is not called again.
         return None
-    if not isinstance(record, Holdout):
-        return _of_folds(record.winner if isinstance(record, Search) else record, metric)
+    if isinstance(record, Holdout):
+        return _of_holdout(record, metric)
+    record = record.winner if isinstance(record, Search) else record
+    if record.turns:
+        return _of_loop(record, metric)
+    return _of_pooled(record, metric) if record.predictions else _of_folds(record, metric)
+
+
+def _of_holdout(record: Holdout, metric: Metric) -> Holdout | None:
     chances = record.identity.method == "predict_proba"
     if record.scored is None or (scored := _again(record.scored, metric, chances)) is None:
         return None
@@ -63,6 +70,45 @@ def _again(scored: Scored, metric: Metric, chances: bool) -> Scored | None:
     return _scored(metric, scored.y_true, guess, scored.mass if scored.weighted else None)
 
 
+def _of_loop(record: CrossValidation, metric: Metric) -> CrossValidation | None:
+    """Score each turn of the user's own fold loop, unless some were only counted."""
+    turns = [again for turn in record.turns if (again := _of_holdout(turn, metric))]
+    if len(turns) < len(record.scores):
+        return None
+    trained = [turn.train.value for turn in turns if turn.train]
+    return replace(
+        _in(record, metric, [turn.outcome.value for turn in turns]),
+        train_scores=np.array(trained) if len(trained) == len(turns) else None,
+        turns=turns,
+    )
+
+
+def _of_pooled(record: CrossValidation, metric: Metric) -> CrossValidation | None:
+    """Score out-of-fold predictions all at once, as the user did, and fold by fold."""
+    chances, tests = record.identity.method == "predict_proba", record.folds.tests
+    whole = record.predictions and _again(record.predictions, metric, chances)
+    if not whole or whole.weighted or len(tests) != len(record.scores):
+        return None
+    parts = [_scored(metric, whole.y_true[rows], whole.y_pred[rows]) for rows in tests]
+    scores = [part.value for part in parts if part]
+    if len(scores) < len(tests):
+        return None
+    return replace(_in(record, metric, scores), pooled=whole.value, predictions=whole)
+
+
+def _in(record: CrossValidation, metric: Metric, scores: list[float]) -> CrossValidation:
+    return replace(
+        record,
+        metric=metric,
+        scores=np.array(scores),
+        train_scores=None,
+        pooled=None,
+        hindsight=Hindsight(),
+        summary_of=None,
+        run=None,
+    )
+
+
 def _of_folds(record: CrossValidation, metric: Metric) -> CrossValidation | None:
     """Score each fold's kept predictions, once they have given the fold's own score again."""
     y, tests, outputs = record.folds.y, record.folds.tests, record.outputs
@@ -76,7 +122,7 @@ def _of_folds(record: CrossValidation, metric: Metric) -> CrossValidation | None
         if (scored := same and _again(same, metric, False)) is None:
             return None
         scores.append(scored.value)
-    return replace(record, metric=metric, scores=np.array(scores), train_scores=None, run=None)
+    return _in(record, metric, scores)
 
 
 def _scored(metric: Metric, truth: Any, guess: Any, weights: Any = None) -> Scored | None:

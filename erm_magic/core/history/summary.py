@@ -141,7 +141,9 @@ def _in_metric(entries: Sequence[Entry], own: Sequence[Entry]) -> list[Entry]:
         if known or _is_weighted(entry) != weighted:
             continue
         if record := rescored(entry.record, metric):
-            kept = {name: getattr(entry.score, name) for name in ("label", "sweep_of", "cell")}
+            kept = {
+                name: getattr(entry.score, name) for name in ("label", "turn", "sweep_of", "cell")
+            }
             score = replace(bare(record), scored_as=entry.score.metric, **kept)
             found[model] = replace(entry, record=record, score=score)
     return sorted(found.values(), key=lambda entry: entry.score.cell or 0)

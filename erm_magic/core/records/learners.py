@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.naming import describe
+from erm_magic.core.naming import describe, left_at_default
 
 _NO_EFFECT = ("n_jobs", "verbose", "verbosity", "memory")
 # A longer list is data. It is neither searched for estimators nor read to its end.
@@ -21,13 +21,15 @@ _MOST_STEPS = 100
 class Learner:
     """An estimator's name, the class of its last step, and a hash of each of its parameters.
 
-    ``stopped_at`` is the iteration budget, when its optimizer used that up.
+    ``stopped_at`` is the iteration budget, when its optimizer used that up. ``defaults`` are the
+    settings that its name leaves out.
     """
 
     name: str
     family: str = ""
     settings: tuple[tuple[str, int], ...] = ()
     stopped_at: int | None = None
+    defaults: tuple[str, ...] = ()
 
     @cached_property
     def key(self) -> int:
@@ -78,7 +80,8 @@ def learner_of(model: Any) -> Learner:
     if isinstance(model, BaseEstimator):
         model = vars(model).get("best_estimator_", model)
     family = type(last_step(model)).__name__
-    return Learner(describe(model), family, settings_of(model), _stopped_at(model))
+    settings, defaults = settings_of(model), left_at_default(model)
+    return Learner(describe(model), family, settings, _stopped_at(model), defaults)
 
 
 def settings_of(model: Any) -> tuple[tuple[str, int], ...]:

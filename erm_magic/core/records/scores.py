@@ -54,6 +54,8 @@ class CallSite:
         Whether a tuning library chose the model, in the light of earlier scores, and as what.
     subgroup
         The column and the value that a loop over subgroups had reached.
+    turn
+        The variables of the user's running loops and functions, with values that may be shown.
     """
 
     cell: int | None = None
@@ -62,6 +64,7 @@ class CallSite:
     steered: bool = False
     trial: Trial | None = None
     subgroup: tuple[str, str] | None = None
+    turn: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -240,6 +243,8 @@ class CrossValidation:
         This learner's part of the folds' ``outputs``.
     run
         The rounds of a booster, of which this is one.
+    threshold
+        Where the model's scores were cut to give the predictions.
     """
 
     learner: Learner
@@ -259,6 +264,7 @@ class CrossValidation:
     identity: ModelIdentity = ModelIdentity()
     site: CallSite = CallSite()
     summary_of: str | None = None
+    threshold: float | None = None
     known: tuple[Finding, ...] = ()
 
     @property

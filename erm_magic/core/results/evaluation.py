@@ -140,6 +140,9 @@ class Evaluation:
         are meant for choosing.
     threshold
         Where the model's scores were cut to give the predictions.
+    defaults, turn
+        What tells it from the models beside it: its default settings that they change, and the
+        values of the user's loop, if nothing else does.
     scored_as, sweep_of
         In a summary: the user's metric, when the value is ours in another; and the number of
         settings in the sweep of which this is the best.
@@ -185,6 +188,8 @@ class Evaluation:
     threshold: float | None = None
     scored_as: str | None = None
     sweep_of: int | None = None
+    defaults: tuple[str, ...] = ()
+    turn: str | None = None
 
     def check(self) -> None:
         """Raise if the value lies outside the metric's range, or outside its own interval.

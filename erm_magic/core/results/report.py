@@ -26,7 +26,8 @@ _LARGEST_EXACT_INTEGER = 2**53
 class Report:
     """What was found. It shows as a card in a notebook, and prints as the same text.
 
-    A ``brief`` card is one that nobody asked for, and so folds all that it can.
+    A ``brief`` card is one that nobody asked for, and so folds all that it can. A card with
+    findings knows its ``cell``, so that it names only other ones.
     """
 
     evaluations: tuple[Evaluation, ...] = ()
@@ -43,6 +44,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     summary: Summary | None = None
     brief: bool = False
+    cell: int | None = None
 
     def __post_init__(self) -> None:
         for evaluation in self.evaluations:
@@ -51,7 +53,7 @@ class Report:
     @property
     def parts(self) -> list[str]:
         """The names of the fields that hold something, in the card's order."""
-        names = (field.name for field in fields(self) if field.name != "brief")
+        names = (field.name for field in fields(self) if field.name not in ("brief", "cell"))
         return [name for name in names if getattr(self, name)]
 
     def to_dict(self) -> dict[str, Any]:

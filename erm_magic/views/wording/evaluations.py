@@ -107,8 +107,7 @@ def _single(e: Evaluation, *, brief: bool) -> Iterator[Block]:
         yield Line(f"observed {nearest(e.value, say.places_of(e))}", quiet=True)
     else:
         yield say.headline_of(e, subject)
-        if reason := claim or next((n for n in e.notes if n.startswith("No interval")), None):
-            yield Line(reason)
+        yield from map(Line, [claim] if claim else say.why_withheld([e]))
     if lead := say.lead_of(e):
         yield Line(lead)
 
@@ -158,7 +157,8 @@ def _miscellany(evaluations: Group, *, brief: bool) -> list[Block]:
     most = _MOST_LISTED_BRIEFLY if brief and len(rows) > _MOST_LISTED_BRIEFLY + 1 else len(rows)
     shown, rest = (Table(header, tuple(part)) for part in (rows[:most], rows[most:]))
     more = Fold(count(len(rest.rows), "more score"), (rest.without_empty_columns(),))
-    return [shown.without_empty_columns(), *[more] * bool(rest.rows)]
+    reasons = map(Line, say.why_withheld(evaluations[:most]))
+    return [shown.without_empty_columns(), *reasons, *[more] * bool(rest.rows)]
 
 
 def _interval_header(evaluations: Group) -> str:

@@ -37,6 +37,11 @@ _FEW_WORDS = {
     "non-iid-time": "rows in time order",
     "selection-leak": "chosen on these rows: test on fresh ones",
 }
+# These warnings are each model's own, so a later card refers to no other.
+_OF_MODEL = {
+    "no-better-than-baseline": "does not beat the baseline",
+    "heavy-tail": "a few rows decide the score",
+}
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`\d])")
 _ONE_LINE = 98
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_FOLDED = 4, 2, 8
@@ -56,9 +61,9 @@ def word(report: Report) -> Wording:
     ]
     named = [f for f in folded if bool(f.shown_in) == (f.severity != "note")]
     named = [f for f in named if f.spoils or (not reads and (f.shown_in or _few_words(f)))]
-    if reads and not lead:
-        first = named.pop(0)
-        lead = [Notice(first.severity, _again(first).capitalize(), reads)]
+    if not lead and (first := next((f for f in named if f.spoils), None)):
+        named.remove(first)
+        lead = [Notice(first.severity, _again(first).capitalize(), reads or "mend that first.")]
     blocks: list[Block] = [notice(f, report) for f in shown if not f.spoils]
     if more:
         rest = tuple(notice(f, report) for f in more[:_MOST_FOLDED])
@@ -94,8 +99,7 @@ def heading(code: str, severity: str) -> str:
 
 def notice(finding: Finding, report: Report, reads: str = "") -> Notice:
     """Return a finding in full. One that spoils has a line each for cause, effect and fix."""
-    here = {e.cell for e in report.evaluations} if report.brief else ()
-    where = "" if finding.cell is None or finding.cell in here else f" (cell {finding.cell})"
+    where = "" if finding.cell in (None, report.cell) else f" (cell {finding.cell})"
     title = heading(finding.code, finding.severity) + where
     if not finding.spoils:
         return Notice(finding.severity, title, finding.message)
@@ -133,7 +137,7 @@ def _is_folded(finding: Finding, report: Report) -> bool:
     if finding.severity == "note" and finding.code in _ALREADY_SAID:
         return True
     if not report.brief:
-        return False
+        return finding.shown_in is not None and finding.severity != "note"
     if not finding.spoils and steps_back(report):  # The cause comes first.
         return True
     minor = finding.severity == "note" and finding.code in _OF_LOSERS
@@ -152,7 +156,7 @@ def _again(finding: Finding) -> str:
 
 def _fact(finding: Finding) -> Fact:
     if finding.severity != "note":
-        return Fact(_again(finding), finding.severity)
+        return Fact(_OF_MODEL.get(finding.code) or _again(finding), finding.severity)
     return Fact(str(_few_words(finding)))
 
 

@@ -31,6 +31,7 @@ def word(table: Group, *, brief: bool) -> Iterator[Block]:
     yield rows(title, order[:most], [called[id(e)] for e in order[:most]], best)
     if conclusion := verdict(order, [called[id(e)] for e in order]):
         yield Line(conclusion)
+    yield from map(Line, say.why_withheld(order[:most]))
     if lead := say.lead_of(best, called[id(best)]):
         yield Line(lead)
     if rest := order[most:]:
@@ -49,7 +50,8 @@ def rows(
         interval = say.interval_of(e, places) + f" ({own})" * (own not in ("", label))
         train = "" if e.train_value is None else nearest(e.train_value, places)
         standing = "spoiled" if e.spoiled_by else e.standing or ""
-        cells = name, nearest(e.value, places), standing, interval * (e.kind != "train"), train
+        ranged = e.kind != "train" and any(one.interval for one in shown)
+        cells = name, nearest(e.value, places), standing, interval * ranged, train
         strip = say.strip_of(e, axis) if drawn else None
         found.append(Row(cells, strip, strong=e.standing == "best"))
     ends = f"{confidence(best.interval.delta)} interval, {label}" if best.interval else "interval"
@@ -63,6 +65,12 @@ def verdict(order: Group, called: Sequence[str]) -> str | None:
         return None
     others = sum(e.standing is not None for e in order[1:])
     tied = [name for e, name in zip(order, called, strict=True) if e.standing == "tied"]
+    if not tied and (apart := sum(e.standing is None and not e.spoiled_by for e in order)):
+        beaten = [name for e, name in zip(order, called, strict=True) if e.standing == "worse"]
+        return (
+            f"{called[0]} is clearly better than {names.listed(beaten, 2)}. "
+            f"{count(apart, 'other')} could not be paired with it: compare the intervals."
+        )
     if not tied:
         return f"{called[0]} is clearly the {'best' if others > 1 else 'better'}."
     who = tied[0] if len(tied) == 1 else f"{len(tied):,} others"

@@ -10,9 +10,9 @@ from erm_magic.core.results.summary import RepeatedSweep
 from erm_magic.views import names
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Quote, Row, Table, Title, Wording
+from erm_magic.views.names import UNTRACED
 from erm_magic.views.numbers import confidence, count, nearest
 from erm_magic.views.wording import evaluations, findings, ranking
-from erm_magic.views.wording.thresholds import UNTRACED
 
 Group = Sequence[Evaluation]
 
@@ -53,6 +53,8 @@ def sentence(result: Evaluation) -> str:
     name = names.own_name(result) or names.kind_of(result.model, settings=True)
     if _is_setting(result):
         name = f"{names.kind_of(result.model)} with {result.label}"
+    if result.turn not in (None, name):
+        name += f" ({result.turn})"
     if result.threshold not in (None, 0.5, 0.0):
         name += f" at threshold {result.threshold:.3g}"
     ends = ""
@@ -128,7 +130,7 @@ def _is_setting(e: Evaluation) -> bool:
 def _names(table: Group) -> list[str]:
     plain = names.distinct_names(table)
     return [
-        (f"{names.kind_of(e.model)}({name})" if _is_setting(e) else name)
+        (names.qualified(names.kind_of(e.model), name) if _is_setting(e) else name)
         + f" (best of {e.sweep_of or 0:,})" * bool(e.sweep_of)
         + "*" * bool(e.scored_as)
         for e, name in zip(table, plain, strict=True)
@@ -149,7 +151,7 @@ def _without_loops(table: Group) -> list[Evaluation]:
             continue
         order = ranking.ranked(loop)
         setting = names.distinct_names(order, with_kind=False)[0].partition(", run ")[0]
-        label = setting if "=" in setting else order[0].label
+        label = setting if "=" in setting and not order[0].turn else order[0].label
         found.append(replace(order[0], label=label, sweep_of=len(loop)))
     return found
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from erm_magic.core.results.evaluation import Evaluation
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Picture, Row, Table
-from erm_magic.views.names import short_name
+from erm_magic.views.names import UNTRACED, short_name
 from erm_magic.views.numbers import count, nearest
 from erm_magic.views.plots.thresholds import WIDTH, sketch
 from erm_magic.views.wording.ranking import ranked
@@ -17,7 +17,6 @@ _FEWEST = 4
 # Probabilities that are cut here are traced to the model's own predictions.
 _USUAL = 0.5
 # A threshold beyond every score gives one class to all rows, which is traced to no model.
-UNTRACED = "Predictions"
 _MOST_UNTRACED = 2
 
 
@@ -26,7 +25,7 @@ def along(table: Group) -> list[Evaluation]:
     cut = [e for e in table if e.threshold is not None]
     cuts = {e.threshold or 0.0 for e in cut}
     models = {(e.model, e.label) for e in cut if e.model != UNTRACED}
-    if len(cuts) < _FEWEST or len(models) > 1:
+    if len(cuts) < _FEWEST or len(models or {e.label for e in cut}) > 1:
         return []
     rest = [e for e in table if e.threshold is None]
     own = [e for e in rest if (e.model, e.label) in models and e.fit_known]
@@ -42,7 +41,8 @@ def word(tables: Sequence[Group]) -> Iterator[Block]:
     """Yield the best threshold in the first metric, a curve for each metric, and the choice."""
     curves = [curve for table in tables if (curve := along(table))]
     best = ranked(curves[0])[0]
-    name = next((f"{short_name(e)}, " for e in curves[0] if e.model != UNTRACED), "")
+    named = next((e for e in curves[0] if e.model != UNTRACED), best)
+    name = f"{short_name(named)}, ".removeprefix(f"{UNTRACED}, ")
     yield say.headline_of(
         best, f"{name}{say.rows_of(best)}, best at threshold {best.threshold:.3g}"
     )
