@@ -34,7 +34,7 @@ def beside_own_scores(records: Sequence[Record], numbers: Sequence[Shown]) -> li
         if isinstance(record, CrossValidation) and record.run:
             kept.append(_as_shown(record, record.run, numbers))
         elif not isinstance(record, Holdout) or record not in logs:
-            kept.append(_with_fresh_rows(record, own) if logs else record)
+            kept.append(_with_fresh_rows(record, own))
         elif (line := record.site.frames) not in scored or alone:
             marked = _with_fresh_rows(record, own)
             kept += _placed(marked, logs[record], line in scored, many=lines[line] > 1)

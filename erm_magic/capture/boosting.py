@@ -1,15 +1,38 @@
 """What the boosters' adapters share: curves out of the scores of each round."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from erm_magic.capture.calls import Call
-from erm_magic.capture.facts import Sliced
-from erm_magic.capture.log_facts import Curve, Evaluated
+from erm_magic.capture.facts import Fact, Fitted, Sliced, Training
+from erm_magic.capture.log_facts import Curve, Evaluated, Used
 
 # The values of each metric on each set of rows, by their names.
 Log = Mapping[str, Mapping[str, Sequence[float]]]
+
+
+def labels_in(container: Any) -> Any:
+    """Return the labels in a booster's container. Those from a file may come as text."""
+    import numpy as np
+
+    if not hasattr(type(container), "get_label"):
+        return None
+    with suppress(ValueError):
+        return np.asarray(container.get_label(), float)
+    return np.asarray(container.get_label())
+
+
+def fit_on(model: Any, call: Call, data: Any, training: Training) -> Iterator[Fact]:
+    """Yield a fit on a container, or else how its containers were used, as those of files."""
+    if call.source is not None:
+        yield Fitted(model, call.source, None, training=training)
+        return
+    yield Used(model, data)
+    yield from (
+        Used(model, rows, stops=True) for rows, _ in training.stopped_on if rows is not data
+    )
 
 
 def results_in(call: Call) -> list[Any]:

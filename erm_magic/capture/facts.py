@@ -243,9 +243,15 @@ class Differentiated:
 
 @dataclass(frozen=True)
 class Reported:
-    """A library gave the user these numbers on a network's latest pass."""
+    """A library gave the user these numbers on a network's latest pass.
+
+    It ``stops`` training by them, or keeps the weights that score best. ``validation`` is the data
+    of the pass, if the library was given it to validate on.
+    """
 
     values: Sequence[float]
+    stops: bool = False
+    validation: Any = None
 
 
 BatchFact = Iterating | Fed | Compared | Differentiated

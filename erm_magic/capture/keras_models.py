@@ -1,5 +1,6 @@
 """What a Keras model reports, by our names, and its outputs where calling it is harmless."""
 
+import inspect
 import math
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ _USUAL: dict[str, Any] = {
 _USUAL |= {"curve": "ROC", "num_regressors": 0, "reduction": "sum_over_batch_size"}
 # Its AUC is read off 200 thresholds, and its log loss clips at 1e-7.
 SLACK = {"roc_auc": 5e-3, "log_loss": 1e-3}
+_LABEL_NAMES = ("y", "Y", "labels", "targets", "y_set", "classes")
 # Layers that hold other code, or remember each call.
 _NOT_PLAIN = ("layers", "layer", "forward_layer", "function", "stateful")
 # Calling a network once more must take a small part of the time that each epoch took.
@@ -33,6 +35,18 @@ _MOST_ROWS, _MOST_CELLS, _BATCH_CELLS = 20_000, 1_000_000, 250_000
 def counts_of(model: Any) -> set[float]:
     """Return how many things the last pass averaged its metrics over. The loss counts rows."""
     return {float(m.count.value) for m in _flat(model.metrics) if hasattr(m, "count")}
+
+
+def stored_labels(loader: Any) -> Any:
+    """Return the labels that a loader or a generator holds, in their stored order, or None."""
+    held = loader.gi_frame.f_locals if inspect.isgenerator(loader) and loader.gi_frame else None
+    held = getattr(loader, "__dict__", {}) if held is None else held
+    if "_input_dataset" in held:  # A step of tf.data, which has no public way to its source.
+        picks = type(loader).__name__.lstrip("_").startswith(("Take", "Skip", "Filter", "Shard"))
+        return None if picks else stored_labels(held["_input_dataset"])
+    if type(loader).__name__.endswith("TensorSliceDataset"):
+        return next(iter(held.get("_tensors", ())[:0:-1]), None)
+    return next((held[name] for name in _LABEL_NAMES if name in held), None)
 
 
 def _flat(metrics: Sequence[Any]) -> list[Any]:

@@ -34,11 +34,15 @@ class HeldBack:
 
 @dataclass(frozen=True)
 class Unread:
-    """Rows that would have to be loaded to be read. ``key`` is the same for the same rows."""
+    """Rows that would have to be loaded to be read. ``key`` is the same for the same rows.
+
+    ``y`` holds their labels, if those are stored apart.
+    """
 
     n: int
     key: int
     data: Any
+    y: Any = None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import special
 
 from erm_magic.capture import log_facts
-from erm_magic.capture.arrays import snapshot
+from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.attribution import Derivation, Prediction, unchanged
+from erm_magic.capture.boosting import labels_in
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.logged_folds import logged_validations
 from erm_magic.capture.models import Models
@@ -20,7 +21,7 @@ from erm_magic.capture.training_score import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.metrics import METRICS, UNNAMED, Metric, Scored
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.fingerprints import digest, hash_rows, set_digest
+from erm_magic.core.records.fingerprints import digest, hash_rows, looks_shuffled, set_digest
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import learner_of
 from erm_magic.core.records.rows import Rows, Sample
@@ -77,7 +78,7 @@ class Logs:
         if fact.steps and not (before - {fit and fit.run}).isdisjoint(own):
             return []  # A loop scores these models itself.
         sets = [(rows, curves) for given, curves in fact.sets if (rows := self._set(fact, given))]
-        trained = [s for s in sets if fact.steps and fit and _is_training(fit, s[0].sample)]
+        trained = [s for s in sets if fact.steps and _is_training(fit, s[0])]
         tested = [s for s in sets if all(s is not other for other in trained)]
         if not tested:
             return []
@@ -94,15 +95,14 @@ class Logs:
 
     def _set(self, fact: log_facts.Logged, given: Any) -> _Set | None:
         if isinstance(given, log_facts.Unread):
-            numbers = hash_rows(np.arange(given.n)) + np.uint64(given.key % 2**63)
-            rows = Rows(numbers, numbers, hashed=False)
-            stops = self._use(fact, given.data)
-            return _Set(Sample(None, rows), for_validation=bool(fact.steps or stops), stops=stops)
+            return self._unread(fact, given)
         if isinstance(given, log_facts.HeldBack):
             held = self._models.held_back(fact.model)
             return _Set(held, (given.X, given.X), snapshot(given.y), True) if held else None
         (X, y), named = given, self._around.names_validation
         source, sample = self._models.inputs.read(X), self._models.inputs.sample(X, y)
+        if source is None and fact.cost and (y := labels_in(X)) is not None:
+            return self._unread(fact, log_facts.Unread(len(y), id(X), X, y))
         if source is None or sample is None:
             return None
         if fact.output is not None:  # The fit had other labels too, so its rows were not kept.
@@ -110,11 +110,29 @@ class Logs:
         data = source.original() if source.original else source.data
         truth = source.y if y is None else snapshot(y)
         meant = (part for part in (X, data, y) if part is not None)
-        return _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y))
+        return _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y, y))
 
-    def _use(self, fact: log_facts.Logged, data: Any) -> bool | None:
+    def _unread(self, fact: log_facts.Logged, given: log_facts.Unread) -> _Set:
+        y = given.y if rows_in(given.y) == given.n else None
+        stops = self._use(fact, given.data, y)
+        if y is not None and fact.cost:  # A booster predicts on its container's rows in order.
+            sample, named = (
+                Sample(None, self._models.lineage.labels(y)),
+                self._around.names_validation,
+            )
+            return _Set(sample, (given.data, None), snapshot(y), named(given.data), stops)
+        numbers = hash_rows(np.arange(given.n)) + np.uint64(given.key % 2**63)
+        rows = Rows(numbers, numbers, hashed=False)
+        return _Set(Sample(None, rows), for_validation=bool(fact.steps or stops), stops=stops)
+
+    def _use(self, fact: log_facts.Logged, data: Any, y: Any) -> bool | None:
+        """Return how the model used some rows. Those of a loader are known by their labels too."""
         model, stops = self._models.unread.get(data) or (None, None)
-        return stops if model == id(fact.model) else None
+        if model == id(fact.model):
+            return stops
+        labels = self._models.lineage.labels(y) if rows_in(y) else None
+        trained = labels and labels.in_order in self._models.training_labels
+        return False if labels and trained and looks_shuffled(labels.values) else None
 
     def _holdout(
         self, fact: log_facts.Logged, rows: _Set, curve: log_facts.Curve
@@ -214,8 +232,11 @@ class Logs:
         return replace(found, identity=identity)
 
 
-def _is_training(fit: Fit, sample: Sample) -> bool:
+def _is_training(fit: Fit | None, rows: _Set) -> bool:
     """A pipeline's last step is given the training rows as they come out of the other steps."""
+    if fit is None:
+        return rows.stops is False
+    sample = rows.sample
     same = set_digest(sample.rows.origin) == set_digest(fit.sample.rows.origin)
     return same or fit.is_training_score(sample)
 

@@ -144,6 +144,8 @@ def _best_look(looks: Sequence[Holdout], trained: dict[Hashable, float]) -> Hold
         best = replace(
             last, outcome=best.outcome, train=None, fit=replace(last.fit, complete=False)
         )
+    elif last.fit.stopped_on:
+        best = replace(best, fit=replace(best.fit, stopped_on=last.fit.stopped_on))
     train = [
         look.train.value
         if look.train and look.fit and look.fit.epoch == step

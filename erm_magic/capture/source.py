@@ -17,6 +17,7 @@ from types import CodeType, FrameType
 
 from erm_magic.capture.expressions import (
     FILLS,
+    LEAVES,
     PREDICTS,
     ROUNDS,
     called,
@@ -248,6 +249,7 @@ class _Reader(ast.NodeTransformer):
         own = [self.visit(p) for p in ast.iter_child_nodes(node) if not isinstance(p, _NESTED)]
         assigned, filled = _targets(node, own)
         reads = filled.union((FILLED + name for name in filled if scope.local), *map(reads_of, own))
+        reads |= {LEAVES} if scope.looped and isinstance(node, ast.Break | ast.Return) else set()
         # A format that rounds stands apart from the numbers that go into it.
         shared = (
             reads & {ROUNDS}

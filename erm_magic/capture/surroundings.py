@@ -20,7 +20,7 @@ from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.naming import is_name
 from erm_magic.core.records.learners import last_step
 
-_VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_)")
+_VALIDATION = re.compile(r"(?i)(^|_|^[xy])(val|valid|validation|dev)\d?($|_|loader|data|set)")
 _COLUMN = re.compile(r"\w+[.\[][^()<>]+")
 _SAME_VALUES = re.compile(r"\.(values|to_numpy\(\))$")
 _MOST_ITEMS, _MOST_WEIGHTS = 200, 6

@@ -35,7 +35,7 @@ def check_pattern(pattern, watch, shell):
     assert matching, last.text
     assert {f["code"] for f in report["findings"]} - ABOUT_QUALITY == set(
         pattern.get("findings", ())
-    )
+    ), last.text
     if "run" in pattern:
         run = report.get("run", {})
         assert run.items() >= pattern["run"].items() if pattern["run"] else not run

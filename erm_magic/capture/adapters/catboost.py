@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
+from erm_magic.capture.boosting import fit_on
 from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
-from erm_magic.capture.facts import Fact, Fitted, Labelled, Training, Wrapped
+from erm_magic.capture.facts import Fact, Labelled, Measured, Training, Wrapped
 from erm_magic.capture.log_facts import Curve, Logged, LoggedFolds
 
 _STOCK = {"RMSE": "rmse", "MAE": "mae", "R2": "r2", "Logloss": "log_loss", "MultiClass": "log_loss"}
@@ -50,13 +51,17 @@ def _stock(settings: Mapping[str, Any]) -> Mapping[str, str]:
 
 
 def _fit(call: Call, result: Any) -> Iterator[Fact]:
+    if call.source is None:
+        yield from fit_on(
+            call.owner, call, call.positional(0), _training(call.owner, call.arguments)
+        )
     yield from fit(call, result)
     yield from _logged(call.owner, call.arguments)
 
 
 def _train(call: Call, model: Any) -> Iterator[Fact]:
     given = call.arguments | {"eval_set": call.arguments["eval_set"] or call.arguments["evals"]}
-    yield Fitted(model, call.source, None, training=_training(model, given))
+    yield from fit_on(model, call, call.positional(0), _training(model, given))
     yield from _logged(model, given)
 
 
@@ -87,6 +92,12 @@ def _staged(call: Call, scores: Mapping[str, list[float]]) -> Iterator[Fact]:
     if not given["ntree_start"] and all(len(values) == count for values in scores.values()):
         curves = [Curve(stock.get(name), values, name=name) for name, values in scores.items()]
         yield _run(model, (given["data"], None), curves, list(range(count)))
+
+
+def _measured(call: Call, values: list[float]) -> Iterator[Fact]:
+    given = call.arguments
+    if metric := _STOCK.get(str(given["metric"])):
+        yield Measured(given["label"], given["approx"], [metric], values, given["weight"])
 
 
 def _run(model: Any, rows: Labelled, curves: list[Curve], steps: list[int]) -> Logged:
@@ -129,6 +140,7 @@ ADAPTER = Adapter(
         Watched("Pool.slice", "catboost", sliced),
         Watched("train", "catboost.core", _train, rows=0),
         Watched("CatBoost.eval_metrics", "catboost", _staged),
+        Watched("eval_metric", "catboost.utils", _measured),
         Watched("cv", "catboost.core", _cv, rows=0),
         Watched("fit", "", _fit, is_model_of("catboost"), rows=0, learns=True, waits="always"),
     ),

@@ -9,8 +9,8 @@ from typing import Any
 from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import HELD_BACK, Fact, Labelled, Loaded, Training
-from erm_magic.capture.keras_models import SLACK, counts_of, metrics_of, outputs_of
+from erm_magic.capture.facts import HELD_BACK, Fact, Fitted, Labelled, Loaded, Training
+from erm_magic.capture.keras_models import SLACK, counts_of, metrics_of, outputs_of, stored_labels
 from erm_magic.capture.log_facts import Curve, HeldBack, Logged, Unread, Used
 
 
@@ -72,6 +72,7 @@ def _fit(call: Call, history: Any) -> Iterator[Fact]:
     X, y = labelled(given["x"]) if given["y"] is None else (given["x"], given["y"])
     if call.source is None:
         yield Used(model, X if y is None else y)
+        yield Fitted(model, None, _classes(stored_labels(X) if y is None else y))
     for rows in _training(model, given).stopped_on:
         X, y = (model, None) if rows is HELD_BACK else rows
         yield Used(model, X if y is None else y, stops=True)
@@ -182,7 +183,7 @@ def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | 
         return None
     if len(counted := counts_of(model)) != 1 or (n := counted.pop()) < 1 or n % 1:
         return None
-    return Unread(int(n), id(data := X if y is None else y), data)
+    return Unread(int(n), id(data := X if y is None else y), data, _classes(stored_labels(X)))
 
 
 def _batches(data: Any) -> int:

@@ -5,9 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of
-from erm_magic.capture.boosting import Log, curves_of, fold_curves, log_of, parts_in, results_in
+from erm_magic.capture.boosting import (
+    Log,
+    curves_of,
+    fit_on,
+    fold_curves,
+    log_of,
+    parts_in,
+    results_in,
+)
 from erm_magic.capture.calls import Adapter, Call, Watched
-from erm_magic.capture.facts import Fact, Fitted, Labelled, Sliced, Training, Wrapped
+from erm_magic.capture.facts import Fact, Labelled, Sliced, Training, Wrapped
 from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds, Opened
 
 _STOPPING_ROUNDS = (
@@ -30,7 +38,7 @@ def _container(call: Call, _: Any) -> Iterator[Fact]:
 def _train(call: Call, booster: Any) -> Iterator[Fact]:
     sets = [(data, None) for data in _listed(call.arguments["valid_sets"], list | tuple)]
     training = _rules(sets if booster.best_iteration > 0 else [], call.arguments)
-    yield Fitted(booster, call.source, None, training=training)
+    yield from fit_on(booster, call, call.arguments["train_set"], training)
     given, log = call.arguments, _log(call)
     # The training rows are scored first, wherever they stand among the sets.
     sets.sort(key=lambda rows: rows[0] is not given["train_set"])

@@ -1,5 +1,6 @@
 """Lightning: its trainer runs the user's own steps, and gathers the numbers that they log."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
 from erm_magic.capture.facts import Fact
 
 _PACKAGES = {"lightning", "pytorch_lightning"}
+_HELD_OUT = re.compile("(?i)val|test|dev")
 
 
 def _is_lightning(kind: type) -> bool:
@@ -23,7 +25,10 @@ def _is_module(kind: type) -> bool:
 
 
 def _ended(call: Call, _: Any) -> Iterator[Fact]:
-    yield reported(call.owner.trainer.callback_metrics)
+    trainer = call.owner.trainer
+    fitting = call.name == "on_validation_end" and trainer.state.fn == "fit"
+    stops = any(_HELD_OUT.search(str(c.monitor)) for c in trainer.early_stopping_callbacks)
+    yield reported(trainer.callback_metrics, stops=fitting and stops)
 
 
 ADAPTER = Adapter(

@@ -14,9 +14,17 @@ def _is_trainer(kind: type) -> bool:
     return "transformers" in packages_of(kind) and hasattr(kind, "evaluation_loop")
 
 
-def _evaluated(_: Call, result: Any) -> Iterator[Fact]:
+def _evaluated(call: Call, result: Any) -> Iterator[Fact]:
     metrics = result if isinstance(result, dict) else getattr(result, "metrics", None) or {}
-    yield reported({k: value for k, value in metrics.items() if not k.endswith(_TIMINGS)})
+    trainer, data = call.owner, call.positional(0)
+    own = data is None or data is trainer.eval_dataset
+    callbacks = (type(callback).__name__ for callback in trainer.callback_handler.callbacks)
+    picks = trainer.args.load_best_model_at_end or "EarlyStoppingCallback" in callbacks
+    yield reported(
+        {name: value for name, value in metrics.items() if not name.endswith(_TIMINGS)},
+        stops=own and picks and trainer.is_in_train and not isinstance(trainer.eval_dataset, dict),
+        validation=trainer.eval_dataset if own else None,
+    )
 
 
 ADAPTER = Adapter(

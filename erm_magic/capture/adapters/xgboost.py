@@ -6,9 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
-from erm_magic.capture.boosting import Log, curves_of, fold_curves, log_of, parts_in, results_in
+from erm_magic.capture.boosting import (
+    Log,
+    curves_of,
+    fit_on,
+    fold_curves,
+    log_of,
+    parts_in,
+    results_in,
+)
 from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
-from erm_magic.capture.facts import Fact, Fitted, Labelled, Training, Wrapped
+from erm_magic.capture.facts import Fact, Labelled, Training, Wrapped
 from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds
 
 # Its "aucpr" interpolates, and so is not average precision.
@@ -42,7 +50,7 @@ def _stock(custom: Any, objective: Any) -> Mapping[str, str]:
 def _train(call: Call, booster: Any) -> Iterator[Fact]:
     given = call.arguments
     sets = {name: (data, None) for data, name in given["evals"] or ()}
-    yield Fitted(booster, call.source, None, training=_rules(sets, given))
+    yield from fit_on(booster, call, given["dtrain"], _rules(sets, given))
     if sets and (log := _log(call)):
         stock = _stock(given.get("custom_metric"), dict(given["params"]).get("objective"))
         weighted = any(data.get_weight().size for data, _ in list(sets.values())[-1:])

@@ -16,7 +16,6 @@ from erm_magic.capture.networks.learning import rows_of
 from erm_magic.capture.networks.passes import Line, Turn
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
-from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.metrics import Metric
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
@@ -223,8 +222,10 @@ def _fit_at(turn: Turn) -> Fit | None:
     """Return a turn's fit. A pass up to the first step belongs to the run that followed."""
     learning = turn.learning
     fit = turn.fit or (None if turn.seen and turn.rows else learning.fit)
-    epoch = learning.epoch_at(turn.seen)
-    return fit if fit is None or fit.epoch == epoch else replace(fit, epoch=epoch)
+    epoch, stopped_on = learning.epoch_at(turn.seen), learning.stopped_on
+    if fit is None or (fit.epoch == epoch and fit.stopped_on is stopped_on):
+        return fit
+    return replace(fit, epoch=epoch, stopped_on=stopped_on)
 
 
 def _record(
@@ -255,6 +256,6 @@ def _record(
     return replace(
         record,
         on_training_rows=not turn.rows or bool(rows.part and not rows.part.held_out),
-        for_validation=any(map(is_validation_name, line.names)),
+        for_validation=turn.for_validation,
         training_mode=turn.mode,
     )

@@ -43,6 +43,7 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
         *(done.site, done.began, done.ended, learning, fit, seen, done.mode, identity),
         *(None, outputs, _labels(done), [batch.n for batch in batches], shuffled),
         drawn=shuffled and (loader.drop_last or repeats_rows(loader)),  # type: ignore[union-attr]
+        names=done.line.names,
     )
     if trains:
         return turn
@@ -115,6 +116,22 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows, labels: Sequence[Array])
         return not any(map(_HELD_OUT.search, done.line.names))
     whole = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
     return whole is not None and learning.has_read(whole)
+
+
+def note_look(turns: Sequence[Turn], *, stops: bool) -> None:
+    """Take note of a run's latest look at held-out rows. Validation rows pick before others do."""
+    first, turn = turns[0], turns[-1]
+    if turn.rows is None or turn.rows.part or turn.seen <= first.seen:
+        return
+    learning = turn.learning
+    sample = learning.watched[0] if learning.watched else None
+    again = sample is not None and sample.rows.as_set == turn.rows.as_set
+    sample = sample if sample and again else turn.sample
+    if again or learning.watched is None or turn.for_validation:
+        learning.watched = sample, range(first.seen, turn.seen)
+    if stops:
+        learning.stop_on(sample)
+        turn.fit = turn.fit and replace(turn.fit, stopped_on=learning.stopped_on)
 
 
 def let_go(turns: Sequence[Turn], any_metric: bool) -> None:

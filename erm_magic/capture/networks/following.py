@@ -14,11 +14,11 @@ from erm_magic.capture.loops import FEWEST_ROWS
 from erm_magic.capture.models import Models
 from erm_magic.capture.networks import tensors
 from erm_magic.capture.networks.confirming import looks_of, records_of
-from erm_magic.capture.networks.finishing import finished, let_go
+from erm_magic.capture.networks.finishing import finished, let_go, note_look
 from erm_magic.capture.networks.histories import Histories
 from erm_magic.capture.networks.means import confirm_with_means
-from erm_magic.capture.networks.passes import Batch, Feed, Line, Pass, Turn
-from erm_magic.capture.networks.places import as_labels, is_variable, line_at, values_of
+from erm_magic.capture.networks.passes import VALIDATION, Batch, Feed, Line, Pass, Turn
+from erm_magic.capture.networks.places import as_labels, is_variable, line_at, names_of, values_of
 from erm_magic.capture.networks.sources import stored_labels
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import Surroundings
@@ -82,6 +82,15 @@ class Networks:
             Shown(value, 0.0, clues, displayed=True, looped=True, at=self.clock)
             for value in fact.values
         ]
+        # A library may stop at the last batch, before the loader says that it was the last.
+        for place in [at for at, one in self._open.items() if one.ended == self.clock] * fact.stops:
+            self._settle(place)
+        if (turn := self._scored) is None or turn.ended != self.clock:
+            return
+        if fact.validation is not None:
+            turn.names = VALIDATION, *names_of(fact.validation, around)
+        if fact.stops:
+            turn.learning.stop_on(turn.sample)
 
     def forwarded(self, fact: facts.Forwarded, site: CallSite, around: Surroundings) -> None:
         """Take in a call of a network."""
@@ -256,7 +265,9 @@ class Networks:
         key = done.site.frames, done.learning.run, rows, not turn.rows
         if key not in self._series:
             self._series[key] = replace(done.line)
-        self._turns.setdefault(self._series[key], []).append(turn)
+        turns = self._turns.setdefault(self._series[key], [])
+        turns.append(turn)
+        note_look(turns, stops=done.line.stops)
         self._held += turn.size
         if self._held > _MOST_HELD:
             for some in self._turns.values():

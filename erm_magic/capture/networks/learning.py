@@ -52,6 +52,9 @@ class Learning:
         The rows that it has gone through, and the most in one pass over a loader.
     scored
         The hashes of the latest rows that it was scored on and had not been trained on.
+    watched, stopped_on
+        The rows that it is scored on as it learns, with the values of ``seen`` that a later look
+        followed; and the rows whose scores ended it, or picked its weights.
     names
         For each set of rows that it was scored on, the name of the first loader that gave them.
     """
@@ -72,6 +75,8 @@ class Learning:
     seen: int = 0
     per_epoch: int = 0
     scored: Array | None = None
+    watched: tuple[Sample, range] | None = None
+    stopped_on: tuple[Sample, ...] = ()
     names: dict[int, int] = field(default_factory=dict)
     _waiting: list[tuple[Any, Any]] = field(default_factory=list)
     _tensor: tuple["weakref.ref[Any]", int] | None = None
@@ -84,9 +89,18 @@ class Learning:
 
     def at(self, weights: Weights, fit: Fit, seen: int) -> "Learning":
         """Return this training as it stood at some weights, for a network that was given them."""
+        if self.watched and seen in self.watched[1]:  # People go back to the look that was best.
+            self.stop_on(self.watched[0])
+        fit = replace(fit, stopped_on=self.stopped_on)
         return replace(
             self, weights=weights, fit=fit, seen=seen, stepped=False, _waiting=[], _cells=0
         )
+
+    def stop_on(self, rows: Sample) -> None:
+        """Take note that the scores of some rows decide when it ends, or which weights are kept."""
+        if self.fit and all(rows.rows.as_set != known.rows.as_set for known in self.stopped_on):
+            self.stopped_on = *self.stopped_on[-_MOST_EARLIER:], rows
+            self.fit = replace(self.fit, stopped_on=self.stopped_on)
 
     @property
     def is_full(self) -> bool:
@@ -186,7 +200,7 @@ class Learning:
         if fit and self.scored is not None and share_among(self.scored, sample.rows.values) > 0.5:
             # Training has moved on to rows that were scored, as in the next fold.
             earlier = (*fit.earlier, fit.sample)[-_MOST_EARLIER:]
-            self.run, self.scored, self._known = next(_runs), None, None
+            self.run, self.scored, self.watched, self._known = next(_runs), None, None, None
             self.loaders, self.begun = weakref.WeakSet(), weakref.WeakSet()
             self.places, self.orders = {}, set()
             self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)

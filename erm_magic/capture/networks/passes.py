@@ -8,14 +8,17 @@ from typing import Any
 from erm_magic.capture.networks.learning import Learning
 from erm_magic.capture.networks.tensors import Parts
 from erm_magic.capture.source import Uses
+from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import Learner
-from erm_magic.core.records.rows import Rows
+from erm_magic.core.records.rows import Rows, Sample, fingerprint
 from erm_magic.core.records.scores import CallSite, ModelIdentity
 
 # A pass with more numbers than this, 40 MB of them, is followed no further.
 _MOST_CELLS = 10_000_000
+# Lightning and skorch give their validation rows no name but that of this method.
+VALIDATION = "validation_step"
 
 
 @dataclass(eq=False)
@@ -58,6 +61,7 @@ class Line:
 
     ``clues`` stand for the call in the source, and ``names`` are what the user calls the rows.
     ``label_texts`` may be the labels of one call, and ``whole_texts`` those of a whole pass.
+    It ``stops`` if its score may end the loop around it.
     A mean of several lines has those as ``members``, which may have run ``interleaved``.
     """
 
@@ -66,6 +70,7 @@ class Line:
     label: str | None
     clues: Uses
     names: tuple[str, ...]
+    stops: bool = False
     label_texts: tuple[tuple[int, str], ...] = ()
     whole_texts: tuple[tuple[int, str], ...] = ()
     members: tuple["Line", ...] = ()
@@ -125,6 +130,8 @@ class Turn:
         All are let go once every score that the user may have taken from them is in ``values``.
     shuffled, drawn
         Whether its loader gives the rows in another order each time, and whether other rows too.
+    names
+        What the user, or a library, calls the rows.
     rows
         None for a pass that trained. ``table`` is a hash of them all, ``label_key`` of their
         first labels in order, and ``label_set`` of those in any order.
@@ -144,10 +151,24 @@ class Turn:
     sizes: list[int]
     shuffled: bool = False
     drawn: bool = False
+    names: tuple[str, ...] = ()
     table: int = 0
     label_key: int = 0
     label_set: int = 0
     values: dict[Hashable, float] = field(default_factory=dict)
+
+    @property
+    def for_validation(self) -> bool:
+        """Whether the rows are meant for choosing. The user's name goes before a library's."""
+        named = {name for name in self.names if is_validation_name(name)}
+        tested = any("test" in name.lower() for name in self.names)
+        return bool(named - {VALIDATION} if tested else named)
+
+    @property
+    def sample(self) -> Sample:
+        """The rows of a pass that did not train, with their likeliest labels."""
+        assert self.rows is not None
+        return Sample(self.rows, fingerprint(self.labels[0]) if self.labels else self.rows)
 
     @property
     def size(self) -> int:

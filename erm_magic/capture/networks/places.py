@@ -5,19 +5,21 @@ import sys
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from erm_magic.capture.arrays import rows_in
+from erm_magic.capture.expressions import LEAVES
 from erm_magic.capture.lookups import look_up, scope_of
-from erm_magic.capture.networks.passes import Line
+from erm_magic.capture.networks.passes import VALIDATION, Line
 from erm_magic.capture.networks.tensors import is_label_name, is_plain, may_be_labels
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.learners import Learner, learner_of
 from erm_magic.core.records.scores import CallSite
 
-_MOST_TEXTS, _MOST_STATEMENTS = 3, 12
+_MOST_TEXTS, _MOST_STATEMENTS, _MOST_KEYS = 3, 12, 8
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.\w+)*")
 
 
@@ -34,16 +36,35 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     if not names:  # The rows were cut or converted on their way in.
         given = (source.arguments.get(token, "") for _, source, _, token in around.places)
         names = {name for text in given for name in text.split()}
-    # Lightning and skorch give their validation rows no name but that of this method.
+    names |= {name for name in names_of(rows, around) if name not in scopes[-1]}
     stack = traceback.walk_stack(sys._getframe())
-    names |= {frame.f_code.co_name for frame, _ in stack} & {"validation_step"}
-    line = Line(
-        site, network_learner(model), around.label_of(model), around.clues, tuple(sorted(names))
-    )
+    names |= {frame.f_code.co_name for frame, _ in stack} & {VALIDATION}
+    learner, label = network_learner(model), around.label_of(model)
+    line = Line(site, learner, label, around.clues, tuple(sorted(names)), _stops(around))
     if loader is not None:
         return line
     texts = _label_texts(around, first)
     return replace(line, label_texts=texts, whole_texts=_whole_texts(around, len(first)))
+
+
+def names_of(data: Any, around: Surroundings) -> list[str]:
+    """Return the notebook's variables that hold an object, and its keys in their dicts."""
+    held = around.frames[-1].f_globals if around.frames else {}
+    dicts = (v for name, v in held.items() if isinstance(v, dict) and not name.startswith("_"))
+    items = (item for one in dicts for item in islice(dict.items(one), _MOST_KEYS))
+    return [k for k, value in (*held.items(), *items) if value is data and isinstance(k, str)]
+
+
+def _stops(around: Surroundings) -> bool:
+    """Whether a loop is left on what follows from a call, or from a stopper that it feeds."""
+    for frame, source, _, _ in around.places:
+        tied = [s for s in source.statements if not around.clues.isdisjoint(s.uses)]
+        scope, reads = scope_of(frame), {text for statement in tied for text in statement.reads}
+        stoppers = {t for t in reads if "stop" in f"{t} {type(scope.get(t)).__name__}".lower()}
+        leaving = (s.uses for s in source.statements if LEAVES in s.reads)
+        if any(uses & (around.clues | stoppers) for uses in leaving):
+            return True
+    return False
 
 
 def network_learner(model: Any) -> Learner:

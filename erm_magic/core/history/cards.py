@@ -277,8 +277,9 @@ def _reuse(
     found = check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)
     if found is None or usage.longest_run[0] < usage.candidates:
         return found
-    # The looks are all one run's. If a library let them choose, another finding says so.
-    by_hand = best.run is not None and not best.run.logged
+    # The looks are all one run's. If they chose when it stopped, another finding says so.
+    stopped = isinstance(best.record, Holdout) and best.record.fit and best.record.fit.stopped_on
+    by_hand = best.run is not None and not (best.run.logged or stopped)
     return found if by_hand and found.severity != "note" else None
 
 
