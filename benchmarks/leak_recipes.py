@@ -125,6 +125,13 @@ RECIPES = {
         "weights = forest.fit(known[features], known.y).feature_importances_\n"
         f"features = [features[i] for i in np.argsort(-weights)[:20]]\n{SCORE}",
     ),
+    "picked from noise, the rest dropped": Recipe(
+        "preprocessing-leak",
+        f"{NOISE}{SPLIT}known = df if LEAK else train\n"
+        "features = list(known[features[-400:]].corrwith(known.y).abs().nlargest(20).index)\n"
+        "A, B, a, b = train[features].values, test[features].values, train.y, test.y\n"
+        "del df, known, train, test\nmodel.fit(A, a).score(B, b)",
+    ),
     "ids on both sides": Recipe("non-iid-groups", repeated(0.1, named=True), fair=APART),
     "near copies, noise 0.03": Recipe("overlap", repeated(0.03, named=False), fair=APART),
     "near copies, noise 0.3": Recipe("overlap", repeated(0.3, named=False), fair=APART),

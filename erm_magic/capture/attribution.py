@@ -38,6 +38,7 @@ class Prediction:
     ``folds`` is set for out-of-fold predictions. ``clues`` stand for the call in the source.
     ``called_on`` holds the model and its input, for as long as the user does. ``grouped`` says
     that the source takes the input from a split by groups. ``mode`` is what a network had left on.
+    ``places`` are where the splitter had the rows, if the folds' predictions were only stacked.
     """
 
     site: CallSite
@@ -57,6 +58,7 @@ class Prediction:
     again: PredictAgain | None = None
     grouped: bool = False
     mode: str | None = None
+    places: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

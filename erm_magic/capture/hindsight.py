@@ -51,7 +51,7 @@ def reviewed(
         return (
             replace(record, train=None, train_note=None) if isinstance(record, Holdout) else record
         )
-    known = _order(pair, models) if isinstance(record, Holdout) else Hindsight()
+    known = _order(pair, models) if isinstance(record, Holdout) else _unstacked(pair)
     if pair.prediction is None and hasattr(guess, "iloc"):
         known = replace(known, named=named(pair.labels, guess))
     with np.errstate(all="ignore"):
@@ -72,6 +72,14 @@ def _order(pair: LabelsAndPredictions, models: Models) -> Hindsight:
         sure = in_place and len(factorize(outputs.ravel())[0]) >= _FEWEST_VALUES
         return Hindsight(matched=found.matched or (pair.truth, outputs), surely_matched=sure)
     return Hindsight()
+
+
+def _unstacked(pair: LabelsAndPredictions) -> Hindsight:
+    """Put the labels in the order of the folds, in case that only the predictions are."""
+    places = pair.prediction.places if pair.prediction else None
+    if places is None or places.max() >= len(pair.truth):
+        return Hindsight()
+    return Hindsight(matched=(pair.truth[places], pair.guess))
 
 
 def _labels_of(rows: Rows, pair: LabelsAndPredictions, guess: Array, models: Models) -> Hindsight:

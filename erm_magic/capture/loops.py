@@ -80,15 +80,17 @@ def out_of_fold(
     for loop in (run for run in whole if _trains_on(run[1].fit, run[0].rows)):
         log = logs.get(loop[0].site.splitting[0]) if loop[0].site.splitting else None
         outputs = np.concatenate([made.outputs for made in loop])
+        places = None
         if log and [len(test) for test in log.tests] == [len(made.rows) for made in loop]:
-            yield _pooled(loop, outputs, np.concatenate(log.tests))
+            yield _pooled(loop, outputs, places := np.concatenate(log.tests))
         given, own = (
             hash_rows(values),
             hash_rows(outputs[:, -1] if outputs.ndim > values.ndim else outputs),
         )
-        if set_digest(given) == set_digest(own) and len(np.unique(own)) == n:
+        moved = not np.array_equal(given, own) and set_digest(given) == set_digest(own)
+        if moved and len(np.unique(own)) == n:
             yield _pooled(loop, outputs, locate(own, given))
-        yield _pooled(loop, outputs, np.arange(n))
+        yield replace(_pooled(loop, outputs, np.arange(n)), places=places)
 
 
 def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) -> Prediction:

@@ -57,6 +57,7 @@ DETECTORS = (
     Detector("target as a feature", target.formula, "target"),
     Detector("target as a feature", target.dominant, "target"),
     Detector("selection", picking.picked_on_all, "selection", "all", unless="labels"),
+    Detector("selection", picking.too_even, "selection", "all", unless="labels"),
     Detector("scaling", preparation.scaled_on_all, "preparation", "all", unless="inputs"),
     Detector("filling", preparation.filled_on_all, "preparation", "all", unless="inputs"),
     Detector("shift", preparation.other_scale, "shift"),
@@ -65,6 +66,8 @@ DETECTORS = (
     Detector("near copies", twins.near_copies, "dependence", "search", unless="rows"),
     Detector("order", order.shuffled_in_time, "dependence", "order", unless="rows"),
 )
+# A column that holds the labels makes any rows look alike, and so does another scale.
+_MISLEADING = {"target", "shift"}
 
 
 @dataclass(frozen=True)
@@ -127,8 +130,7 @@ def _look(table: Table) -> _Signs:
             lacking.setdefault(reason, {})[detector.name] = None
             continue
         settled = {cause for cause, sign in found if sign.rival is None}
-        # A column that holds the labels makes any rows look alike.
-        explained = detector.cause in ("dependence", "shift") and "target" in settled
+        explained = detector.cause in ("dependence", "shift") and bool(_MISLEADING & settled)
         explained |= detector.unless in table.learned
         if detector.cause not in settled and not explained and (sign := detector.find(table)):
             found.append((detector.cause, sign))

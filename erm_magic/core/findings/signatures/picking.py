@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import pinvh
+from scipy.special import chdtr
 
-from erm_magic.core.findings.signatures.table import Sign, Table
+from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
 from erm_magic.core.records.columns import SAME, Floats, correlations, is_coded
 from erm_magic.core.records.context import Ranking
 
@@ -18,6 +20,12 @@ _MOST, _WIDE_CHOICE = 0.6, 10
 _FEWEST_CHOICES = 10_000
 # With more rows than this, the training rows alone rank the columns the same.
 _MOST_ROWS = 20_000
+# The best of many noisy columns follow the labels by between so many standard errors.
+_PICKED_NOISE = 2.0, 6.0
+# Columns that nobody picked are so evenly strong this rarely. It takes this many to tell.
+_BY_CHANCE, _FEWEST_EVEN = 1e-4, 8
+# Had the training rows picked them, they would be more even there. They must be this much less so.
+_LESS_EVEN = 1.5
 _FIX = "Pick them on the training rows, or put the selector in a Pipeline."
 
 
@@ -33,6 +41,42 @@ def picked_on_all(table: Table) -> Sign | None:
     return _by_correlation(table, seen[0].cell if seen else None) or (
         _by_ranking(table, names, seen[0]) if seen else None
     )
+
+
+def too_even(table: Table) -> Sign | None:
+    """Find columns that follow the labels more evenly than sampling allows, as picked ones do.
+
+    This needs no sight of the columns that were dropped.
+    """
+    n, count = len(table.y), table.X.shape[1]
+    few_classes = table.classes is None or len(table.classes) == 2
+    if not (few_classes and _FEWEST_EVEN <= count <= len(table.a) / 2 and len(table.ab) == n):
+        return None
+    low, high = np.sqrt(n) * table.strength.min(), np.sqrt(n) * table.strength.max()
+    if low < _PICKED_NOISE[0] or high > _PICKED_NOISE[1] or not np.isfinite(table.sample).all():
+        return None
+    y, trained = table.y[table.ab], len(table.a)
+    (pooled, free), (alone, _) = (_scatter(table.sample[:m], y[:m]) for m in (n, trained))
+    if free < 1 or chdtr(free, pooled) > _BY_CHANCE or alone < _LESS_EVEN * pooled:
+        return None
+    cause = (
+        f"All {count:,} columns follow the labels of all rows about equally well, as the best of "
+        "many noisy columns do. If those labels picked them, the score may be far too good."
+    )
+    return Sign("preprocessing-leak", "warning", cause, _FIX)
+
+
+def _scatter(X: Floats, y: Floats) -> tuple[float, int]:
+    """Return the chi-square of the columns' strengths about a common one, and its freedom.
+
+    Unequal true strengths only raise it. Columns whose noise is alike count as fewer.
+    """
+    r = correlations(X, y[:, None])[:, 0]
+    errors = np.arctanh(np.abs(r)) * np.sqrt(len(y))
+    noise = (correlations(X, X) - np.outer(r, r)) * np.outer(*[np.sign(r) / np.sqrt(1 - r**2)] * 2)
+    inverse, rank = pinvh(noise, rtol=ROUNDING, return_rank=True)
+    apart = errors - inverse.sum(axis=0) @ errors / inverse.sum()
+    return float(apart @ inverse @ apart), rank - 1
 
 
 def _by_correlation(table: Table, cell: int | None) -> Sign | None:

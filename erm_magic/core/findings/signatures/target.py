@@ -104,7 +104,7 @@ def formula(table: Table) -> Sign | None:
             names = [*map(table.name, parts[:_MOST_NAMED])]
             names += [f"{len(parts) - _MOST_NAMED:,} more"] * (len(parts) > _MOST_NAMED)
             listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-            cause = f"The target is exactly a {kind} of {listed}, which takes no learning."
+            cause = f"The target is exactly {kind} of {listed}, which takes no learning."
             ask = "Are they all known before the target is? Drop any that is not."
             return _without(table, parts, cause, ask, sure=False)
     return None
@@ -119,18 +119,20 @@ def _forms(
     columns: Positions, X: Floats, y: Floats, *, numbers: bool
 ) -> Iterator[tuple[str, Positions, Floats, Floats]]:
     """Yield the columns and the target on each scale on which a formula would be linear."""
-    yield "weighted sum", columns, X, y
+    yield "a weighted sum", columns, X, y
     if not numbers:
         return
     logged = np.abs(y).max() < _LARGEST_LOGARITHM
     if logged:
-        yield "logarithm of a sum", columns, X, np.exp(y)
+        yield "the logarithm of a sum", columns, X, np.exp(y)
+    if y.min() > 0:
+        yield "the exponential of a weighted sum", columns, X, np.log(y)
     if (positive := (X > 0).all(axis=0)).sum() > 1:
         logarithms = np.log(X[:, positive])
         if y.min() > 0:
-            yield "product", columns[positive], logarithms, np.log(y)
+            yield "a product", columns[positive], logarithms, np.log(y)
         if logged:
-            yield "logarithm of a product", columns[positive], logarithms, y
+            yield "the logarithm of a product", columns[positive], logarithms, y
 
 
 def dominant(table: Table) -> Sign | None:
