@@ -39,6 +39,7 @@ class Prediction:
     ``called_on`` holds the model and its input, for as long as the user does. ``grouped`` says
     that the source takes the input from a split by groups. ``mode`` is what a network had left on.
     ``places`` are where the splitter had the rows, if the folds' predictions were only stacked.
+    ``last`` is the final turn of the loop that filled it, and ``mixed`` are the members of a mix.
     """
 
     site: CallSite
@@ -59,6 +60,8 @@ class Prediction:
     grouped: bool = False
     mode: str | None = None
     places: Array | None = None
+    last: "Prediction | None" = None
+    mixed: "tuple[Prediction, ...]" = ()
 
 
 @dataclass(frozen=True, eq=False)

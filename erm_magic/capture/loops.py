@@ -121,9 +121,8 @@ def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) ->
         (np.concatenate(tests[1:]), tests[0]),
     )
     folds = replace(folds, stopped_on=first.fit.stopped_on if first.fit else ())
-    return replace(
-        first, rows=rows, outputs=outputs[order], original=None, fit=None, trained=None, folds=folds
-    )
+    whole = replace(first, rows=rows, outputs=outputs[order], folds=folds, last=loop[-1])
+    return replace(whole, original=None, fit=None, trained=None)
 
 
 def _cross_validation(turns: Sequence[Holdout]) -> CrossValidation:

@@ -22,6 +22,7 @@ from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
 from erm_magic.capture.subsets import from_subset
+from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.metrics import METRICS, Scored
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.rows import Rows
@@ -75,7 +76,9 @@ class Pairer:
         source = next((p for p in mixed if not p.clues.isdisjoint(origin.uses())), None)
         if source is None:
             return None
-        return Derivation(replace(source, learner=UNKNOWN, outputs=values, label=None), None)
+        members = {id(p.last or p): p for p in reversed(mixed) if p.clues <= {*origin.uses()}}
+        mix = replace(source, learner=UNKNOWN, outputs=values, label=None)
+        return Derivation(replace(mix, mixed=tuple(members.values())), None)
 
     def pair(
         self,
@@ -162,6 +165,19 @@ class Pairer:
                 replace(right, value=scored.value),
                 changes,
             )
+
+    def named(
+        self, pair: LabelsAndPredictions, around: Surroundings, given: Any
+    ) -> LabelsAndPredictions:
+        """Return predictions of no known model by the user's name, or as a cut of a blend."""
+        called, cut = around.words_for(given, pair.guess)
+        if cut and pair.derivation is None:
+            origin = around.origin
+            blend = blended(cut.scores, self._models.predictions, origin, pair.truth)
+            members = [blend.prediction] if blend and not blend.loose else []
+            if found := attribute(pair.guess, None, members, origin, pair.truth):
+                return replace(pair, derivation=found)
+        return replace(pair, called=called, cut=cut.threshold if cut else None)
 
     def counted(self, fact: Counted, site: CallSite) -> tuple[LabelsAndPredictions, Counts] | None:
         """Return an accuracy as a count of rows, if it is one."""

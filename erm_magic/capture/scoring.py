@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +35,7 @@ from erm_magic.core.records.scores import (
 PRECISION = 1e-5
 # More folds, as in leave-one-out, are too small for most metrics, and are pooled into this many.
 _MOST_FOLDS = 10
+_MOST_SOURCES = 12
 # A metric is resampled up to 200 times, and each call costs as much as this many more rows.
 _ROWS_PER_CALL, _MOST_RESAMPLED = 20_000, 70_000
 
@@ -193,7 +195,7 @@ class LabelsAndPredictions:
             for i in tests
         )
         scores = np.array([math.nan if part is None else part.value for part in parts])
-        return CrossValidation(
+        record = CrossValidation(
             made.learner,
             folds,
             scored.metric,
@@ -205,6 +207,23 @@ class LabelsAndPredictions:
             site=self.site,
             threshold=self._threshold,
         )
+        lines: dict[Hashable, list[CrossValidation]] = defaultdict(list)
+        for member in made.mixed[:_MOST_SOURCES] if made.mixed else [made] * bool(made.last):
+            lines[member.clues].append(self._source(member, record))
+        return replace(record, sources=tuple(lines.values()))
+
+    def _source(self, member: Prediction, whole: CrossValidation) -> CrossValidation:
+        """Return the score as one on a member's rows, with the last fit of its loop."""
+        assert member.folds is not None
+        folds = replace(member.folds, sample=Sample(member.rows, self.labels), y=self.truth)
+        record, test = replace(whole, learner=member.learner, folds=folds), folds.tests[-1:]
+        if (last := member.last) is None or not test:
+            return record
+        sides = self.truth[test[0]], self.guess[test[0]]
+        if (scored := try_score(whole.metric, *sides, None, None)) is None:
+            return record
+        rows = Sample(last.rows, self.labels.take(test[0]))
+        return replace(record, turns=[Holdout(last.learner, rows, scored, last.fit)])
 
 
 def try_score(metric: Any, truth: Array, guess: Array, weights: Any, classes: Any) -> Scored | None:

@@ -49,6 +49,7 @@ from erm_magic.core.records.scores import (
     CrossValidation,
     Folds,
     Holdout,
+    Record,
     Tally,
 )
 from erm_magic.core.records.searches import FoldLog
@@ -206,7 +207,8 @@ class Session:
         records = work.subgroups.gather(records)
         records = gather(with_own_training_scores(gather_runs(by_trial(records, numbers), numbers)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
-        found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
+        reported = contexts.on_all([as_reported(record, numbers) for record in records])
+        found = tuple(_with_sources(record, contexts) for record in reported)
         subject = subject and with_test_groups(contexts.on_subject(subject), found)
         return Recording(found, subject=subject)
 
@@ -271,8 +273,7 @@ class Session:
             whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
             outcome = scored if self.models.lineage.thorough else unless_slow(scored)
             if whole and pair.is_nameless:
-                called, cut = around.words_for(fact.guess, pair.guess)
-                pair = replace(pair, called=called, cut=cut)
+                pair = self.pairer.named(pair, around, fact.guess)
             record = pair.record(
                 outcome if whole else Tally(scored.metric, scored.value), self.groups
             )
@@ -312,3 +313,9 @@ class Session:
                 fact.model, folds := log.folds(fact.model.n_splits_, sample, snapshot(fact.y))
             )
             work.scores.records += validations.searches(fact, folds, site)
+
+
+def _with_sources(record: Record, contexts: Contexts) -> Record:
+    if not isinstance(record, CrossValidation) or not record.sources:
+        return record
+    return replace(record, sources=[[*map(contexts.on_folds, line)] for line in record.sources])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,14 @@ _SAME_VALUES = re.compile(r"\.(values|to_numpy\(\))$")
 _MOST_ITEMS, _MOST_WEIGHTS = 200, 6
 # A longer text is no name, and a larger whole number is more likely an id than a setting.
 _LONGEST_NAME, _LARGEST = 40, 1_000_000
+
+
+class Cut(NamedTuple):
+    """Scores as the source spells them, and the threshold that turns them into classes."""
+
+    text: str
+    scores: Array
+    threshold: float
 
 
 class Surroundings:
@@ -114,16 +122,16 @@ class Surroundings:
         whole = type(value) in (int, bool) or isinstance(value, np.integer)
         return str(value) if value is None or (whole and -_LARGEST < value < _LARGEST) else None
 
-    def words_for(self, given: Any, guess: Array) -> tuple[str | None, float | None]:
-        """Return the user's name for predictions of no known model, and their threshold."""
+    def words_for(self, given: Any, guess: Array) -> tuple[str | None, Cut | None]:
+        """Return the user's name for predictions of no known model, and the cut that made them."""
         name = self.label_of(given) or next(filter(is_name, self._names_of(given)), None)
         if not self.places:
             return name, None
         frame, source, at, token = self.places[0]
         scope = scope_of(frame)
-        scores, cut = _cut_of(guess, {*at.reads, *filter(str.isidentifier, self.uses)}, scope)
+        cut = _cut_of(guess, {*at.reads, *filter(str.isidentifier, self.uses)}, scope)
         if name is None and (node := source.guesses.get(token)):
-            text = _SAME_VALUES.sub("", scores or ast.unparse(node))
+            text = _SAME_VALUES.sub("", cut.text if cut else ast.unparse(node))
             name = name_for(text, look_up(text, scope))
         return name, cut
 
@@ -151,12 +159,10 @@ def _is_series(value: Any) -> bool:
     return type(value).__name__ == "Series" and packages_of(type(value))[0] in ("pandas", "polars")
 
 
-def _cut_of(
-    guess: Array, texts: Iterable[str], scope: Mapping[str, Any]
-) -> tuple[str | None, float | None]:
+def _cut_of(guess: Array, texts: Iterable[str], scope: Mapping[str, Any]) -> Cut | None:
     """Return the scores and the one threshold, among some expressions, that give the classes."""
     if guess.ndim > 1 or guess.dtype.kind not in "biu":
-        return None, None
+        return None
     values = {text: look_up(text, scope) for text in sorted(texts) if "(" not in text}
     cuts = {float(value) for value in values.values() if isinstance(value, float)}
     arrays = {
@@ -165,12 +171,12 @@ def _cut_of(
         if (type(value) is np.ndarray or _is_series(value)) and value.shape == guess.shape
     }
     found = {
-        cut: text
+        cut: Cut(text, scores, cut)
         for text, scores in arrays.items()
         for cut in (cuts if scores.dtype.kind == "f" else ())
         if (guess == (scores > cut)).all() or (guess == (scores >= cut)).all()
     }
-    return next(((text, cut) for cut, text in found.items() if len(found) == 1), (None, None))
+    return found.popitem()[1] if len(found) == 1 else None
 
 
 def is_validation_name(text: str) -> bool:

@@ -12,14 +12,21 @@ _ARROW = " → "
 _SETTING = re.compile(r"(\w+)=((?:\([^()]*\)|[^,()])+)")
 _WEIGHTS = re.compile(r"Blend of .* \(([\d., e-]+)\)")
 _PLACE = re.compile(r"\[\d+]")
+_TRIAL = re.compile(r"(trial \d+)(?: \((.*)\))?")
 
 
 def own_name(evaluation: Evaluation) -> str | None:
-    """Return the user's name for a model. A place in a list is none."""
+    """Return the user's name for a model. A place in a list is none, nor is a trial."""
     label, turn = evaluation.label, evaluation.turn
     if turn and "=" not in turn and evaluation.model == UNTRACED:
         return turn  # The loop's word for predictions says more than their variable.
-    return None if label is None or _PLACE.fullmatch(label) else label
+    return None if label is None or _PLACE.fullmatch(label) or trial_of(evaluation) else label
+
+
+def trial_of(evaluation: Evaluation) -> str | None:
+    """Return the number and the settings of a tuning library's trial."""
+    found = _TRIAL.fullmatch(evaluation.label or "")
+    return ": ".join(filter(None, found.groups())) if found else None
 
 
 def kind_of(model: str, *, settings: bool = False) -> str:
@@ -66,15 +73,7 @@ def distinct_names(table: Sequence[Evaluation], *, with_kind: bool = True) -> li
         said = ", ".join(
             own[key] for key in sorted(own.keys() & (varied[stem] | picked), key=_last)
         )
-        if not said and (
-            keys := [k.partition(".")[2] for k in varied[stem] - {".turn"} if "." in k]
-        ):
-            said = f"default {keys[0]}" if len(keys) == 1 else "defaults"
-            said = (
-                said.replace("default weights", "equal weights")
-                if stem.startswith("Blend")
-                else said
-            )
+        said = trial_of(evaluation) or said or _defaults(varied[stem])
         names.append(qualified(stem, said) if with_kind and said else said or stem)
     return _numbered(names, table)
 
@@ -124,6 +123,14 @@ def _traits(evaluation: Evaluation) -> dict[str, str]:
     if evaluation.threshold is not None:
         found[".threshold"] = f"threshold {evaluation.threshold:.3g}"
     return found
+
+
+def _defaults(varied: set[str]) -> str:
+    """Return the words for a model that sets none of the settings in which the others differ."""
+    keys = [key.partition(".")[2] for key in varied - {".turn"} if "." in key]
+    if ".weights" in varied:
+        return "equal weights"
+    return f"default {keys[0]}" if len(keys) == 1 else "defaults" * bool(keys)
 
 
 def _last(key: str) -> tuple[bool, bool, str]:

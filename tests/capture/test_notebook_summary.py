@@ -190,7 +190,7 @@ def test_a_loop_takes_one_row(watch):
     watch("GaussianNB().fit(Xa, ya).score(Xb, yb)")
     summary = summary_of(watch)
     assert len(summary.evaluations) == 12
-    assert re.search(r"KNeighborsClassifier\(.*n_neighbors.*\) \(best of 11\)", opened(summary))
+    assert re.search(r"KNeighborsClassifier\(.*n_neighbors.*\), best of 11", opened(summary))
     assert "GaussianNB" in opened(summary)
 
 
@@ -227,3 +227,60 @@ def test_forget_drops_a_cells_runs_which_still_count(watch):
     summary = summary_of(watch)
     assert [(e.model, e.candidates) for e in summary.evaluations] == [("GaussianNB", 2)]
     assert "overlap" not in {f.code for f in summary.findings}
+
+
+FOLD_LOOP = """
+def oof(model, X, metric=None):
+    found = np.zeros(len(y))
+    for a, b in KFold(5, shuffle=True, random_state=0).split(X):
+        found[b] = model.fit(X[a], y[a]).predict_proba(X[b])[:, 1]
+        metric and metric(y[b], found[b])
+    return found
+folds = KFold(5, shuffle=True, random_state=0)
+"""
+
+
+def test_fold_loops_are_recomputed_and_ranked_with_other_validations(watch, shell):
+    watch(FOLD_LOOP)
+    for model in ("LogisticRegression()", "DecisionTreeClassifier(max_depth=1)"):
+        watch(f"cross_val_score({model}, X, y, cv=folds, scoring='roc_auc')")
+    watch("oof(GaussianNB(), X, log_loss);")
+    watch("p = oof(KNeighborsClassifier(), X); brier_score_loss(y, p)")
+    found = {e.model: e for e in summary_of(watch).evaluations}
+    assert {(e.metric, e.test_set, e.candidates) for e in found.values()} == {("roc_auc", 0, 4)}
+    assert all(e.standing for e in found.values())
+    folded = shell.ev("cross_val_score(GaussianNB(), X, y, cv=folds, scoring='roc_auc').mean()")
+    assert found["GaussianNB"].value == pytest.approx(folded)
+    assert found["KNeighborsClassifier"].value == pytest.approx(shell.ev("roc_auc_score(y, p)"))
+
+
+def test_a_loop_and_its_out_of_fold_score_are_one_result(watch, shell):
+    watch(FOLD_LOOP)
+    ran = watch("p = oof(GaussianNB(), X, roc_auc_score); roc_auc_score(y, p)")
+    assert len(ran.outputs[-1].data["text/plain"].partition("▸")[0].splitlines()) == 2
+    (result,) = summary_of(watch).evaluations
+    assert (result.value, result.candidates) == (shell.ev("roc_auc_score(y, p)"), 1)
+
+
+def test_a_blend_has_the_leaks_of_its_out_of_fold_members_and_of_no_others(watch):
+    watch(FOLD_LOOP + "key = np.arange(400) % 150")
+    watch("Z = np.c_[X, key, pd.Series(y).groupby(key).transform('mean')]")
+    watch("a = oof(GaussianNB(), Z)\nb = oof(GaussianNB(), X)\nc = oof(LogisticRegression(), X)")
+    watch("roc_auc_score(y, a)")
+    watch("roc_auc_score(y, (a + c) / 2)")
+    watch("for w in (0.7, 0.1): roc_auc_score(y, w * b + (1 - w) * c)")
+    spoiled = [e.spoiled_by for e in summary_of(watch).evaluations]
+    assert spoiled == [None, None, "target-leak", "target-leak"]
+
+
+def test_a_threshold_on_a_blend_is_the_same_model(watch):
+    watch(
+        "p = 0\nfor k in range(4): p = p + GaussianNB().fit(Xa[k::4], ya[k::4]).predict_proba(Xb)"
+    )
+    watch("p = 0.3 * p[:, 1] / 4 + 0.7 * LogisticRegression().fit(Xa, ya).predict_proba(Xb)[:, 1]")
+    (result,) = watch("f1_score(yb, p > 0.3)").reports[0]["evaluations"]
+    assert (result["model"][:8], result["threshold"], result["fit_known"]) == (
+        "Blend of",
+        0.3,
+        True,
+    )

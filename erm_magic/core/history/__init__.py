@@ -10,13 +10,14 @@ from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
 from erm_magic.core.history.cards import Entry, card, distinct, leading, with_turns
 from erm_magic.core.history.ledger import Ledger
+from erm_magic.core.history.loops import as_wholes, with_inherited_leaks
 from erm_magic.core.history.reruns import CheckedRows
 from erm_magic.core.history.subgroups import is_loop, with_subgroups
 from erm_magic.core.history.summary import summarize
 from erm_magic.core.history.sweeps import RunningSweep, repeated
 from erm_magic.core.history.told import Told
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
-from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep
 from erm_magic.core.results.sweep import Setting
@@ -58,7 +59,9 @@ class History:
             for entry in entries
             for finding in (*self._on_rows(entry), *entry.findings)
         ]
-        own = [entry for entry in entries if not entry.aside]
+        own = [
+            entry for entry in entries if not entry.aside and entry.score.summary_of != FOLD_SCORES
+        ]
         self._running.add(own, settings)
         report = Report(evaluations=tuple(e.score for e in own), findings=distinct(findings))
         return report, [entry.record for entry in own]
@@ -124,6 +127,7 @@ class History:
         if not entry.usage:
             return ()
         record = entry.record.winner if isinstance(entry.record, Search) else entry.record
+        record = with_inherited_leaks(record)
         self._checked.share(case := Inspection(record, Usage(tunings=entry.tunings)))
         return run_checks(case)
 
@@ -148,12 +152,15 @@ class History:
 
     def _entries(self, records: Sequence[Record]) -> Iterator[Entry]:
         tested = not all(isinstance(r, Holdout) and r.on_training_rows for r in records)
-        for record in filterfalse(is_loop, records):
+        for record in filterfalse(is_loop, as_wholes(records)):
             if isinstance(record, Holdout) and record.on_training_rows:
                 alone = not (tested or self._ledger.is_tested(record.identity))
                 note = (train_only(len(record.sample), record.site.cell),) if alone else ()
                 if not isinstance(record.outcome, Tally):
                     yield Entry(record, _bare(record), None, findings=note)
+                continue
+            if not isinstance(record, Search) and record.summary_of == FOLD_SCORES:
+                yield Entry(record, _bare(record), None)
                 continue
             usage = self._ledger.count(record)
             if not isinstance(record, Holdout) or record.run or type(record.outcome) is not Tally:

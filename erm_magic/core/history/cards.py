@@ -11,6 +11,7 @@ from erm_magic.core.assess.selection import fold_standings, standings
 from erm_magic.core.findings import is_about_model
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
+from erm_magic.core.history.loops import with_inherited_leaks
 from erm_magic.core.history.told import Told
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.runs import Run
@@ -64,7 +65,9 @@ class Entry:
         said = looks.declared if declared else Usage()
         count, adaptive = max(looks.candidates, said.candidates), looks.adaptive or said.adaptive
         usage = Usage(count, adaptive, self.tunings, looks.longest_run[0])
-        report = assess(record, looks.rivals.with_luck(usage, record), delta=delta)
+        report = assess(
+            with_inherited_leaks(record), looks.rivals.with_luck(usage, record), delta=delta
+        )
         found = (*report.findings, *self.findings)
         causes = sorted((f for f in found if f.spoils), key=lambda f: f.severity != "invalid")
         # A threshold may be one row's own score, whose digits are not saved.
@@ -258,6 +261,9 @@ def _ranked_by_folds(
         if not isinstance(e.record, Holdout) and results[e].interval
     }
     count = max((results[e].candidates for e in records), default=0)
+    if len({record.pooled is None for record in records.values()}) > 1:
+        # A score of all rows at once differs from the folds' mean even for one model.
+        records = {e: replace(record, pooled=None) for e, record in records.items()}
     ranks = fold_standings(list(records.values()), delta=delta, candidates=count)
     return {e: replace(results[e], standing=rank) for e, rank in zip(records, ranks, strict=True)}
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from erm_magic.core.history.loops import all_rows
 from erm_magic.core.history.rivals import FoldRivals
 from erm_magic.core.records.fingerprints import digest, looks_shuffled, pair, set_digest
 from erm_magic.core.records.fits import Tuning
@@ -146,13 +147,18 @@ class Ledger:
         _put(self._tested, run.model, None, _MOST_NAMES)
         return usage
 
-    def _usage(self, sample: Sample | None, site: CallSite, *, folded: bool) -> TestSetUsage:
-        """Return the usage of these rows; cross-validation on them has its own."""
+    def _usage(
+        self, sample: Sample | None, site: CallSite, *, folded: bool, among: Sample | None = None
+    ) -> TestSetUsage:
+        """Return the usage of these rows; cross-validation on them has its own.
+
+        A fold is known by its own names, and by those of the rows that it is ``among``.
+        """
         if sample is None:
             return TestSetUsage()
         if self._latest and self._latest[:2] == (sample, folded):
             return self._latest[2]
-        names = [(folded, name) for name in _names(sample)]
+        names = [(folded, name) for rows in (among, sample) if rows for name in _names(rows)]
         if site.trial:  # A study keeps its best trial, even if each splits the rows afresh.
             names.append((folded, (site.trial.study, site.frames)))
         usage = next(filter(None, map(self._usages.get, names)), None) or TestSetUsage()
@@ -163,7 +169,8 @@ class Ledger:
 
     def _count_folds(self, record: CrossValidation) -> TestSetUsage:
         turns, learner, sample = record.turns, record.learner, record.folds.sample
-        usage = self._usage(turns[0].sample if turns else sample, record.site, folded=True)
+        first = turns[0].sample if turns else sample
+        usage = self._usage(first, record.site, folded=True, among=all_rows(record))
         usage.add(record.identity, record.site)
         usage.rivals.add(record)
         _put(self._tested, record.identity.fit, None, _MOST_NAMES)

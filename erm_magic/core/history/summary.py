@@ -10,8 +10,8 @@ from erm_magic.core.history.cards import Entry, card_of
 from erm_magic.core.history.rescoring import rescored
 from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric
-from erm_magic.core.records.fingerprints import digest
-from erm_magic.core.records.scores import CrossValidation, Holdout, ModelIdentity, Search
+from erm_magic.core.records.fold_rows import division_of
+from erm_magic.core.records.scores import UNKNOWN, CrossValidation, Holdout, ModelIdentity, Search
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep, Summary
@@ -162,12 +162,11 @@ def _left_out(sound: Assessed, compared: Assessed) -> Assessed:
 def _model(entry: Entry) -> ModelIdentity:
     """Return what tells the entry's predictions from others, whatever their metric."""
     record = _main(entry)
-    if isinstance(record, Holdout):
+    if isinstance(record, Holdout) or record.threshold is not None:
         return record.identity
-    first = record.folds.first
-    return ModelIdentity(
-        record.identity.fit or record.learner.key, "", digest(first[1]) if first else 0
-    )
+    if record.learner is UNKNOWN:  # Each mix of out-of-fold predictions is a model of its own.
+        return replace(record.identity, fit=None)
+    return ModelIdentity(record.identity.fit or record.learner.key, "", hash(division_of(record)))
 
 
 def _fit(entry: Entry) -> int | ModelIdentity:

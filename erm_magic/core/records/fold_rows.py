@@ -11,7 +11,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Linearization, Scored, score_rows
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.scoring import score_part
-from erm_magic.core.records.fingerprints import digest
+from erm_magic.core.records.fingerprints import digest, looks_shuffled
 from erm_magic.core.records.scores import CrossValidation, Folds
 
 # scikit-learn scores single-precision predictions in single precision.
@@ -24,6 +24,8 @@ _MOST_FOLDS = 20
 _FEWEST_ROWS = 30
 # Folds that share no rows test nearly all distinct ones. Five random fifths test two thirds.
 _DISTINCT = 0.85
+# This many of a fold's labels tell it from other folds.
+_TELLING = 512
 
 _pooled = weakref.WeakKeyDictionary[CrossValidation, Linearization | None]()
 
@@ -50,13 +52,18 @@ def overlaps(record: CrossValidation) -> bool:
 
 def division_of(record: CrossValidation) -> Hashable | None:
     """Return what is equal for cross-validations of the same rows on the same folds, if known."""
-    if record.turns:
-        whole = len(record.turns) == len(record.scores)
-        return tuple(digest(turn.sample.rows.origin) for turn in record.turns) if whole else None
     folds = record.folds
-    if folds.sample is None or len(folds.tests) != len(record.scores):
+    labels = [turn.sample.labels.values[:_TELLING] for turn in record.turns]
+    if folds.sample and not labels:
+        labels = [folds.sample.labels.values[test[:_TELLING]] for test in folds.tests]
+    if len(labels) != len(record.scores):
         return None
-    return folds.sample.labels.in_order, *map(digest, folds.tests)
+    # The labels are all that the user's own loop has in common with a library's folds.
+    if looks_shuffled(labels[0]):
+        return tuple(folds.test_sizes), *map(digest, labels)
+    if folds.sample and not record.turns:
+        return folds.sample.labels.in_order, *map(digest, folds.tests)
+    return tuple(digest(turn.sample.rows.origin) for turn in record.turns)
 
 
 def pooled_rows(record: CrossValidation) -> Linearization | None:

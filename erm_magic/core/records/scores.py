@@ -245,6 +245,9 @@ class CrossValidation:
         The rounds of a booster, of which this is one.
     threshold
         Where the model's scores were cut to give the predictions.
+    sources
+        The cross-validations that made the ``predictions``, whose leaks are theirs too. Of each
+        group, which one line of code made, at least one had a part in them.
     """
 
     learner: Learner
@@ -265,6 +268,7 @@ class CrossValidation:
     site: CallSite = CallSite()
     summary_of: str | None = None
     threshold: float | None = None
+    sources: "Sequence[Sequence[CrossValidation]]" = ()
     known: tuple[Finding, ...] = ()
 
     @property

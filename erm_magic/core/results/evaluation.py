@@ -13,6 +13,8 @@ Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
 Verdict = Literal["worse", "better", "unclear", "small"]
 Severity = Literal["note", "warning", "invalid"]
+# What the mean of a loop's folds sums up, when the user has also scored all its rows at once.
+FOLD_SCORES = "folds' scores"
 # A warning of these kinds says that the number is not the model's score on new rows.
 _SPOILING = {
     *("overlap", "target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"),

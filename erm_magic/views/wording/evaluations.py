@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.views import names
 from erm_magic.views import phrases as say
@@ -50,7 +50,10 @@ def _groups(report: Report) -> list[list[Evaluation]]:
     beside = {(e.model, e.metric) for e in report.evaluations if e.train_value is not None}
     by_rows: dict[tuple[int, bool, int], list[Evaluation]] = defaultdict(list)
     for e in report.evaluations:
-        if e.slice is None and (e.kind != "train" or (e.model, e.metric) not in beside):
+        repeats = e.summary_of == FOLD_SCORES or (
+            e.kind == "train" and (e.model, e.metric) in beside
+        )
+        if e.slice is None and not repeats:
             by_rows[e.test_set, e.kind == "train", e.n].append(e)
     groups = sorted(by_rows.values(), key=lambda group: group[0].kind != "train")
     if report.selection and report.selection.settings:  # The search's own lines come next.
@@ -115,7 +118,8 @@ def _single(e: Evaluation, *, brief: bool) -> Iterator[Block]:
 def _also(main: Evaluation, others: Group) -> str:
     """Return the model's other scores that the user computed, as many as fit on one line."""
     text = ""
-    for e in others:
+    # A classification report's three would crowd out the one that was asked for alone.
+    for e in sorted(others, key=lambda e: e.metric.startswith(("precision", "recall", "f1"))):
         if e.model == main.model and not (e.summary_of or e.spoiled_by):
             ends = f" ({say.interval_of(e)})" if e.interval else ""
             longer = f"{text} · {say.metric_of(e)} {nearest(e.value, say.places_of(e))}{ends}"

@@ -63,7 +63,9 @@ def word(report: Report) -> Wording:
     named = [f for f in named if f.spoils or (not reads and (f.shown_in or _few_words(f)))]
     if not lead and (first := next((f for f in named if f.spoils), None)):
         named.remove(first)
-        lead = [Notice(first.severity, _again(first).capitalize(), reads or "mend that first.")]
+        lead = [
+            Notice(first.severity, _again(first).capitalize(), reads or "it affects this cell too.")
+        ]
     blocks: list[Block] = [notice(f, report) for f in shown if not f.spoils]
     if more:
         rest = tuple(notice(f, report) for f in more[:_MOST_FOLDED])

@@ -1,5 +1,6 @@
 """A notebook's summary: what to report for each test set, all models, and the open findings."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ Group = Sequence[Evaluation]
 _MOST_SETS, _MOST_MODELS, _MOST_SPOILED = 4, 8, 4
 # A cell that scores more models of one class than this is a sweep, which takes one row.
 _LONGEST_LOOP = 5
+_MARKS = re.compile(r"(, best of [\d,]+)?\*?$")
 
 
 def word(report: Report) -> Wording:
@@ -53,7 +55,9 @@ def sentence(result: Evaluation) -> str:
     name = names.own_name(result) or names.kind_of(result.model, settings=True)
     if _is_setting(result):
         name = f"{names.kind_of(result.model)} with {result.label}"
-    if result.turn not in (None, name):
+    if trial := names.trial_of(result):
+        name = f"{names.kind_of(result.model)} ({trial})"
+    elif result.turn not in (None, name):
         name += f" ({result.turn})"
     if result.threshold not in (None, 0.5, 0.0):
         name += f" at threshold {result.threshold:.3g}"
@@ -109,7 +113,7 @@ def _compared(table: Group, best: Evaluation) -> Iterator[Block]:
         yield _with_cells(
             ranking.rows("model", order[:_MOST_MODELS], called[:_MOST_MODELS], best), order
         )
-        if conclusion := ranking.verdict(order, [name.removesuffix("*") for name in called]):
+        if conclusion := ranking.verdict(order, [_MARKS.sub("", name) for name in called]):
             yield Line(conclusion)
     if ours := dict.fromkeys(say.metric_name(e.scored_as) for e in order if e.scored_as):
         yield Line(
@@ -124,14 +128,14 @@ def _compared(table: Group, best: Evaluation) -> Iterator[Block]:
 
 def _is_setting(e: Evaluation) -> bool:
     """Whether the label is a sweep's setting, which does not say what the model is."""
-    return bool(e.sweep_of) and "=" in (e.label or "")
+    return bool(e.sweep_of) and "=" in (names.own_name(e) or "")
 
 
 def _names(table: Group) -> list[str]:
     plain = names.distinct_names(table)
     return [
         (names.qualified(names.kind_of(e.model), name) if _is_setting(e) else name)
-        + f" (best of {e.sweep_of or 0:,})" * bool(e.sweep_of)
+        + f", best of {e.sweep_of or 0:,}" * bool(e.sweep_of)
         + "*" * bool(e.scored_as)
         for e, name in zip(table, plain, strict=True)
     ]
@@ -151,7 +155,8 @@ def _without_loops(table: Group) -> list[Evaluation]:
             continue
         order = ranking.ranked(loop)
         setting = names.distinct_names(order, with_kind=False)[0].partition(", run ")[0]
-        label = setting if "=" in setting and not order[0].turn else order[0].label
+        named = order[0].turn or names.trial_of(order[0])
+        label = setting if "=" in setting and not named else order[0].label
         found.append(replace(order[0], label=label, sweep_of=len(loop)))
     return found
 
