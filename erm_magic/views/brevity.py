@@ -10,6 +10,8 @@ _MOST_BYTES = 27_000
 _CARDS_IN_A_SUMMARY = 4
 # What the HTML adds to a block, a table's cell and an interval's picture.
 _BLOCK_BYTES, _CELL_BYTES, _STRIP_BYTES = 250, 85, 950
+# A longer cell gets places at which it may wrap.
+_LONG_CELL = 18
 
 
 def abridged(blocks: Sequence[Block], *, summary: bool) -> list[Block]:
@@ -40,7 +42,12 @@ def _weight(block: Block) -> int:
         case Table(header, rows):
             cells = [*header, *(cell for row in rows for cell in row.cells)]
             strips = sum(row.strip is not None for row in rows)
-            return sum(len(cell.encode()) + _CELL_BYTES for cell in cells) + strips * _STRIP_BYTES
+            breaks = sum(len(cell) > _LONG_CELL for cell in cells) * _CELL_BYTES
+            return (
+                breaks
+                + sum(len(cell.encode()) + _CELL_BYTES for cell in cells)
+                + strips * _STRIP_BYTES
+            )
         case Line(text) | Quote(text):
             return _BLOCK_BYTES + len(text.encode())
         case Notice(text=text, more=more):

@@ -28,6 +28,13 @@ def _with_code(text: str) -> Markup:
     )
 
 
+def _breakable(text: str) -> Markup:
+    """Escape a table's text, and let a long name wrap before its settings or its last word."""
+    parts = re.split(r"(?<=\w{12})(?=\()|(?<=\w{12})(?=Classifier|Regressor)", text)
+    # Notebooks' sanitizers drop <wbr>, and a zero-width space would be copied with the name.
+    return Markup('<span style="display:inline-block"></span>').join(map(safe_text, parts))
+
+
 def _data_uri(content: str | bytes, mime: str) -> str:
     data = content.encode() if isinstance(content, str) else content
     return f"data:{mime};base64,{base64.b64encode(data).decode()}"
@@ -41,7 +48,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"text": safe_text, "data_uri": _data_uri, "kind": lambda b: type(b).__name__}
-_templates.filters["with_code"] = _with_code
+_templates.filters |= {"with_code": _with_code, "breakable": _breakable}
 _templates.globals["palette"] = palette
 
 

@@ -112,7 +112,7 @@ def claim_of(evaluation: Evaluation) -> str | None:
     whose = "this learner's mean" if (evaluation.folds or 0) > 1 else "the true"
     claim = f"{whose} {metric_name(evaluation.metric)} is {bound_of(bound, places)}"
     if bound.vacuous:
-        return f"The bound is vacuous: that {claim} says no more than a guess."
+        return f"The bound is vacuous, no better than a guess: {claim}."
     return f"With {confidence(bound.delta)} confidence {claim}."
 
 

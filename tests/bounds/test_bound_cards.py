@@ -45,9 +45,9 @@ CARDS = {
     "plan": (lambda: erm.plan(risk=0.05, target=0.07), ["961", "3,745 rows", "54 errors"]),
     "finite class": (
         lambda: erm.bound_class(n=1000, errors=100, n_models=1000),
-        ["0.1417", "0.1704", "0.0704", "within 0.1456"],
+        ["0.1417", "0.1704", "0.0704", "costs at most 0.1456"],
     ),
-    "huge class": (lambda: erm.bound_class(n=100, risk=0, n_models=10**400), ["too few"]),
+    "huge class": (lambda: erm.bound_class(n=100, risk=0, n_models=10**400), ["Get more rows"]),
     "vc": (lambda: erm.bound_class(n=100, errors=30, vc_dim=20), ["vacuous", "textbook"]),
     "rademacher": (lambda: erm.bound_rademacher(np.eye(900, 3), loss_range=(0, 1)), ["Rademacher"]),
     "certificate": (lambda: erm.certify(TREES[0], X[::2], Y[::2]), ["a fifth (57 rows)"]),

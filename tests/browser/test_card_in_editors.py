@@ -95,3 +95,24 @@ def test_run_all_shows_cards_saves_their_reports_and_stops_at_an_error(open_note
     nbformat.validate(notebook)
     assert erm.load_reports(notebook) == erm.load_reports(saved)
     assert [len(cell.outputs) for cell in notebook.cells[-2:]] == [1, 0]
+
+
+def test_an_edited_cell_replaces_its_run_in_a_summary_that_fits_a_narrow_window(open_notebook):
+    cells = [f"{SETUP}\n%erm_watch on", "tree(None).score(X[200:], y[200:])"]
+    cells += ["[tree(d).score(X[300:], y[300:]) for d in (1, 3)]", "%erm_watch report"]
+    editor = open_notebook(cells)
+    page, cards = editor.page, editor.page.locator(".erm-card")
+    editor.run_all()
+    expect(cards).to_have_count(3)
+    expect(cards.last).to_contain_text("Leak (cell 2)")
+    page.locator(".jp-Cell .cm-content").nth(1).fill("tree(2).score(X[300:], y[300:])")
+    editor.command("notebook:run-cell")
+    page.locator(".jp-Cell .cm-content").last.click()
+    editor.command("notebook:run-cell")
+    expect(cards.last).to_contain_text("allowing for 3 models")
+    expect(cards.last).not_to_contain_text("Leak")
+    page.set_viewport_size({"width": 640, "height": 1400})
+    page.evaluate("jupyterapp.shell.collapseLeft()")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.erm-card div')].every(d => d.scrollWidth <= d.clientWidth)"
+    )

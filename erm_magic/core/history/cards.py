@@ -83,6 +83,7 @@ class Entry:
             scored_as=self.score.scored_as,
             sweep_of=self.score.sweep_of,
             turn=self.score.turn,
+            step=result.step or self.score.step,
         )
         found = tuple(replace(f, cell=f.cell or cell) for f in found)
         return replace(report, evaluations=(result,), findings=found)

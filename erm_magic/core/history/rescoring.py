@@ -18,7 +18,9 @@ def rescored(record: Record, metric: Metric) -> Holdout | CrossValidation | None
         return None
     if isinstance(record, Holdout):
         return _of_holdout(record, metric)
-    record = record.winner if isinstance(record, Search) else record
+    if isinstance(record, Search):
+        named = replace(record.winner.learner, name=record.name, defaults=())
+        record = replace(record.winner, learner=named)
     if record.turns:
         return _of_loop(record, metric)
     return _of_pooled(record, metric) if record.predictions else _of_folds(record, metric)

@@ -1,10 +1,10 @@
 """The notebook's summary: for each test set the result to report, all models, and open findings."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from erm_magic.core.assess.evaluation import bare
+from erm_magic.core.assess.evaluation import bare, with_defaults
 from erm_magic.core.findings import is_about_model
 from erm_magic.core.history.cards import Entry, card_of
 from erm_magic.core.history.rescoring import rescored
@@ -67,14 +67,14 @@ def _fresh_rows_follow(group: Assessed, reports: Assessed) -> bool:
     return any(e.kind == "holdout" and e.interval and e.candidates == 1 for e in results)
 
 
-def _spoiled(group: Assessed) -> Iterator[Evaluation]:
-    """Yield each spoiled model once, in the first of its metrics."""
-    seen = set()
+def _spoiled(group: Assessed) -> list[Evaluation]:
+    """Return each spoiled model once, in the first of its metrics."""
+    first: dict[Hashable, Entry] = {}
     for entry, report in group.items():
-        result, model = report.evaluations[0], _model(entry)
-        if result.spoiled_by and (key := (model, result.spoiled_by)) not in seen:
-            seen.add(key)
-            yield replace(result, label=entry.score.label, sweep_of=entry.score.sweep_of)
+        if cause := report.evaluations[0].spoiled_by:
+            first.setdefault((_model(entry), cause), entry)
+    results = [replace(group[e].evaluations[0], label=e.score.label) for e in first.values()]
+    return with_defaults(results, [entry.record for entry in first.values()])
 
 
 def _open(group: Assessed, sound: Assessed) -> list[Finding]:
@@ -124,13 +124,13 @@ def _in_one_metric(sound: Assessed, delta: float) -> Assessed:
         users[_main(entry).metric].append(entry)
     cells = {m: {e.score.cell for e in own if not e.score.summary_of} for m, own in users.items()}
     liked = sorted(users, key=lambda metric: -len(cells[metric]))
-    options = (_in_metric([*sound], users[metric]) for metric in liked[:_MOST_METRICS_TRIED])
+    options = (_in_metric(sound, users[metric]) for metric in liked[:_MOST_METRICS_TRIED])
     chosen = max(options, key=lambda option: len({_fit(e) for e in option}))
     reports = {e: sound.get(e) or e.assess(delta, declared=True) for e in chosen}
     return {e: r for e, r in reports.items() if not r.evaluations[0].spoiled_by}
 
 
-def _in_metric(entries: Sequence[Entry], own: Sequence[Entry]) -> list[Entry]:
+def _in_metric(entries: Assessed, own: Sequence[Entry]) -> list[Entry]:
     """Return the user's scores in one metric, and ours for the models that lack one."""
     metric, weighted = _main(own[0]).metric, _is_weighted(own[0])
     found = {_model(entry): entry for entry in own if _is_weighted(entry) == weighted}
@@ -144,7 +144,8 @@ def _in_metric(entries: Sequence[Entry], own: Sequence[Entry]) -> list[Entry]:
             kept = {
                 name: getattr(entry.score, name) for name in ("label", "turn", "sweep_of", "cell")
             }
-            score = replace(bare(record), scored_as=entry.score.metric, **kept)
+            step = entries[entry].evaluations[0].step
+            score = replace(bare(record), scored_as=entry.score.metric, step=step, **kept)
             found[model] = replace(entry, record=record, score=score)
     return sorted(found.values(), key=lambda entry: entry.score.cell or 0)
 

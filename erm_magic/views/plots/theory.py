@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 NAMES = {
     "clopper-pearson": "exact binomial",
-    "kl": "kl",
+    "kl": "KL",
     "hoeffding": "Hoeffding (textbook)",
     "realizable": "realizable (textbook)",
     "hypergeometric": "hypergeometric",
-    "vapnik-chervonenkis": "Vapnik-Chervonenkis (textbook)",
+    "vapnik-chervonenkis": "VC (textbook)",
     "rademacher": "Rademacher",
     "out-of-bag": "out-of-bag",
     "pac-bayes-first-order": "PAC-Bayes, first-order",
@@ -35,5 +35,5 @@ def draw(report: Report, ax: "Axes") -> None:
         ax.plot(evaluation.n, formula.value, "o", color=colour, markersize=4.5)
     ax.axhline(evaluation.value, color=INK, linewidth=1, linestyle=":", label="empirical risk")
     ax.set(xscale="log", xlabel="rows, at the same empirical risk", ylabel="bound on the true risk")
-    ax.legend(frameon=False, labelcolor=INK, fontsize=9, loc="upper right")
+    ax.legend(frameon=False, labelcolor=INK, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
     style(ax)

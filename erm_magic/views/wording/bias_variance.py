@@ -7,6 +7,8 @@ from erm_magic.views.figure import picture
 from erm_magic.views.numbers import count, decimals, nearest
 from erm_magic.views.plots.bias_variance import draw, rest_name
 
+# A smaller share of the risk is not worth an ensemble.
+_WORTH_REDUCING = 0.1
 _SQUARED = "Variance is the mean squared distance of a refit's prediction from the refits' mean."
 _FORMS = {
     "mse": _SQUARED,
@@ -20,6 +22,12 @@ _SCHEMES = {
     "bootstrap": "Bootstrap samples repeat rows. That understates the variance of nearest "
     "neighbours, and overstates it where features are many; scheme='halves' does neither.",
 }
+
+
+def _advice(share: float) -> str:
+    if share < _WORTH_REDUCING:
+        return "Averaging models or adding rows can gain little. Try better features or models."
+    return "More rows, more regularization or an average of several fits can reduce that share."
 
 
 def word(report: Report) -> Wording:
@@ -53,6 +61,7 @@ def word(report: Report) -> Wording:
             size=(600, 110),
         ),
         Table(("", "estimate", "standard error"), tuple(rows)),
+        Line(_advice(found.variance / found.risk if found.risk else 0)),
     ]
     errors = (
         f"Standard errors allow for the choice of the {count(found.n_test, 'test row')}, not of "

@@ -71,9 +71,14 @@ def _point(curve: Curve, x: Value) -> str:
 def _reading(curve: Curve) -> str:
     if curve.param is None:
         if curve.tied[0] == len(curve.x) - 1:
-            return "The test score was still improving at the largest size."
+            return "The test score was still improving at the largest size: more rows should help."
         enough = _point(curve, curve.x[curve.tied[0]])
         return f"No clear gain beyond {enough}: more rows may not help."
     others = len(curve.tied) - 1
     rivals = f"{count(others, 'other value')} may be as good" if others else "it stands out"
-    return f"This is the best of {len(curve.x)}, so its score is a little optimistic; {rivals}."
+    values = [x for x in curve.x if isinstance(x, int | float)]
+    at_end = len(values) == len(curve.x) > 2 and curve.x[curve.best] in (min(values), max(values))
+    edge = " It is at the end of the range: try values beyond it." * at_end
+    return (
+        f"This is the best of {len(curve.x)}, so its score is a little optimistic; {rivals}.{edge}"
+    )

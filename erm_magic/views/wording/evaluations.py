@@ -8,7 +8,18 @@ from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.views import names
 from erm_magic.views import phrases as say
-from erm_magic.views.card import Block, Facts, Fold, Headline, Line, Row, Table, Title, Wording
+from erm_magic.views.card import (
+    Block,
+    Fact,
+    Facts,
+    Fold,
+    Headline,
+    Line,
+    Row,
+    Table,
+    Title,
+    Wording,
+)
 from erm_magic.views.numbers import confidence, count, nearest, span
 from erm_magic.views.wording import ranking, subgroups, thresholds
 
@@ -43,7 +54,10 @@ def word(report: Report) -> Wording:
     leaders = [ranking.ranked(table)[0] for group in groups for table in by_metric(group)]
     limits = [line for group in apart for line in _limits(_leader(group), brief=brief)]
     folded = [*limits, *details(leaders + explained), *parts.details]
-    return Wording([*blocks, *parts.blocks], folded)
+    # With no finding to say so, a card of training scores would pass for a result.
+    trained = not report.findings and all(e.kind == "train" for e in report.evaluations)
+    facts = [Fact("a training score says little about new rows")] * trained
+    return Wording([*blocks, *parts.blocks], folded, facts=facts)
 
 
 def _groups(report: Report) -> list[list[Evaluation]]:
@@ -107,9 +121,10 @@ def _single(e: Evaluation, *, brief: bool) -> Iterator[Block]:
         # Here the score is on the training rows, so the number to read is the bound.
         text = f"({confidence(e.bound.delta)}, {say.guarantee_of(e)}){say.allowing_for(e)}"
         yield Headline(say.limit_of(e), text, name=f"true {say.metric_of(e)}", subject=subject)
-        yield Line(f"observed {nearest(e.value, say.places_of(e))}", quiet=True)
+        seen = nearest(e.value, say.places_of(e))
+        yield Line(f"It reads {seen} on these rows, on which it was fitted or picked.", quiet=True)
     else:
-        yield say.headline_of(e, subject)
+        yield say.headline_of(e, subject + " that it was fitted on" * (e.kind == "class"))
         yield from map(Line, [claim] if claim else say.why_withheld([e]))
     if lead := say.lead_of(e):
         yield Line(lead)

@@ -23,16 +23,18 @@ def word(report: Report) -> Wording:
     chance = f"{100 * plan.powers[plan.sizes.index(plan.n)] // 1:.0f}%"
     blocks: list[Block] = [
         Title(
-            f"Proving an error rate of at most {plan.target:g}",
+            f"To show an error rate of at most {plan.target:g}",
             f"with {confidence(plan.delta)} confidence",
         ),
-        Headline(count(plan.n), f"{kind} rows, if {whose} is {plan.risk:g}"),
+        Headline(count(plan.n), f"{kind} rows are needed, if {whose} is {plan.risk:g}"),
         Line(
-            f"The proof then succeeds with probability {chance}: it allows "
-            f"{count(plan.most_errors, 'error')}."
+            f"You succeed with at most {count(plan.most_errors, 'error')} on them, and the chance "
+            f"of that is {chance}."
         ),
-        Line(f"{plan.textbook} asks for {count(plan.textbook_n, 'row')}.", quiet=True),
         picture(lambda ax: draw(report, ax), "The chance of success by rows", size=(600, 210)),
+        Line(
+            f"{plan.textbook}, as in textbooks, would need {count(plan.textbook_n, 'row')}.", True
+        ),
     ]
     details = [
         Line(

@@ -55,7 +55,7 @@ def rows(
         strip = say.strip_of(e, axis) if drawn else None
         found.append(Row(cells, strip, strong=e.standing == "best"))
     ends = f"{confidence(best.interval.delta)} interval, {label}" if best.interval else "interval"
-    header = title, say.metric_of(best), "", ends, "▲ train"
+    header = title, say.metric_of(best), "", ends, "▲ " * any(row.strip for row in found) + "train"
     return Table(header, tuple(found)).without_empty_columns()
 
 

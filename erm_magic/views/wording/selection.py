@@ -42,7 +42,7 @@ def _verdict(selection: Selection, best: str) -> str:
         return f"Best: {best}, clearly ahead of the other settings."
     if selection.tied == len(selection.settings) - 1:
         return f"Best: {best}. Any other setting may be as good, so tuning gained little."
-    return f"Best: {best}. {count(selection.tied, 'other setting')} may be as good."
+    return f"Best: {best}, but {count(selection.tied, 'other setting')} may be as good."
 
 
 def _luck(inflation: float, places: int) -> str:

@@ -61,6 +61,7 @@ def sentence(result: Evaluation) -> str:
         name += f" ({result.turn})"
     if result.threshold not in (None, 0.5, 0.0):
         name += f" at threshold {result.threshold:.3g}"
+    name += f" at {result.step}" * bool(result.step)
     ends = ""
     if interval:
         kind = "approximate " * (interval.guarantee != "proved")
@@ -107,7 +108,8 @@ def _severity(e: Evaluation) -> str:
 
 
 def _compared(table: Group, best: Evaluation) -> Iterator[Block]:
-    order = ranking.ranked(_without_loops(table))
+    # Training scores are on the cells' own cards, and would not fit a narrow window here.
+    order = [replace(e, train_value=None) for e in ranking.ranked(_without_loops(table))]
     called = _names(order)
     if len(order) > 1:
         yield _with_cells(

@@ -1,6 +1,7 @@
 """A cell re-run over values and seeds: one table and one plot."""
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 
 from erm_magic.core.results.report import Report
@@ -47,13 +48,14 @@ def word(report: Report) -> Wording:
 
 
 def _table(sweep: Sweep, points: Sequence[Point]) -> Table:
+    width = _usual_width(sweep.points)
     columns = {
         "model": [point.model for point in points] if len(sweep.models) > 1 else [],
         "runs": [count(len(point.seeds)) for point in points] if _uneven(sweep) else [],
-        "test": [_text(point.test, point) for point in points],
+        "test": [_text(point.test, point, width) for point in points],
         "": [_standing(point, sweep) for point in points],
-        "train": [_text(point.train, point) for point in points],
-        "gap": [_text(point.gap, point) for point in points],
+        "train": [_text(point.train, point, width) for point in points],
+        "gap": [_text(point.gap, point, width) for point in points],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     rows = (
@@ -89,12 +91,19 @@ def _shown(points: Sequence[Point], direction: int) -> list[Point]:
     return [points[i] for i in sorted(kept)]
 
 
-def _text(spread: Spread | None, point: Point) -> str:
-    """Round a row's scores alike, to three digits of its test score or two of its spread."""
+def _usual_width(points: Sequence[Point]) -> float:
+    """Return how far a setting's runs usually spread, as a share of its score."""
+    tests = (point.test for point in points if point.test.center)
+    shares = [((t.high or 0) - (t.low or 0)) / abs(t.center) for t in tests]
+    return statistics.median_high([share for share in shares if share > 0] or [0.0])
+
+
+def _text(spread: Spread | None, point: Point, width: float) -> str:
+    """Round a row's scores alike, to three digits of its test score or two of the usual spread."""
     if spread is None:
         return ""
     test = point.test
-    sizes = [abs(test.center) / 10, (test.high or 0) - (test.low or 0)]
+    sizes = [abs(test.center) / 10, abs(test.center) * width]
     # A training loss can be far smaller than the test loss.
     sizes += [max(abs(spread.center), 1e-4)] * (spread is point.train and spread.center != 0)
     places = max((decimals(size) for size in sizes if size), default=3)

@@ -20,24 +20,30 @@ def word(report: Report) -> Wording:
         )
         for f in theory.formulas
     )
-    blocks: list[Block] = [Table(("bound", "at most", "slack"), rows)]
+    table = Table(("bound", "true risk at most", "slack above the observed"), rows)
     details = [Line("Each bound holds by itself. Taking the least of them afterwards does not.")]
     plot = picture(lambda ax: draw(report, ax), "Each bound by rows", size=(600, 230))
     if theory.excess_risk is None or theory.deviation is None:
-        return Wording(
-            [*_holdout(theory), Fold("Other bounds, and more rows", (*blocks, plot))], details
+        return Wording([*_holdout(theory), Fold("other bounds", (table, plot))], details)
+    blocks: list[Block] = [table, plot]
+    if evaluation.bound and evaluation.bound.vacuous:
+        blocks.append(Line("Get more rows or use a smaller class, or else score held-out rows."))
+    elif theory.excess_risk < 2 * theory.deviation:
+        blocks.append(Line("These rows are too few to say how near the best model a fit comes."))
+    elif evaluation.candidates > 1 or "vapnik-chervonenkis" in (f.name for f in theory.formulas):
+        slack = f" plus the slack of {nearest(theory.optimization)}" if theory.optimization else ""
+        excess = (
+            "Picking the model that does best on these rows costs at most "
+            f"{up(theory.excess_risk, places)} in true risk, against the best of the class."
         )
-    slack = f" plus its slack of {nearest(theory.optimization)}" if theory.optimization else ""
-    excess = (
-        f"The empirical risk minimizer is within {up(theory.excess_risk, places)} of the best "
-        f"of its class: twice the uniform deviation Δ ≤ {up(theory.deviation, places)}{slack}."
-    )
-    if theory.excess_risk < 2 * theory.deviation:
-        excess = "These rows are too few to bound the excess risk of the empirical risk minimizer."
-    if evaluation.candidates > 1 or "vapnik-chervonenkis" in (f.name for f in theory.formulas):
+        why = (
+            "That excess risk of the empirical risk minimizer is twice the uniform deviation "
+            f"Δ ≤ {up(theory.deviation, places)}{slack}. Δ is two-sided, so it exceeds the slack "
+            "of a one-sided bound."
+        )
         blocks.append(Line(excess))
-        details.append(Line("Δ is two-sided, so it exceeds the slack of a one-sided bound."))
-    return Wording([*blocks, plot], details)
+        details.append(Line(why))
+    return Wording(blocks, details)
 
 
 def _holdout(theory: Theory) -> list[Block]:
@@ -46,7 +52,7 @@ def _holdout(theory: Theory) -> list[Block]:
     share = 100 * theory.holdout_errors // theory.holdout_rows
     return [
         Line(
-            f"Holding out a fifth ({count(theory.holdout_rows, 'row')}) would be tighter, unless "
-            f"the model got more than {theory.holdout_errors:,} of them ({share}%) wrong."
+            f"For a tighter bound, hold out a fifth ({count(theory.holdout_rows, 'row')}). That "
+            f"wins unless over {theory.holdout_errors:,} of them ({share}%) come out wrong."
         )
     ]
