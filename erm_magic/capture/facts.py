@@ -245,13 +245,11 @@ class Differentiated:
 class Reported:
     """A library gave the user these numbers on a network's latest pass.
 
-    It ``stops`` training by them, or keeps the weights that score best. ``validation`` is the data
-    of the pass, if the library was given it to validate on.
+    It ``stops`` training by them, or keeps the weights that score best.
     """
 
     values: Sequence[float]
     stops: bool = False
-    validation: Any = None
 
 
 BatchFact = Iterating | Fed | Compared | Differentiated

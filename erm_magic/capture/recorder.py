@@ -6,9 +6,8 @@ import sys
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from erm_magic.capture.adapters import CallTable
 from erm_magic.capture.backlog import Backlog, Waiting
@@ -32,8 +31,7 @@ _MOST_PRINTS = 2000
 _MOST_IDLE = 1000
 
 
-@dataclass(frozen=True)
-class _Open:
+class _Open(NamedTuple):
     """A running call. ``call`` is None when there is nothing to read from it."""
 
     frame: FrameType
@@ -249,11 +247,13 @@ class Recorder:
                 sys.setprofile(profile)
 
     def _refresh(self) -> None:
-        top = self._open[-1] if self._open else None
-        self.top = top.frame if top else None
+        if not self._open:
+            self.top, self._outer, self.opaque = None, None, False
+            return
+        top = self._open[-1]
+        self.top, inside = top.frame, top.watched.inside
         self._outer = next((o for o in self._open if o.watched.inside != "all"), None)
-        inside = top.watched.inside if top else "all"
-        self.opaque = inside == "nothing" or (inside != "all" and top is not None and not top.call)
+        self.opaque = inside == "nothing" or (inside != "all" and not top.call)
 
     def _halt(self) -> None:
         self._note(self._hook.stop() if self._hook else None)

@@ -19,6 +19,8 @@ from erm_magic.core.records.scores import Holdout, Record, Tally
 
 # A model whose other settings change is being tuned, though it keeps its weights.
 _BUDGETS = ("n_estimators", "max_iter", "max_epochs")
+_SAME_METRIC = dict.fromkeys(("recall_weighted", "f1_micro"), "accuracy")
+_SAME_METRIC |= {"balanced_accuracy": "recall_macro"}
 _numbers = itertools.count(-1, -1)
 
 
@@ -53,7 +55,8 @@ def _without_copies(records: Sequence[Record]) -> Sequence[Record]:
     calls = [score for score in scores if score.identity.method != "forward"]
 
     def key(score: Holdout, learner: Hashable) -> Hashable:
-        return learner, score.metric.name, len(score.sample), f"{score.outcome.value:.6g}"
+        name = _SAME_METRIC.get(score.metric.name, score.metric.name)
+        return learner, name, len(score.sample), f"{score.outcome.value:.6g}"
 
     of_networks = (s for s in scores if s.identity.method == "forward") if calls else ()
     passes = {key(s, learner) for s in of_networks for learner in (s.learner.key, None)}

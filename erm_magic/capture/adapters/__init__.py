@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from erm_magic.capture.calls import Adapter, Watched, packages_of
@@ -67,6 +67,7 @@ class CallTable:
         self._entries: dict[str, list[Watched]] = {}
         self._general: set[Watched] = set()
         self._own: list[Watched] = []
+        self._found: dict[CodeType, Watched] = {}  # The calls that their code alone tells.
         self._waiting = set(LIBRARIES)
         self._add(_ANY_LIBRARY)
 
@@ -84,11 +85,16 @@ class CallTable:
 
     def find(self, frame: FrameType) -> Watched | None:
         """Return the entry for a frame. A library's own goes before that for any model."""
-        code = frame.f_code
+        if (found := self._found.get(code := frame.f_code)) is not None:
+            return found
         named = (*self._entries.get(code.co_qualname, ()), *self._entries.get(code.co_name, ()))
-        return next((watched for watched in (*named, *self._own) if watched.matches(frame)), None)
+        found = next((watched for watched in (*named, *self._own) if watched.matches(frame)), None)
+        if named and found is named[0] and found.applies is None:
+            self._found[code] = found
+        return found
 
     def _add(self, library: str) -> None:
+        self._found.clear()
         for watched in reversed(adapter_of(library).watched):
             entries = self._entries.setdefault(watched.name, [])
             if library in (_ANY_LIBRARY, "sklearn"):

@@ -177,8 +177,12 @@ def _rows(model: Any, rows: Labelled, steps: int | None) -> Labelled | Unread | 
     from erm_magic.capture.arrays import rows_in
 
     X, y = rows
-    if y is not None and rows_in(X) == rows_in(y):
-        return None if steps else rows
+    if (
+        y is not None
+        and rows_in(X) == rows_in(y)
+        and (not steps or counts_of(model) == {rows_in(y)})
+    ):
+        return rows
     if y is None and steps and steps > _batches(X):
         return None
     if len(counted := counts_of(model)) != 1 or (n := counted.pop()) < 1 or n % 1:

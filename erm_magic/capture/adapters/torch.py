@@ -38,11 +38,11 @@ def labelled(data: Any) -> Labelled:
     return data, None
 
 
-def reported(values: Any, **known: Any) -> Reported:
+def reported(values: Any, *, stops: bool = False) -> Reported:
     """Return the numbers that a library gave as one, or in a dict."""
     given = list(values.values())[:_MOST_REPORTED] if isinstance(values, dict) else [values]
     single = (v for v in given if isinstance(v, float) or getattr(v, "shape", None) == ())
-    return Reported([float(v.item() if hasattr(v, "item") else v) for v in single], **known)
+    return Reported([float(v.item() if hasattr(v, "item") else v) for v in single], stops)
 
 
 @functools.lru_cache(maxsize=1024)

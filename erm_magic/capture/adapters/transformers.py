@@ -16,15 +16,12 @@ def _is_trainer(kind: type) -> bool:
 
 def _evaluated(call: Call, result: Any) -> Iterator[Fact]:
     metrics = result if isinstance(result, dict) else getattr(result, "metrics", None) or {}
-    trainer, data = call.owner, call.positional(0)
-    own = data is None or data is trainer.eval_dataset
+    trainer, numbers = call.owner, {k: v for k, v in metrics.items() if not k.endswith(_TIMINGS)}
     callbacks = (type(callback).__name__ for callback in trainer.callback_handler.callbacks)
     picks = trainer.args.load_best_model_at_end or "EarlyStoppingCallback" in callbacks
-    yield reported(
-        {name: value for name, value in metrics.items() if not name.endswith(_TIMINGS)},
-        stops=own and picks and trainer.is_in_train and not isinstance(trainer.eval_dataset, dict),
-        validation=trainer.eval_dataset if own else None,
-    )
+    # Of several sets of rows, or of those that a callback scores, it is not known which decides.
+    own = call.positional(0) is None and not isinstance(trainer.eval_dataset, dict)
+    yield reported(numbers, stops=own and picks and trainer.is_in_train)
 
 
 ADAPTER = Adapter(

@@ -16,7 +16,8 @@ from erm_magic.capture.networks.learning import rows_of
 from erm_magic.capture.networks.passes import Line, Turn
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
-from erm_magic.core.metrics import Metric
+from erm_magic.capture.unseen_series import is_series
+from erm_magic.core.metrics import Metric, score_losses
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.rows import Rows
@@ -243,6 +244,8 @@ def _record(
             None if weights is None else weights[order],
         )
         rows = replace(rows.take(order), index=rows.index, counts_up=False, part=rows.part)
+    if turn.unit and not turn.shuffled and is_series(guess):  # As in windows that overlap.
+        rows = replace(rows, times=np.arange(len(rows)), dated=False)
     made = Prediction(
         turn.site, line.learner, "forward", rows, guess, label=line.label, fit=turn.fit
     )
@@ -251,7 +254,10 @@ def _record(
     pair = LabelsAndPredictions(
         truth, guess, labels_of(truth), Derivation(made, None), turn.site, weights
     )
-    record = pair.record(pair.score(form.metric) or Tally(form.metric, form.value(turn)), groups)
+    scored = (
+        score_losses(form.metric, guess, weights=weights) if turn.unit else pair.score(form.metric)
+    )
+    record = pair.record(scored or Tally(form.metric, form.value(turn)), groups)
     assert isinstance(record, Holdout)
     return replace(
         record,

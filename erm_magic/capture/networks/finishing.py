@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.networks.forms import forms_of
 from erm_magic.capture.networks.learning import is_worth_copying, rows_of
-from erm_magic.capture.networks.passes import Pass, Turn
+from erm_magic.capture.networks.passes import Line, Pass, Turn
 from erm_magic.capture.networks.places import as_labels
 from erm_magic.capture.networks.tensors import is_in_order, is_whole, repeats_rows, to_array
 from erm_magic.core.metrics.arrays import Array
@@ -19,6 +20,7 @@ from erm_magic.core.records.scores import ModelIdentity
 
 _HELD_OUT = re.compile(r"(?i)^(?!.*train).*(test|(?<!e)val|dev|hold|(^|_|^[xy])te?$)")
 _MOST_NAMES = 100
+_VALIDATION_ROWS = Part(held_out=True, source=frozenset(), nested=True)
 _TRAINING_ROWS = Part(held_out=False, source=frozenset(), nested=False)
 
 
@@ -28,7 +30,8 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
     loader = done.feed.loader if done.feed else None
     if done.trained and done.feed:
         learning.went_through(loader, done.n, to_the_end=done.feed.is_exhausted)
-    if (outputs := to_array([batch.output for batch in batches])) is None:
+    given = [batch.output for batch in batches]
+    if any(output is None for output in given) or (outputs := to_array(given)) is None:
         return None
     fit, seen = done.fit, done.seen + done.n * done.trained
     # A step may call the network twice, and learn from one call. The other is no score either.
@@ -44,6 +47,7 @@ def finished(done: Pass, last: Turn | None) -> Turn | None:
         *(None, outputs, _labels(done), [batch.n for batch in batches], shuffled),
         drawn=shuffled and (loader.drop_last or repeats_rows(loader)),  # type: ignore[union-attr]
         names=done.line.names,
+        unit=batches[0].unit,
     )
     if trains:
         return turn
@@ -116,6 +120,16 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows, labels: Sequence[Array])
         return not any(map(_HELD_OUT.search, done.line.names))
     whole = getattr(getattr(loader, "dataset", None), "__dict__", {}).get("dataset")
     return whole is not None and learning.has_read(whole)
+
+
+def prediction_of(line: Line, turn: Turn) -> Prediction | None:
+    """Return a pass's outputs as the metrics that follow may be given them."""
+    if (rows := turn.rows) is None or turn.outputs is None or turn.unit:
+        return None
+    fit = turn.fit if rows.part is None else None
+    rows = replace(rows, part=_VALIDATION_ROWS) if fit and turn.for_validation else rows
+    made = Prediction(turn.site, line.learner, "forward", rows, turn.outputs, label=line.label)
+    return replace(made, clues=line.clues, mode=turn.mode, fit=fit)
 
 
 def note_look(turns: Sequence[Turn], *, stops: bool) -> None:

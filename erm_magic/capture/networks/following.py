@@ -8,23 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture import facts
-from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.loops import FEWEST_ROWS
 from erm_magic.capture.models import Models
 from erm_magic.capture.networks import tensors
 from erm_magic.capture.networks.confirming import looks_of, records_of
-from erm_magic.capture.networks.finishing import finished, let_go, note_look
+from erm_magic.capture.networks.finishing import finished, let_go, note_look, prediction_of
 from erm_magic.capture.networks.histories import Histories
 from erm_magic.capture.networks.means import confirm_with_means
-from erm_magic.capture.networks.passes import VALIDATION, Batch, Feed, Line, Pass, Turn
-from erm_magic.capture.networks.places import as_labels, is_variable, line_at, names_of, values_of
+from erm_magic.capture.networks.passes import Batch, Feed, Line, Pass, Turn
+from erm_magic.capture.networks.places import is_variable, labels_around, line_at, values_of
+from erm_magic.capture.networks.positions import target_of
 from erm_magic.capture.networks.sources import stored_labels
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.scores import CallSite, Record
-from erm_magic.core.records.tensors import table_of
 
 # The outputs of earlier epochs take up to this many bytes. Then only their scores are kept.
 _MOST_HELD = 24_000_000
@@ -82,15 +81,12 @@ class Networks:
             Shown(value, 0.0, clues, displayed=True, looped=True, at=self.clock)
             for value in fact.values
         ]
-        # A library may stop at the last batch, before the loader says that it was the last.
-        for place in [at for at, one in self._open.items() if one.ended == self.clock] * fact.stops:
-            self._settle(place)
-        if (turn := self._scored) is None or turn.ended != self.clock:
-            return
-        if fact.validation is not None:
-            turn.names = VALIDATION, *names_of(fact.validation, around)
         if fact.stops:
-            turn.learning.stop_on(turn.sample)
+            # A library may stop at the last batch, before the loader says that it was the last.
+            for place in [at for at, one in self._open.items() if one.ended == self.clock]:
+                self._settle(place)
+            if self._scored and self._scored.ended == self.clock:
+                self._scored.learning.stop_on(self._scored.sample)
 
     def forwarded(self, fact: facts.Forwarded, site: CallSite, around: Surroundings) -> None:
         """Take in a call of a network."""
@@ -100,27 +96,18 @@ class Networks:
         output, inputs, labels = tensors.rows_of_call(fact.arguments, result)
         if not inputs:
             return
-        n, learns = output.shape[0], result.grad_fn is not None
+        learns = result.grad_fn is not None
         feed = self._feed(inputs[0], with_labels=bool(labels), learns=learns)
+        spread = target_of(output, fact.arguments, feed.batch if feed else None)
+        if spread is None and not tensors.is_one_answer(output):
+            return
         self.clock += 1
         running = self._pass(fact.model, feed, inputs[0], site, around, learns=learns)
         if running is None:
             return
-        if feed and not labels:
-            labels = tensors.labels_in(feed.batch or [], n)
-        elif not labels:
-            given = values_of(running.line.label_texts, around)
-            labels = [found for value in given if (found := as_labels(value, n)) is not None]
-            running.given = running.given or given[:1]
-        table = None
-        # One batch of each epoch shows whether its rows are the same as before.
-        if not (learns and running.is_known and (running.n or not feed)):
-            # The loader's rows are the same whatever the loop then does to them.
-            own = feed and not feed.is_ahead and tensors.inputs_in(feed.batch or [], n)
-            table = table_of(own or inputs)
-        copies = [tensor.detach().clone() for tensor in labels]
-        batch = Batch(n, table, tensors.copy_of_output(output), copies)
-        self._latest = None if table is None and labels else batch
+        labels = labels if labels or spread else labels_around(running, output.shape[0], around)
+        batch = running.batch_of(output, inputs, labels, spread, learns=learns)
+        self._latest = None if spread or (batch.table is None and labels) else batch
         running.add(batch, self.clock)
         # A gradient on the inputs themselves explains or attacks the network.
         if learns and not (inputs[0].requires_grad and inputs[0].is_leaf):
@@ -230,13 +217,8 @@ class Networks:
         """Finish the passes that have ended, and offer their outputs to the metrics that follow."""
         self._settle(None)
         while self._unoffered:
-            line, turn = self._unoffered.popleft()
-            if turn.rows and turn.outputs is not None:
-                made = Prediction(turn.site, line.learner, "forward", turn.rows, turn.outputs)
-                fit = turn.fit if turn.rows.part is None else None
-                self._models.keep(
-                    replace(made, label=line.label, clues=line.clues, mode=turn.mode, fit=fit)
-                )
+            if made := prediction_of(*self._unoffered.popleft()):
+                self._models.keep(made)
 
     def _settle(self, place: Hashable) -> None:
         """Finish the pass at one place, and any whose loader has ended or that had none."""

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from erm_magic.capture.networks.passes import Turn
+from erm_magic.capture.networks.positions import SUMMED
 from erm_magic.capture.scoring import try_score
-from erm_magic.core.metrics import Metric, Scored, resolve_metric
+from erm_magic.core.errors import InputError
+from erm_magic.core.metrics import Metric, Scored, resolve_metric, score_losses
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.runs import merits
 
@@ -78,6 +81,35 @@ class Form:
         return scored.value if (scored := self.score(turn)) else math.nan
 
 
+@dataclass(frozen=True)
+class _Summed(Form):
+    """A mean over tokens or pixels, from the sums at one ``place``.
+
+    With ``by_rows``, each batch's mean weighs as many as its rows, as in Transformers.
+    """
+
+    by_rows: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.metric.name, self.place, self.by_batch, self.by_rows))
+
+    def arrays(self, turn: Turn) -> tuple[Array, Array, Array | None] | None:
+        if turn.outputs is None:
+            return None
+        counts, sums = turn.outputs[:, 2 * self.place : 2 * self.place + 2].astype(float).T
+        weights, sizes = counts, np.array(turn.sizes)
+        if self.by_batch:
+            in_batch = np.add.reduceat(counts, sizes.cumsum() - sizes).clip(1)
+            weights = counts * np.repeat((sizes if self.by_rows else 1) / in_batch, sizes)
+        return turn.labels[0], sums / counts.clip(1), weights
+
+    def score(self, turn: Turn) -> Scored | None:
+        with suppress(InputError):
+            if arrays := self.arrays(turn):
+                return score_losses(self.metric, arrays[1], weights=arrays[2])
+        return None
+
+
 def _cross_entropy(truth: Array, logits: Array, weights: Array | None) -> float | None:
     """Return the log loss of logits, unless a probability is so small that it would be clipped."""
     if logits.ndim != 2 or truth.min() < 0 or truth.max() >= logits.shape[1]:
@@ -134,8 +166,8 @@ def _metrics(names: str, **options: str) -> list[Metric]:
 
 _RIGHT, _LOG_LOSS = _metrics("accuracy error_rate"), _metrics("log_loss")
 _ERRORS, _RARE_ERRORS = _metrics("mse mae rmse"), _metrics("r2 mape")
-_OF_TWO = _metrics("balanced_accuracy f1 precision recall mcc")
-_OF_MANY = [*_OF_TWO[:1], *_metrics("f1 precision", average="macro")]
+_OF_TWO = _metrics("f1 precision recall mcc")
+_OF_MANY = _metrics("f1 precision recall", average="macro")
 _OF_MANY += [*_metrics("f1 precision", average="weighted"), _OF_TWO[-1]]
 _RANKS, _MEAN_RANK = _metrics("roc_auc average_precision"), _metrics("roc_auc", average="macro")
 # A row with several labels is scored against all of them, and not against its first.
@@ -146,6 +178,12 @@ _OF_SEVERAL = [*_RIGHT[:1], *_metrics("f1", average="micro"), *_metrics("f1", av
 
 def forms_of(turn: Turn) -> list[Form]:
     """Return the forms that apply to a turn's arrays, the likeliest first."""
+    if turn.unit:
+        return [
+            _Summed(metric, _as_given, place, by_batch, by_rows=by_rows)
+            for by_batch, by_rows in ((False, False), (True, False), (True, True))
+            for place, metric in enumerate(SUMMED[turn.unit])
+        ]
     found = [
         Form(metric, reading, place, by_batch, usual)
         for place, labels in enumerate(turn.labels[:_MOST_LABELS])

@@ -49,7 +49,7 @@ def _means_of(lines: Mapping[Line, Sequence[Turn]]) -> dict[Line, list[Turn]]:
     alike: dict[Hashable, dict[Line, Sequence[Turn]]] = defaultdict(dict)
     for line, turns in lines.items():
         last = turns[-1]
-        if last.rows and last.labels and last.outputs is not None and not last.drawn:
+        if last.rows and last.labels and last.outputs is not None and not (last.drawn or last.unit):
             alike[last.label_key, last.outputs.shape][line] = turns
     return {line: turns for some in alike.values() for line, turns in _means(some)}
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from erm_magic.capture.networks.learning import Learning
-from erm_magic.capture.networks.tensors import Parts
+from erm_magic.capture.networks.positions import Target, sums_by_row
+from erm_magic.capture.networks.tensors import Parts, copy_of_output, inputs_in, is_small
 from erm_magic.capture.source import Uses
 from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.metrics.arrays import Array
@@ -14,6 +15,7 @@ from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Rows, Sample, fingerprint
 from erm_magic.core.records.scores import CallSite, ModelIdentity
+from erm_magic.core.records.tensors import table_of
 
 # A pass with more numbers than this, 40 MB of them, is followed no further.
 _MOST_CELLS = 10_000_000
@@ -46,13 +48,17 @@ class Feed:
 
 @dataclass(eq=False)
 class Batch:
-    """Copies from one call of a network. ``labels`` are all the tensors that may be those."""
+    """Copies from one call of a network. ``labels`` are all the tensors that may be those.
+
+    With an answer for each token or other ``unit``, the ``output`` is its `sums_by_row`.
+    """
 
     n: int
     table: Any
     output: Any
     labels: list[Any]
     target: Any = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +115,36 @@ class Pass:
         """Whether every batch was kept."""
         return self._cells <= _MOST_CELLS
 
+    def batch_of(
+        self,
+        output: Any,
+        inputs: list[Any],
+        labels: list[Any],
+        spread: Target | None,
+        *,
+        learns: bool,
+    ) -> Batch:
+        """Return the copies of a call. ``spread`` is its target, if that is by token or pixel."""
+        n, feed, table = output.shape[0], self.feed, None
+        # One batch of each epoch shows whether its rows are the same as before.
+        if not (learns and self.is_known and (self.n or not feed)):
+            # The loader's rows are the same whatever the loop then does to them.
+            own = feed and not feed.is_ahead and inputs_in(feed.batch or [], n)
+            table = table_of(own or inputs)
+        if spread is None and table is None and feed and is_small(output):
+            # These only give the training curve, which is not worth the time of a copy.
+            return Batch(n, None, output.detach(), labels)
+        if spread is None:
+            return Batch(n, table, copy_of_output(output), [t.detach().clone() for t in labels])
+        trains = learns and (self.trained or self.is_known)  # Sums would slow every step down.
+        sums = None if trains else sums_by_row(output, *spread)
+        labels = [] if table is None else [table_of([spread[1]], hashed=True)]
+        return Batch(n, table, sums, labels, unit=spread[0])
+
     def add(self, batch: Batch, clock: int) -> None:
         """Take in a batch."""
         self.n, self.ended = self.n + batch.n, clock
-        self._cells += batch.output.numel() + (0 if batch.table is None else batch.table.numel())
+        self._cells += sum(part.numel() for part in (batch.output, batch.table) if part is not None)
         if self.is_whole:
             self.batches.append(batch)
         else:
@@ -152,6 +184,7 @@ class Turn:
     shuffled: bool = False
     drawn: bool = False
     names: tuple[str, ...] = ()
+    unit: str | None = None
     table: int = 0
     label_key: int = 0
     label_set: int = 0

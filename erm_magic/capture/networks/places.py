@@ -3,7 +3,7 @@
 import re
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -13,8 +13,8 @@ import numpy as np
 from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.expressions import LEAVES
 from erm_magic.capture.lookups import look_up, scope_of
-from erm_magic.capture.networks.passes import VALIDATION, Line
-from erm_magic.capture.networks.tensors import is_label_name, is_plain, may_be_labels
+from erm_magic.capture.networks.passes import VALIDATION, Line, Pass
+from erm_magic.capture.networks.tensors import is_label_name, is_plain, labels_in, may_be_labels
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.learners import Learner, learner_of
 from erm_magic.core.records.scores import CallSite
@@ -36,9 +36,8 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     if not names:  # The rows were cut or converted on their way in.
         given = (source.arguments.get(token, "") for _, source, _, token in around.places)
         names = {name for text in given for name in text.split()}
-    names |= {name for name in names_of(rows, around) if name not in scopes[-1]}
-    stack = traceback.walk_stack(sys._getframe())
-    names |= {frame.f_code.co_name for frame, _ in stack} & {VALIDATION}
+    names |= {name for name in _names_of(rows, around) if name not in scopes[-1]}
+    names |= set(_library_names(around))
     learner, label = network_learner(model), around.label_of(model)
     line = Line(site, learner, label, around.clues, tuple(sorted(names)), _stops(around))
     if loader is not None:
@@ -47,9 +46,21 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     return replace(line, label_texts=texts, whole_texts=_whole_texts(around, len(first)))
 
 
-def names_of(data: Any, around: Surroundings) -> list[str]:
+def _library_names(around: Surroundings) -> Iterator[str]:
+    """Yield the names of rows that a running library was given to validate on."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if (name := frame.f_code.co_name) == VALIDATION:
+            yield name
+        elif name == "evaluate" and "eval_dataset" in (given := frame.f_locals):  # Transformers.
+            data = given["eval_dataset"]
+            own = getattr(given.get("self"), "__dict__", {}).get("eval_dataset")
+            yield from [VALIDATION] * (data is own is not None)
+            yield from _names_of(data, around)
+
+
+def _names_of(data: Any, around: Surroundings) -> list[str]:
     """Return the notebook's variables that hold an object, and its keys in their dicts."""
-    held = around.frames[-1].f_globals if around.frames else {}
+    held = around.frames[-1].f_globals if around.frames and data is not None else {}
     dicts = (v for name, v in held.items() if isinstance(v, dict) and not name.startswith("_"))
     items = (item for one in dicts for item in islice(dict.items(one), _MOST_KEYS))
     return [k for k, value in (*held.items(), *items) if value is data and isinstance(k, str)]
@@ -108,6 +119,15 @@ def _whole_texts(around: Surroundings, n: int) -> tuple[tuple[int, str], ...]:
             flat = longer and (getattr(value, "ndim", 1) == 1 or is_label_name(text))
             found += [(depth, text)] * flat
     return tuple(sorted(found, key=lambda key: not is_label_name(key[1]))[: 2 * _MOST_TEXTS])
+
+
+def labels_around(running: Pass, n: int, around: Surroundings) -> list[Any]:
+    """Return what may be the labels of a call: in its loader's batch, or on the coming lines."""
+    if running.feed:
+        return labels_in(running.feed.batch or [], n)
+    given = values_of(running.line.label_texts, around)
+    running.given = running.given or given[:1]
+    return [found for value in given if (found := as_labels(value, n)) is not None]
 
 
 def values_of(texts: Sequence[tuple[int, str]], around: Surroundings) -> list[Any]:

@@ -97,9 +97,12 @@ def output_in(result: Any) -> Any:
     if not (parts := named_parts(result)):
         return None
     output: Any = dict(parts[::-1]).get("logits", parts[0][1])
-    if output.ndim > 2 and sum(size > 1 for size in output.shape[1:]) > 1:
-        return None
     return output if output.is_floating_point() and output.numel() else None
+
+
+def is_one_answer(output: Any) -> bool:
+    """Whether an output has one answer for each row, and not one for each token or pixel."""
+    return bool(output.ndim <= 2 or sum(size > 1 for size in output.shape[1:]) <= 1)
 
 
 def rows_of_call(arguments: Any, output: Any) -> tuple[Any, list[Any], list[Any]]:
@@ -109,6 +112,11 @@ def rows_of_call(arguments: Any, output: Any) -> tuple[Any, list[Any], list[Any]
     if not inputs and output.ndim == 1 and len(given) == 1 and given[0][1].numel():
         return output.detach()[None], [given[0][1].detach()[None]], []
     return output, inputs, [t for name, t in given if is_label_name(name) and may_be_labels(t, n)]
+
+
+def is_small(output: Any) -> bool:
+    """Whether an output is a narrow table, and no view that would keep a larger tensor alive."""
+    return bool(output.ndim == 2 and output.shape[1] <= WIDEST_OUTPUT and output._base is None)
 
 
 def copy_of_output(output: Any) -> Any:
