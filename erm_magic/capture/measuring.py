@@ -23,6 +23,7 @@ from erm_magic.capture.models import Models
 from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
 from erm_magic.capture.subsets import from_subset
 from erm_magic.capture.surroundings import Surroundings
+from erm_magic.capture.words import words_for
 from erm_magic.core.metrics import METRICS, Scored
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.rows import Rows
@@ -170,7 +171,7 @@ class Pairer:
         self, pair: LabelsAndPredictions, around: Surroundings, given: Any
     ) -> LabelsAndPredictions:
         """Return predictions of no known model by the user's name, or as a cut of a blend."""
-        called, cut = around.words_for(given, pair.guess)
+        called, cut = words_for(around, given, pair.guess)
         if cut and pair.derivation is None:
             origin = around.origin
             blend = blended(cut.scores, self._models.predictions, origin, pair.truth)

@@ -43,6 +43,7 @@ from erm_magic.capture.subjects import Subjects, with_test_groups
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import Allowance, predict_unnoticed
 from erm_magic.capture.trials import by_trial, next_trial
+from erm_magic.capture.words import turn_of
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import (
     CallSite,
@@ -122,7 +123,7 @@ class Session:
         if not isinstance(fact, facts.Forwarded):
             self.networks.settle()
         if isinstance(fact, facts.Predicted | facts.Measured | facts.Counted | facts.Validated):
-            site = replace(site, turn=around.turn)
+            site = replace(site, turn=turn_of(around, cell.source))
         match fact:
             case facts.Forwarded():
                 self.networks.forwarded(fact, site, around)
@@ -177,7 +178,8 @@ class Session:
         numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
         work.scores.printed += [replace(number, at=self.networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
-            work.operands.note(replace(self._site(frames), turn=around.turn), around.uses, scopes)
+            site = replace(self._site(frames), turn=turn_of(around, work.cell.source))
+            work.operands.note(site, around.uses, scopes)
 
     def end(self, last_value: Any) -> Recording:
         """Return the cell's records, with those that its numbers confirm."""

@@ -43,7 +43,6 @@ _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 _MOST_USES = 400
 # A longer source is pasted data, or a module, and takes over 0.1 s to read.
 _LONGEST_SOURCE = 40_000
-_GUESSES = ("y_pred", "y_score", "y_proba")
 _NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.operator)
 
 
@@ -80,16 +79,13 @@ class Statement:
 
 @dataclass
 class Source:
-    """A cell's or a file's statements, what each variable uses, and each call's token.
-
-    ``guesses`` holds, by token, the argument in the place that a metric has for predictions.
-    """
+    """A cell's or a file's statements, what each variable uses, and each call by its token."""
 
     statements: list[Statement] = field(default_factory=list)
     variables: dict[str, Uses] = field(default_factory=dict)
     tokens: dict[tuple[int | None, int | None], str] = field(default_factory=dict)
     arguments: dict[str | None, str] = field(default_factory=dict)
-    guesses: dict[str | None, ast.expr] = field(default_factory=dict)
+    calls: dict[str | None, ast.Call] = field(default_factory=dict)
 
     @property
     def uses(self) -> Uses:
@@ -215,9 +211,7 @@ class _Reader(ast.NodeTransformer):
         else:
             self.generic_visit(node)
             token = mark_of(node)
-            named = (k.value for k in node.keywords if k.arg in _GUESSES)
-            if guess := next(named, node.args[1] if node.args[1:] else None):
-                self.source.guesses[token] = guess
+            self.source.calls[token] = node
         self.source.tokens[end], self.source.arguments[token] = token, arguments
         return ast.Name(token, ast.Load()) if predicts else node
 

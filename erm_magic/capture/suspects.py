@@ -15,7 +15,8 @@ from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.operands import Moment, Operand
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.source import Uses, is_forecast_of, names_test_labels
-from erm_magic.capture.surroundings import is_validation_name, name_for
+from erm_magic.capture.surroundings import is_validation_name
+from erm_magic.capture.words import name_for
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
 

@@ -69,12 +69,12 @@ def distinct_names(table: Sequence[Evaluation], *, with_kind: bool = True) -> li
     }
     names = []
     for evaluation, own, stem in zip(table, traits, stems, strict=True):
-        picked = {".turn", *[".threshold"] * bool(evaluation.sweep_of)}
-        said = ", ".join(
-            own[key] for key in sorted(own.keys() & (varied[stem] | picked), key=_last)
-        )
+        keys = own.keys() & (varied[stem] | {*[".threshold"] * bool(evaluation.sweep_of)})
+        said = ", ".join(own[key] for key in sorted(keys, key=_last))
         said = trial_of(evaluation) or said or _defaults(varied[stem])
-        names.append(qualified(stem, said) if with_kind and said else said or stem)
+        name = (qualified(stem, said) if said else stem) if with_kind else said
+        turn = None if evaluation.turn == stem else evaluation.turn
+        names.append(", ".join(filter(None, (name, turn))) or stem)
     return _numbered(names, table)
 
 
@@ -118,8 +118,6 @@ def _traits(evaluation: Evaluation) -> dict[str, str]:
         found.setdefault(default.partition("=")[0], default.partition(".")[2])
     if weights := _WEIGHTS.fullmatch(evaluation.model):
         found[".weights"] = f"weights {weights[1]}"
-    if evaluation.turn not in (None, own_name(evaluation)):
-        found[".turn"] = str(evaluation.turn)
     if evaluation.threshold is not None:
         found[".threshold"] = f"threshold {evaluation.threshold:.3g}"
     return found
@@ -127,7 +125,7 @@ def _traits(evaluation: Evaluation) -> dict[str, str]:
 
 def _defaults(varied: set[str]) -> str:
     """Return the words for a model that sets none of the settings in which the others differ."""
-    keys = [key.partition(".")[2] for key in varied - {".turn"} if "." in key]
+    keys = [key.partition(".")[2] for key in varied if "." in key]
     if ".weights" in varied:
         return "equal weights"
     return f"default {keys[0]}" if len(keys) == 1 else "defaults" * bool(keys)

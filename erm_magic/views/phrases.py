@@ -142,12 +142,15 @@ def headline_of(evaluation: Evaluation, subject: str) -> Headline:
     return Headline(value, text, strip, metric_of(evaluation), subject)
 
 
-def facts_of(evaluation: Evaluation, *, alone: bool) -> tuple[Fact, ...]:
-    """Return the training score, the baseline and the checks. A table has its own of the first."""
-    return tuple(_facts(evaluation, alone))
+def facts_of(evaluation: Evaluation, *, alone: bool, reused: bool = False) -> tuple[Fact, ...]:
+    """Return the training score, the baseline and the checks. A table has its own of the first.
+
+    The count of models is left to the warning on rows that are ``reused``.
+    """
+    return tuple(_facts(evaluation, alone, reused))
 
 
-def _facts(e: Evaluation, alone: bool) -> Iterator[Fact]:
+def _facts(e: Evaluation, alone: bool, reused: bool) -> Iterator[Fact]:
     places, axis = places_of(e), Strip(e.value, None, None, axis_of([e]))
     if alone and e.train_value is not None:
         mark = "train" * bool(e.interval and axis.holds(e.train_value))
@@ -155,7 +158,7 @@ def _facts(e: Evaluation, alone: bool) -> Iterator[Fact]:
     if baseline := e.baseline:
         mark = "baseline" * bool(e.interval and axis.holds(baseline.value))
         yield Fact(f"{baseline_name(baseline)} gets {nearest(baseline.value, places)}", mark)
-    if e.interval and e.candidates > 1 and e.kind != "search":
+    if e.interval and e.candidates > 1 and e.kind != "search" and not reused:
         yield Fact(allowing_for(e).replace(", allowing", "allows"))
     if e.unstable:
         yield Fact("unstable over the folds, so the interval is wider")

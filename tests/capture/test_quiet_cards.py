@@ -171,6 +171,7 @@ FORECASTS = (
         ("print(abs(df.sold - df.arima).mean(), abs(df.sold - df.ets).mean())", {"arima", "ets"}),
         ("r2_score(df.sold, df.sold * 0.9), r2_score(df.sold, df.ets)", {"df.sold * 0.9", "ets"}),
         ("show('first try', df.arima + 1), show('second', df.ets + 1)", {"first try", "second"}),
+        ("[show(0, df.arima), show(pred=df.ets, name=0)]", {"arima", "ets"}),
         ("[roc_auc_score(y, w * lr + (1 - w) * nb) for w in (0.2, 0.7)]", {"w=0.2", "w=0.7"}),
         ("f1_score(y, lr > 0.2), f1_score(y, lr > 0.5)", {"threshold 0.2", "default threshold"}),
         ("for n in (2, 6): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)", {"n=2", "n=6"}),
@@ -190,6 +191,8 @@ def test_a_loops_text_is_saved_only_if_the_cell_spells_it_out(watch):
     watch("who = pd.Series(['Ann Lee', 'Bob Roy'])")
     ran = watch("for n, one in enumerate(who, 2): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)")
     assert [e["turn"] for e in ran.reports[0]["evaluations"]] == ["n=2", "n=3"]
+    watch("def remote(rows, key): return (rows[:, 0] > 0) * 1")
+    assert "hunter" not in str(watch("accuracy_score(yb, remote(Xb, 'hunter'))").reports)
 
 
 @pytest.mark.parametrize("scores", ["lr", "mixed"])
@@ -211,7 +214,7 @@ def test_a_weak_model_is_told_how_weak_and_refers_to_no_other(watch):
     ran = watch("mean_absolute_error(rb, Ridge().fit(Ra, ra + 900).predict(Rb) * Rb[:, 0])")
     assert "It does worse than" in ran.text
     ran = watch("mean_absolute_error(rb, Lasso(alpha=1e4).fit(Ra, ra).predict(Rb))")
-    assert "! does not beat the baseline" in " ".join(opened(ran))
+    assert re.search(r"! (does|may be) no better than the baseline$", opened(ran)[-1])
 
 
 def test_a_table_with_no_intervals_says_why(watch):

@@ -35,7 +35,7 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
         without = score_part(scored, kept).value
         digits = next((d for d in range(3, 9) if f"{without:.{d}g}" != f"{scored.value:.{d}g}"), 3)
         effect = f": without {them}, it is {without:.{digits}g}, not {scored.value:.{digits}g}"
-    fix = "cap the loss with clip for a proved bound"
+    fix = "cap the loss with clip"
     fix = fix if metric.family in ("mean", "function") else "report the median absolute error too"
     return Finding(
         "heavy-tail",

@@ -165,7 +165,9 @@ def _model(entry: Entry) -> ModelIdentity:
     record = _main(entry)
     if isinstance(record, Holdout) or record.threshold is not None:
         return record.identity
-    if record.learner is UNKNOWN:  # Each mix of out-of-fold predictions is a model of its own.
+    if (
+        record.learner.name == UNKNOWN.name
+    ):  # Each mix of out-of-fold predictions is a model of its own.
         return replace(record.identity, fit=None)
     return ModelIdentity(record.identity.fit or record.learner.key, "", hash(division_of(record)))
 

@@ -37,11 +37,14 @@ def word(report: Report) -> Wording:
         pairs = zip(report.evaluations, report.comparison.called, strict=True)
         report = replace(report, evaluations=tuple(replace(e, label=name) for e, name in pairs))
     groups, brief = _groups(report), report.brief
+    reused = brief and any(
+        (f.code, f.severity) == ("test-reuse", "warning") for f in report.findings
+    )
     several = [group for group in groups if len(by_metric(group)[0]) > 1]
     apart = groups if len(groups) <= _MOST_GROUPS else several[-1 if brief else -_MOST_GROUPS :]
     blocks: list[Block] = []
     for group in apart:
-        worded = list(_group(group, brief=brief))
+        worded = list(_group(group, brief=brief, reused=reused))
         if brief and group is not apart[-1]:  # One line of context is enough for a card.
             context = tuple(block for block in worded if isinstance(block, Facts))
             worded = [block for block in worded if block not in context]
@@ -90,7 +93,7 @@ def _leader(group: Group) -> Evaluation:
     return ranking.ranked(by_metric(group)[0])[0]
 
 
-def _group(group: Group, *, brief: bool) -> Iterator[Block]:
+def _group(group: Group, *, brief: bool, reused: bool) -> Iterator[Block]:
     main, *others = tables = by_metric(group)
     best, rest = _leader(group), [e for table in others for e in ranking.ranked(table)]
     if thresholds.along(main):
@@ -106,7 +109,7 @@ def _group(group: Group, *, brief: bool) -> Iterator[Block]:
         named = len(main) > 1 or any(e.model != best.model for e in rest)
         table = _other_metrics(rest, named=named)
         yield Fold("other metrics", (table,)) if brief or len(main) > 1 else table
-    if facts := say.facts_of(best, alone=len(main) == 1):
+    if facts := say.facts_of(best, alone=len(main) == 1, reused=reused):
         yield Facts(facts) if len(main) == 1 or not brief else Fold("", (Facts(facts),))
 
 

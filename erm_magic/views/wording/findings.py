@@ -37,11 +37,6 @@ _FEW_WORDS = {
     "non-iid-time": "rows in time order",
     "selection-leak": "chosen on these rows: test on fresh ones",
 }
-# These warnings are each model's own, so a later card refers to no other.
-_OF_MODEL = {
-    "no-better-than-baseline": "does not beat the baseline",
-    "heavy-tail": "a few rows decide the score",
-}
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`\d])")
 _ONE_LINE = 98
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_FOLDED = 4, 2, 8
@@ -156,9 +151,17 @@ def _again(finding: Finding) -> str:
     return f"{heading(finding.code, finding.severity).lower()}, as in cell {finding.shown_in}"
 
 
+def _of_model(finding: Finding) -> str | None:
+    """Return a few words for a warning that is each model's own, and so refers to no other cell."""
+    if finding.code == "no-better-than-baseline":
+        verdict = re.search(r"It (\w+ (?:\w+ )*?(?:better|worse)) than", finding.message)
+        return f"{verdict[1] if verdict else 'may be no better'} than the baseline"
+    return "a few rows decide the score" if finding.code == "heavy-tail" else None
+
+
 def _fact(finding: Finding) -> Fact:
     if finding.severity != "note":
-        return Fact(_OF_MODEL.get(finding.code) or _again(finding), finding.severity)
+        return Fact(_of_model(finding) or _again(finding), finding.severity)
     return Fact(str(_few_words(finding)))
 
 
