@@ -11,7 +11,7 @@ from erm_magic.capture.log_facts import Suggested
 from erm_magic.capture.scoring import try_score
 from erm_magic.capture.shown import Shown
 from erm_magic.core.metrics import METRICS, Scored
-from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Trial
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search, Tally, Trial
 
 _LONGEST_LABEL = 60
 _MSE, _RMSE = METRICS["mse"], METRICS["rmse"]
@@ -32,8 +32,9 @@ def next_trial(trial: Trial | None, fact: Suggested) -> Trial:
 
 def by_trial(records: Sequence[Record], shown: Sequence[Shown]) -> list[Record]:
     """Return the records named by their trials, in the metric of the study's best value."""
-    squared = [r for r in records if isinstance(r, Holdout) and r.site.trial and r.metric == _MSE]
-    squared = [record for record in squared if not record.run]
+    scores = (r for r in records if isinstance(r, Holdout | CrossValidation) and r.site.trial)
+    squared = [r for r in scores if r.metric == _MSE and not r.run]
+    squared = [r for r in squared if isinstance(r, Holdout) or r.predictions]
     roots: dict[Record, Record] = {}
     if _shows_best_root(squared, shown):
         roots = {record: _root_of(record) for record in squared}
@@ -49,18 +50,25 @@ def _named(record: Record) -> Record:
     return replace(record, label=label, learner=replace(record.learner, settings=settings))
 
 
-def _shows_best_root(squared: Sequence[Holdout], shown: Sequence[Shown]) -> bool:
+def _shows_best_root(squared: Sequence[Holdout | CrossValidation], shown: Sequence[Shown]) -> bool:
     """Whether the cell leaves the best trial's RMSE. No source ties that to the trial's rows."""
     roots: dict[Trial | None, list[float]] = defaultdict(list)
-    for record in (record for record in squared if record.scored and not record.on_training_rows):
-        roots[record.site.trial].append(math.sqrt(record.outcome.value))
+    for record in squared:
+        if isinstance(record, CrossValidation):
+            roots[record.site.trial].append(math.sqrt(record.value))
+        elif record.scored and not record.on_training_rows:
+            roots[record.site.trial].append(math.sqrt(record.outcome.value))
     best = min(map(statistics.fmean, roots.values()), default=math.nan)
     return any(n.unit_for(best) == 1 and n.resolution * n.among <= _BY_CHANCE for n in shown)
 
 
-def _root_of(record: Holdout) -> Holdout:
+def _root_of(record: Holdout | CrossValidation) -> Record:
     def again(rows: Scored | None) -> Scored | None:
         return rows and try_score(_RMSE, rows.y_true, rows.y_pred, rows.weights, None)
 
+    if isinstance(record, CrossValidation):
+        rows, scores, pooled = again(record.predictions), record.scores**0.5, record.value**0.5
+        record = replace(record, metric=_RMSE, scores=scores, pooled=pooled, predictions=rows)
+        return replace(record, evidence="recomputed")
     outcome = again(record.scored) or Tally(_RMSE, math.sqrt(record.outcome.value))
     return replace(record, outcome=outcome, train=again(record.train), evidence="recomputed")

@@ -284,3 +284,22 @@ def test_a_threshold_on_a_blend_is_the_same_model(watch):
         0.3,
         True,
     )
+
+
+def test_a_study_of_blends_is_one_row_in_the_users_metric(watch, shell):
+    pytest.importorskip("optuna")
+    watch(
+        "a = cross_val_predict(Ridge(), R, r)\nb = cross_val_predict(KNeighborsRegressor(), R, r)"
+    )
+    watch(
+        "import optuna; optuna.logging.set_verbosity(0)\n"
+        "def objective(trial):\n"
+        "    w = trial.suggest_float('w', 0, 1)\n"
+        "    return np.sqrt(mean_squared_error(r, w * a + (1 - w) * b))\n"
+        "study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))\n"
+        "study.optimize(objective, n_trials=8); study.best_value"
+    )
+    summary = summary_of(watch)
+    best = summary.evaluations[0]
+    assert (best.metric, best.value) == ("rmse", pytest.approx(shell.ev("study.best_value")))
+    assert opened(summary).count("trial ") == 1

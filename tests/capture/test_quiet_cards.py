@@ -170,7 +170,7 @@ FORECASTS = (
         ("for c in df.columns[1:]: r2_score(df.sold, df[c].values)", {"arima", "ets"}),
         ("print(abs(df.sold - df.arima).mean(), abs(df.sold - df.ets).mean())", {"arima", "ets"}),
         ("r2_score(df.sold, df.sold * 0.9), r2_score(df.sold, df.ets)", {"df.sold * 0.9", "ets"}),
-        ("show('first try', df.arima + 1), show('second', df.ets + 1)", {"first try", "second"}),
+        ("for n in 'a try', 'more': show(n, df.ets + len(n))", {"a try", "more"}),
         ("[show(0, df.arima), show(pred=df.ets, name=0)]", {"arima", "ets"}),
         ("[roc_auc_score(y, w * lr + (1 - w) * nb) for w in (0.2, 0.7)]", {"w=0.2", "w=0.7"}),
         ("f1_score(y, lr > 0.2), f1_score(y, lr > 0.5)", {"threshold 0.2", "default threshold"}),
