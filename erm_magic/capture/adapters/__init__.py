@@ -46,7 +46,7 @@ def logs_of_last_step(pipeline: Any, arguments: Mapping[str, Any]) -> Iterator[L
     }
     libraries = (adapter_of(name) for name in packages_of(type(step)) if name in LIBRARIES)
     logs = next((adapter.logs for adapter in libraries if adapter.logs), None)
-    for fact in logs(step, own) if logs and own else ():
+    for fact in logs(step, own) if logs else ():
         if isinstance(fact, Logged):
             yield replace(fact, model=pipeline)
 

@@ -54,10 +54,19 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
         for name in ("valid_loss", "train_loss"):
             yield Reported([float(epoch[name]) for epoch in shown if name in epoch])
         return
+    if any(map(_validates, _reacting([callback for _, callback in net.callbacks_]))):
+        yield Used(net, net, stops=True)
+    yield from _logs(
+        net, {"rows": call.source.rows.in_order if call.source else id(call.positional(0))}
+    )
+
+
+def _logs(net: Any, given: Mapping[str, Any]) -> Iterator[Logged]:
+    epochs = list(getattr(net, "history_", ()))
     if not epochs or not (n := sum(b.get("valid_batch_size", 0) for b in epochs[-1]["batches"])):
         return
     # The rows of its own split are not known, but a split by folds is the same one each time.
-    data = call.source.rows.in_order if call.source else id(call.positional(0))
+    data = given.get("rows", id(net))
     repeats = isinstance(getattr(net.train_split, "cv", None), int)
     rows = next(iter(_held(net)), Unread(n, hash((data, n, repeats or id(epochs[-1]))), net))
     curves = [
@@ -70,8 +79,6 @@ def _fit(call: Call, result: Any) -> Iterator[Fact]:
     restored = [c.best_epoch_ for c in callbacks if getattr(c, "best_model_weights_", None)]
     steps = [epoch["epoch"] for epoch in epochs]
     held = steps.index(restored[-1]) if restored and restored[-1] in steps else -1
-    if any(map(_validates, _reacting(callbacks))):
-        yield Used(net, net, stops=True)
     yield Logged(net, [(rows, curves)], steps, "epoch", held)
 
 
@@ -131,4 +138,5 @@ ADAPTER = Adapter(
         Watched("fit", read=_fit, applies=_IS_NET, rows=0, learns=True),
     ),
     _training,
+    _logs,
 )
