@@ -174,7 +174,10 @@ FORECASTS = (
         ("[show(0, df.arima), show(pred=df.ets, name=0)]", {"arima", "ets"}),
         ("[roc_auc_score(y, w * lr + (1 - w) * nb) for w in (0.2, 0.7)]", {"w=0.2", "w=0.7"}),
         ("f1_score(y, lr > 0.2), f1_score(y, lr > 0.5)", {"threshold 0.2", "default threshold"}),
-        ("for n in (2, 6): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)", {"n=2", "n=6"}),
+        (
+            "for i, n in enumerate((2, 6)): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)",
+            {"n=2", "n=6"},
+        ),
         ("for c in (1.0, 9): SVC(C=c).fit(Xa, ya).score(Xb, yb)", {"C=1", "C=9"}),
         (
             "roc_auc_score(yb, (p + q) / 2), roc_auc_score(yb, 0.2 * p + 0.8 * q)",

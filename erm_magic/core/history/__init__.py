@@ -8,7 +8,7 @@ from erm_magic.core.assess.evaluation import bare
 from erm_magic.core.findings import is_about_model, run_checks
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
-from erm_magic.core.history.cards import Entry, card, distinct, leading, with_turns
+from erm_magic.core.history.cards import Entry, card, distinct, leading
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.history.loops import as_wholes, with_inherited_leaks
 from erm_magic.core.history.reruns import CheckedRows
@@ -16,6 +16,7 @@ from erm_magic.core.history.subgroups import is_loop, with_subgroups
 from erm_magic.core.history.summary import summarize
 from erm_magic.core.history.sweeps import RunningSweep, repeated
 from erm_magic.core.history.told import Told
+from erm_magic.core.history.turns import with_turns
 from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
 from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation, Finding
 from erm_magic.core.results.report import Report

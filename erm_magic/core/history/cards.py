@@ -20,7 +20,6 @@ from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
 
-_MOST_COUNTERS = 3
 _MOST_ROWS_KEPT = 3_000_000
 # A held-out row takes as much room as this many of a fold's predictions, at least.
 _VALUES_A_ROW = 4
@@ -95,26 +94,6 @@ def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
     for entry in entries:
         found[entry.usage, entry.score.metric, entry.score.options].append(entry)
     return list(found.values())
-
-
-def with_turns(entries: Sequence[Entry]) -> list[Entry]:
-    """Give models that would read alike the values of the user's loop in which they differ."""
-    alike: dict[Hashable, list[Entry]] = defaultdict(list)
-    for e in entries:
-        cut = getattr(e.record, "threshold", None)
-        alike[e.score.metric, e.score.model, e.score.label, cut].append(e)
-    named = {}
-    for group in alike.values():
-        values: dict[str, set[str]] = defaultdict(set)
-        for name, value in (pair for entry in group for pair in entry.record.site.turn):
-            values[name].add(value)
-        for entry in group:
-            own = [(name, v) for name, v in entry.record.site.turn if len(values[name]) > 1]
-            # A word names the model, which leaves nothing for a number to add.
-            words = [value.strip("'") for _, value in own if value[0] == "'"]
-            turn = ", ".join(words or [*map("=".join, own)][-_MOST_COUNTERS:])
-            named[entry] = replace(entry, score=replace(entry.score, turn=turn)) if turn else entry
-    return [named[entry] for entry in entries]
 
 
 def leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:

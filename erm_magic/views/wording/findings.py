@@ -48,7 +48,10 @@ def word(report: Report) -> Wording:
     folded = [f for f in findings if _is_folded(f, report)]
     shown = [f for f in findings if f not in folded]
     most = _MOST_SHOWN_BRIEFLY if report.brief else _MOST_SHOWN
-    shown, more = shown[:most], shown[most:]
+    # Two leaks are often one mistake seen twice, so a brief card opens one of each kind.
+    firsts = {heading(f.code, f.severity): f for f in reversed(shown)}.values()
+    opened = [f for f in shown if f in firsts or not report.brief][:most]
+    shown, more = opened, [f for f in shown if f not in opened]
     reads = _reads(report) if steps_back(report) else ""
     lead = [
         notice(finding, report, reads * (not place))

@@ -11,6 +11,8 @@ from erm_magic.views.numbers import confidence, count, nearest
 Group = Sequence[Evaluation]
 
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY = 8, 3
+# A score of no known metric may be an error, whatever scikit-learn's convention.
+_UNJUDGED = {"best": "highest", "worse": "lower"}
 
 
 def ranked(table: Group) -> list[Evaluation]:
@@ -49,7 +51,8 @@ def rows(
         own = say.guarantee_of(e)
         interval = say.interval_of(e, places) + f" ({own})" * (own not in ("", label))
         train = "" if e.train_value is None else nearest(e.train_value, places)
-        standing = "spoiled" if e.spoiled_by else e.standing or ""
+        standing: str = "spoiled" if e.spoiled_by else e.standing or ""
+        standing = _UNJUDGED.get(standing, standing) if e.metric == "score" else standing
         ranged = e.kind != "train" and any(one.interval for one in shown)
         cells = name, nearest(e.value, places), standing, interval * ranged, train
         strip = say.strip_of(e, axis) if drawn else None
@@ -65,6 +68,8 @@ def verdict(order: Group, called: Sequence[str]) -> str | None:
         return None
     others = sum(e.standing is not None for e in order[1:])
     tied = [name for e, name in zip(order, called, strict=True) if e.standing == "tied"]
+    if not tied and order[0].metric == "score":
+        return f"{called[0]} clearly has the highest score, which is best unless that is an error."
     if not tied and (apart := sum(e.standing is None and not e.spoiled_by for e in order)):
         beaten = [name for e, name in zip(order, called, strict=True) if e.standing == "worse"]
         return (
