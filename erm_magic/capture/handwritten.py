@@ -246,9 +246,10 @@ def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[
 
 
 def _claims(turns: Sequence[Turn], numbers: Sequence[Shown]) -> list[Shown]:
-    """Return the numbers that some calls gave, as they are or negated."""
-    values = [sign * value for turn in turns for value in values_of(turn) for sign in (1, -1)]
-    return list(nearest(numbers, values))
+    """Return the numbers that some calls gave, or their mean over folds, with either sign."""
+    values = [value for turn in turns for value in values_of(turn)]
+    values += [sum(values) / len(values)] if turns[0].site.splitting else []
+    return list(nearest(numbers, [sign * value for value in values for sign in (1, -1)]))
 
 
 def _line(seen: Observed) -> Hashable:

@@ -140,3 +140,21 @@ def test_the_quick_log_loss_is_the_librarys(weighted):
     expected = log_loss(truth, softmax(logits, axis=1), sample_weight=weights)
     assert _cross_entropy(truth, logits, weights) == pytest.approx(expected, rel=1e-12)
     assert _cross_entropy(truth, 100 * logits, weights) is None
+
+
+@pytest.mark.parametrize("name", ["accuracy", "log_loss"])
+def test_an_interval_over_tokens_covers_though_a_rows_tokens_are_alike(name):
+    import numpy as np
+
+    from erm_magic.capture.networks.positions import SUMMED
+    from erm_magic.core.bounds.heldout import score_limits
+    from erm_magic.core.metrics import score_losses
+
+    metric = next(m for m in SUMMED["token"] if m.name.startswith(name))
+    rng, missed = np.random.default_rng(0), 0
+    for _ in range(400):
+        tokens, hard = rng.geometric(1 / 20, 60), rng.beta(1, 4, 60)
+        sums = rng.binomial(tokens, hard) if name == "accuracy" else rng.gamma(tokens, hard)
+        found = score_limits(score_losses(metric, sums / tokens, weights=tokens)).interval(0.05)
+        missed += not found.low <= metric.from_loss(0.2) <= found.high
+    assert missed <= 0.05 * 400

@@ -7,7 +7,7 @@ from typing import Any
 
 from erm_magic.capture.networks.learning import Learning
 from erm_magic.capture.networks.positions import Target, sums_by_row
-from erm_magic.capture.networks.tensors import Parts, copy_of_output, inputs_in, is_small
+from erm_magic.capture.networks.tensors import Parts, copy_of_output, inputs_in
 from erm_magic.capture.source import Uses
 from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.core.metrics.arrays import Array
@@ -131,9 +131,6 @@ class Pass:
             # The loader's rows are the same whatever the loop then does to them.
             own = feed and not feed.is_ahead and inputs_in(feed.batch or [], n)
             table = table_of(own or inputs)
-        if spread is None and table is None and feed and is_small(output):
-            # These only give the training curve, which is not worth the time of a copy.
-            return Batch(n, None, output.detach(), labels)
         if spread is None:
             return Batch(n, table, copy_of_output(output), [t.detach().clone() for t in labels])
         trains = learns and (self.trained or self.is_known)  # Sums would slow every step down.

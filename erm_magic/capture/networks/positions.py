@@ -65,13 +65,12 @@ def target_of(output: Any, arguments: Any, batch: Parts | None) -> Target | None
 def sums_by_row(output: Any, unit: str, target: Any) -> Any:
     """Return each row's count of targets and its sum of losses, for each metric in `SUMMED`."""
     torch, n = sys.modules["torch"], len(output)
-    output, target = output.detach(), target.detach().to(output.device).reshape(n, -1)
+    target = target.detach().to(output.device, non_blocking=output.is_cuda).reshape(n, -1)
+    output = output.detach()
     if unit == "pixel":
         output = output.reshape(n, output.shape[1], -1).transpose(1, 2)
-    size, summed = (
-        max(1, _MOST_AT_ONCE * n // output.numel()),
-        _values if unit == "value" else _classes,
-    )
+    size = max(1, _MOST_AT_ONCE * n // output.numel())
+    summed = _values if unit == "value" else _classes
     pieces = zip(output.split(size), target.split(size), strict=True)
     return torch.cat([torch.stack(summed(some.float(), truth), 1) for some, truth in pieces])
 

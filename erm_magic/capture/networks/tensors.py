@@ -114,11 +114,6 @@ def rows_of_call(arguments: Any, output: Any) -> tuple[Any, list[Any], list[Any]
     return output, inputs, [t for name, t in given if is_label_name(name) and may_be_labels(t, n)]
 
 
-def is_small(output: Any) -> bool:
-    """Whether an output is a narrow table, and no view that would keep a larger tensor alive."""
-    return bool(output.ndim == 2 and output.shape[1] <= WIDEST_OUTPUT and output._base is None)
-
-
 def copy_of_output(output: Any) -> Any:
     """Return a copy of the outputs, or of each row's largest if there are very many."""
     rows = output.detach() if output.ndim == 2 else output.detach().reshape(len(output), -1)
