@@ -3,7 +3,6 @@
 A row's tokens are not independent, so the row is the observation, and weighs as many as it has.
 """
 
-import math
 import sys
 from dataclasses import replace
 from typing import Any
@@ -44,7 +43,7 @@ SUMMED = {
 def target_of(output: Any, arguments: Any, batch: Parts | None) -> Target | None:
     """Return what an output has one answer for, and the first tensor with a target for each."""
     shape, several = output.shape, not is_one_answer(output)
-    if not several and math.prod(shape[1:]) <= WIDEST_OUTPUT:
+    if not several and max(shape[1:], default=1) <= WIDEST_OUTPUT:
         return None
     given = [*named_parts(arguments), *(batch or ())]
     named = [part for name, part in given if is_label_name(name)]
