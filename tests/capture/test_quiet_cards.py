@@ -209,6 +209,7 @@ def test_sweeps_and_bounds_do_not_repeat_a_cause(watch):
     first = watch("m = GaussianNB().fit(X, y); m.score(Xb, yb)").result.execution_count
     sweep = watch("%%erm_experiment --sweep c=1,2\nSVC(C=c).fit(X, y).score(Xb, yb)")
     assert opened(sweep)[0].startswith(f"✕ Leak, as in cell {first}")
+    assert not re.search("Plot|fresh rows", " ".join(opened(sweep)))
     assert str(watch("%erm_bound m Xb yb").value).startswith(f"✕ Leak, as in cell {first}")
     assert "100 of the 100" in str(watch("kept = %erm_bound m Xb yb\nkept").value).splitlines()[0]
 

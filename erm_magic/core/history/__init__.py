@@ -101,9 +101,8 @@ class History:
             earlier = latest.pop(key := _identity(entry), entry)
             label = entry.score.label or earlier.score.label
             own = earlier if entry.score.summary_of and not earlier.score.summary_of else entry
-            latest[key] = replace(
-                own, score=replace(own.score, label=label, cell=earlier.score.cell)
-            )
+            cell = (own if own.score.sweep_of else earlier).score.cell
+            latest[key] = replace(own, score=replace(own.score, label=label, cell=cell))
         sweeps = [line for lines, _ in self._sweeps.values() for line in lines]
         findings = [finding for _, found in self._sweeps.values() for finding in found]
         if not (latest or sweeps or findings):

@@ -134,9 +134,9 @@ def _is_setting(e: Evaluation) -> bool:
 
 
 def _names(table: Group) -> list[str]:
-    plain = names.distinct_names(table)
+    plain = names.distinct_names([replace(e, label=None) if _is_setting(e) else e for e in table])
     return [
-        (names.qualified(names.kind_of(e.model), name) if _is_setting(e) else name)
+        (names.qualified(names.kind_of(e.model), str(e.label)) if _is_setting(e) else name)
         + f", best of {e.sweep_of or 0:,}" * bool(e.sweep_of)
         + "*" * bool(e.scored_as)
         for e, name in zip(table, plain, strict=True)

@@ -25,6 +25,8 @@ def word(report: Report) -> Wording:
     over = f" over {' and '.join(sweep.names)}" if sweep.names else ""
     context = f"{metric_name(sweep.metric)}{over}, {count(sweep.runs, 'run')}"
     models = sweep.models
+    # The table stays open, since only some of the settings may leak.
+    spoiled = any(finding.severity == "invalid" for finding in report.findings)
     blocks: list[Block] = [
         Title(models[0] if len(models) == 1 else count(len(models), "model"), context),
         _table(sweep, shown := _shown(sweep.points, _direction(sweep))),
@@ -37,8 +39,9 @@ def word(report: Report) -> Wording:
         blocks.append(Line(text, quiet=True))
     if varied or len(sweep.points) > 1:
         alt = f"Train and test {context}"
-        blocks.append(picture(lambda ax: draw(report, ax), alt, size=(560, 220)))
-    blocks += map(Line, _remarks(sweep))
+        plot = picture(lambda ax: draw(report, ax), alt, size=(560, 220))
+        blocks.append(Fold("", (plot,)) if spoiled else plot)
+    blocks += map(Line, _remarks(sweep, spoiled=spoiled))
     if rest := [point for point in sweep.points if not any(point is p for p in shown)]:
         cut = [Line("to_frame() has all.", quiet=True)] * (len(rest) > _MOST_FOLDED)
         blocks.append(
@@ -120,7 +123,7 @@ def _text(spread: Spread | None, point: Point, width: float) -> str:
     return f"{center} ({span(low, high, places)})"
 
 
-def _remarks(sweep: Sweep) -> Iterator[str]:
+def _remarks(sweep: Sweep, *, spoiled: bool) -> Iterator[str]:
     if sweep.runs < sweep.planned:
         yield f"Stopped early, after {count(sweep.runs)} of {count(sweep.planned)} runs."
     if sweep.identical:
@@ -134,7 +137,7 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         yield f"Left out: {count(sweep.missing, 'score')} that came out as NaN."
     if sweep.warnings:
         yield f"The cell warned: {'; '.join(sweep.warnings)}"
-    if any(point.best for point in sweep.points):
+    if not spoiled and any(point.best for point in sweep.points):
         standings = [point.standing for point in sweep.points]
         tied = standings.count("tied") + sum(point.best for point in sweep.points) - 1
         verdict = "The best is clearly ahead. " * ("worse" in standings and None not in standings)
