@@ -5,7 +5,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from erm_magic.capture.expressions import LEAVES
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.networks.passes import VALIDATION, Line, Pass
 from erm_magic.capture.networks.tensors import is_label_name, is_plain, labels_in, may_be_labels
+from erm_magic.capture.source import Source, Statement, Uses
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.learners import Learner, learner_of
 from erm_magic.core.records.scores import CallSite
@@ -39,7 +41,8 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     names |= {name for name in _names_of(rows, around) if name not in scopes[-1]}
     names |= set(_library_names(around))
     learner, label = network_learner(model), around.label_of(model)
-    line = Line(site, learner, label, around.clues, tuple(sorted(names)), _stops(around))
+    stops = any(_leads_out(source, at, scope_of(frame)) for frame, source, at, _ in around.places)
+    line = Line(site, learner, label, around.clues, tuple(sorted(names)), stops)
     if loader is not None:
         return line
     texts = _label_texts(around, first)
@@ -66,15 +69,21 @@ def _names_of(data: Any, around: Surroundings) -> list[str]:
     return [k for k, value in (*held.items(), *items) if value is data and isinstance(k, str)]
 
 
-def _stops(around: Surroundings) -> bool:
-    """Whether a loop is left on what follows from a call, or from a stopper that it feeds."""
-    for frame, source, _, _ in around.places:
-        tied = [s for s in source.statements if not around.clues.isdisjoint(s.uses)]
-        scope, reads = scope_of(frame), {text for statement in tied for text in statement.reads}
-        stoppers = {t for t in reads if "stop" in f"{t} {type(scope.get(t)).__name__}".lower()}
-        leaving = (s.uses for s in source.statements if LEAVES in s.reads)
-        if any(uses & (around.clues | stoppers) for uses in leaving):
-            return True
+def _leads_out(source: Source, at: Statement, scope: Mapping[str, Any]) -> bool:
+    """Whether a loop is left on what follows from a statement, or from a stopper that it feeds.
+
+    Equal calls have one mark among the uses, so the score is followed from variable to variable.
+    """
+    tied, conditions = set[str](), list[Uses]()
+    for step in takewhile(attrgetter("looped"), source.statements[source.statements.index(at) :]):
+        if not (step is at or tied & step.reads or any(uses <= step.uses for uses in conditions)):
+            tied -= step.binds
+        elif LEAVES in step.reads:
+            return step is not at
+        else:
+            kinds = {name: f"{name} {type(scope.get(name)).__name__}" for name in step.reads}
+            tied |= step.binds | {name for name, kind in kinds.items() if "stop" in kind.lower()}
+            conditions += [] if step.binds else [step.uses]
     return False
 
 
