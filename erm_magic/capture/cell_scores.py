@@ -14,12 +14,14 @@ from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.capture.turns import Turns
 from erm_magic.core.metrics import Metric
-from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally, Trial
+from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, ModelIdentity, Record, Tally, Trial
 
 Frames = tuple[tuple[str, int, int], ...]
 
 # Past these, a cell's score is kept whole only if it is the best so far.
 _MOST_WHOLE, _MOST_WHOLE_ROWS = 400, 2_000_000
+# A long sweep of thresholds is read again whenever it has grown by this factor, for its curve.
+_SPACING = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,7 @@ class _Line:
     asked: Any
     same_rows: int = 0
     batches: int = 0
+    counted: int = 0
 
 
 class CellScores:
@@ -63,6 +66,7 @@ class CellScores:
         self._thinned: set[Frames] = set()
         self._best: dict[tuple[Frames, Metric], float] = {}
         self._rows = 0
+        self._latest: tuple[Any, Holdout] | None = None
         self._turns = Turns()
 
     @property
@@ -98,11 +102,13 @@ class CellScores:
         if fact is None or not isinstance(record, Holdout) or len(fact.values or ()) != 1:
             return
         self._turns.add(record)
+        self._latest = fact.guess, record
         line = _Line(record, fact.truth, _asked(fact))
         if (last := self._lines.get(record.site.frames)) and last.asked == line.asked:
             same = last.record.sample.labels.in_order == record.sample.labels.in_order
             refitted = record.fit is not last.record.fit and record.fit and not record.fit.earlier
-            line.same_rows = (last.same_rows + 1) * (same and last.truth is fact.truth)
+            turns = last.same_rows + last.counted + 1
+            line.same_rows = turns * (same and last.truth is fact.truth)
             line.batches = (last.batches + 1) * (
                 not (same or refitted or record.site.splitting or record.sample.rows.part)
                 and not record.site.subgroup
@@ -124,14 +130,23 @@ class CellScores:
         if not isinstance(value, numbers.Real) or _asked(fact) != line.asked:
             return False
         value = float(value) if metric.higher_is_better else abs(float(value))
-        if self._is_best(site.frames, metric, value):
+        due = line.record.threshold is not None and line.counted > (_SPACING - 1) * line.same_rows
+        if due or self._is_best(site.frames, metric, value):
             return False
-        # Models that score alike are counted apart, which can only widen the interval.
-        turn = hash((line.record.identity, len(self.records), value))
-        identity = replace(line.record.identity, outputs=turn)
-        self.records.append(replace(line.record, outcome=Tally(metric, value), identity=identity))
+        identity = self._identity(fact, line.record)
+        self.records.append(tally := replace(line.record, outcome=Tally(metric, value), identity=identity))
+        self._latest = fact.guess, tally
         self._thinned.add(site.frames)
+        line.counted += 1
         return True
+
+    def _identity(self, fact: Measured, earlier: Holdout) -> ModelIdentity:
+        """Count a new model, unless another line has just scored these very predictions."""
+        guess, latest = self._latest or (None, earlier)
+        if guess is not None and guess is fact.guess and latest.site.frames != earlier.site.frames:
+            return latest.identity
+        # Models that score alike are counted apart, which can only widen the interval.
+        return replace(earlier.identity, outputs=hash((earlier.identity, len(self.records))))
 
     def is_latest_score(self, number: Shown) -> bool:
         """Whether a number is one that a call has just given."""

@@ -48,8 +48,9 @@ def match_all(
     yield from common
     met = nearest(left, [one.scored.value for line in common for one in line])
     if precise := [n for n in left if ties[n.uses] and n not in met and _is_precise(n)]:
-        # Many shares of the same rows are equal to the last digit, so those need their name.
-        others = (m for m, _ in _RARER if m not in names and not _is_share(m))
+        # Many shares of the same rows are equal to the last digit, and a quantile is one row's own
+        # error, so those need their name.
+        others = (m for m, _ in _RARER if m not in names and not (m.hit_or_miss or m.quantile))
         yield from _matched(suspects, precise, series, _variants(others, ends, uses, cell))[0]
 
 
@@ -63,10 +64,6 @@ def _is_precise(number: Shown) -> bool:
     """Whether it has many digits. A round 0.2 is many statistics of a few rows, to the last one."""
     is_round = math.isclose(float(f"{number.value:.3g}"), number.value, rel_tol=1e-9)
     return number.resolution <= _UNNAMED and not is_round
-
-
-def _is_share(metric: Metric) -> bool:
-    return metric.hit_or_miss or metric.quantile == "of negatives"
 
 
 def _variants(

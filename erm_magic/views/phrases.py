@@ -47,7 +47,8 @@ def places_of(evaluation: Evaluation) -> int | None:
     """Return the decimal places that the evaluation's uncertainty warrants."""
     interval = evaluation.alone or evaluation.interval
     if interval is not None:
-        return decimals(interval.high - interval.low)
+        # However wide that is, the user must know their own number again.
+        return max(decimals(interval.high - interval.low), min(2, decimals(abs(evaluation.value))))
     return decimals(abs(evaluation.bound.value - evaluation.value)) if evaluation.bound else None
 
 

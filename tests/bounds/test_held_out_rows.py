@@ -316,3 +316,12 @@ def test_single_precision_losses_may_sit_at_the_end_of_their_range():
     assert single == double
     with pytest.raises(erm.InputError, match="outside the range"):
         erm.bound_losses([0.1000001], loss_range=(0, 0.1))
+
+
+def test_one_wrong_row_leaves_r2_a_lower_end_in_step_with_that_of_mse():
+    truth = np.arange(45) % 3 * 1.0
+    guess = truth + (np.arange(45) == 0)
+    r2, mse = (erm.bound_predictions(truth, guess, metric=m) for m in ("r2", "mse"))
+    left = 1 - r2.evaluations[0].interval.low
+    assert 1 < left / (mse.evaluations[0].interval.high / truth.var()) < 10
+    assert "R² 0.97 " in str(r2)

@@ -110,6 +110,20 @@ def test_a_threshold_sweep_is_a_curve(watch, shell, scores):
     assert "Predictions" not in "".join(opened(ran))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_long_sweep_of_several_metrics_is_led_by_one_that_has_a_best_threshold(watch):
+    watch("p = LogisticRegression().fit(Xa, ya).predict_proba(Xb)[:, 1]")
+    ran = watch("""for t in np.linspace(0, 1, 120):
+    cut = p >= t
+    precision_score(yb, cut)
+    recall_score(yb, cut)
+    accuracy_score(yb, cut)""")
+    assert opened(ran)[0].startswith("accuracy")
+    curve = [e for e in ran.reports[0]["evaluations"] if e["metric"] == "accuracy"]
+    assert max(e["threshold"] or 0 for e in curve) > 0.8
+    assert all(e["candidates"] <= 120 for e in curve)
+
+
 def test_a_comparison_uses_the_users_variables(watch):
     watch("bayes, svm = GaussianNB().fit(Xa, ya), SVC().fit(Xa, ya)")
     text = " ".join(str(watch("%erm_bound bayes Xb yb --vs svm").value).split())

@@ -141,9 +141,11 @@ def _read(lag: _Lag, sample: Sample) -> Array | None:
     if columns is None or columns.values is None or y is None or lag.column >= len(columns.names):
         return None
     # Rows that were not kept take the label that the column stands for.
-    earlier = np.concatenate([np.full(min(lag.steps, len(y)), np.median(y)), y[: -lag.steps]])
+    middle = float(np.median(y))
+    start = np.full(min(lag.steps, len(y)), middle)
+    earlier = np.concatenate([start, y[: -lag.steps]])
     guess, own = earlier.copy(), columns.values[:, lag.column] * lag.slope + lag.offset
-    guess[columns.at] = np.where(np.isfinite(own), own, np.median(y))
+    guess[columns.at] = np.where(np.isfinite(own), own, middle)
     # A recursive forecast puts its own predictions in that column.
     same = np.isclose(guess[columns.at], earlier[columns.at])[columns.at >= lag.steps]
     return guess if len(same) < 3 or same.mean() >= _MOST_MISSED else None
@@ -158,7 +160,8 @@ def _lags(sample: Sample) -> list[_Lag]:
     if sample.labels.in_order not in known:
         with np.errstate(all="ignore"):
             lags = {lag.steps: lag for lag in _find(columns.values[:, -_MOST_COLUMNS:], columns, y)}
-        steps = sorted(lags, key=lambda k: float(np.abs(y[k:] - y[:-k]).mean()))
+        errors = {k: np.abs(y[k:] - y[:-k]).mean() for k in lags}
+        steps = sorted(lags, key=errors.__getitem__)
         known[sample.labels.in_order] = [lags[k] for k in steps[:_MOST_LAGS]]
     return known[sample.labels.in_order]
 

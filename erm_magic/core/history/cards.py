@@ -16,13 +16,15 @@ from erm_magic.core.history.told import Told
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.runs import Run
 from erm_magic.core.records.scores import UNKNOWN, Holdout, Record, Search, Usage
-from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.evaluation import Evaluation, Finding, table_order
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
 
 _MOST_ROWS_KEPT = 3_000_000
 # A held-out row takes as much room as this many of a fold's predictions, at least.
 _VALUES_A_ROW = 4
+# The first few multiples of this lie evenly around a circle, however few they are.
+_GOLDEN = 0.618034
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +100,7 @@ def tables(entries: Iterable[Entry]) -> list[list[Entry]]:
 
 def leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]:
     """Return, in order, as many entries as fit: the best of each table first."""
-    places = {
-        entry: place
-        for table in tables(entries)
-        for place, entry in enumerate(sorted(table, key=lambda entry: -entry.score.merit))
-    }
+    places = {e: place for table in tables(entries) for place, e in enumerate(_by_worth(table))}
     chosen: set[Entry] = set()
     rows = 0
     for entry in sorted(entries, key=lambda entry: -places[entry])[::-1][:most]:
@@ -110,6 +108,15 @@ def leading(entries: Sequence[Entry], most: int, fewest: int = 1) -> list[Entry]
         if rows <= _MOST_ROWS_KEPT or len(chosen) < fewest:
             chosen.add(entry)
     return [entry for entry in entries if entry in chosen]
+
+
+def _by_worth(table: list[Entry]) -> list[Entry]:
+    """Order a table by merit. After its best, a curve needs thresholds from all over its range."""
+    best, *rest = ranked = sorted(table, key=lambda entry: -entry.score.merit)
+    cut = [e for e in rest if isinstance(e.record, Holdout) and e.record.threshold is not None]
+    if len(cut) < len(table) / 2:
+        return ranked
+    return [best, *(rest[i] for i in sorted(range(len(rest)), key=lambda i: i * _GOLDEN % 1))]
 
 
 def _rows_held(record: Record) -> int:
@@ -171,7 +178,7 @@ def _findings(
     several = len({name_of(result) for result in named}) > 1
     leaders: dict[Hashable, Entry] = {}
     for table in sorted(
-        tables(results), key=lambda t: (-len(t), all(e.score.summary_of for e in t))
+        tables(results), key=lambda t: table_order([results[e] for e in t])
     ):
         best = max(table, key=lambda e: (bool(results[e].interval), e.score.merit))
         leaders.setdefault(best.usage, best)

@@ -4,6 +4,9 @@ import math
 
 from erm_magic.core.metrics.metric import Map, Transform, unscaled
 
+# From here on, exp(x) exceeds (1 + x)².
+_SQUARE_OVERTAKEN = 2.5129
+
 
 def _complement(value: float) -> float:
     return 1 - value
@@ -35,10 +38,18 @@ def log_unexplained(value: float) -> tuple[Map, float, Map]:
     """Return the scale on which R²'s error is like a mean's."""
     if value >= 1:
         return unscaled(value)
+
+    def back(v: float) -> float:
+        # When one row holds nearly all the error, the exponential would run to thousands. The
+        # error and the spread are each taken to be off by no more than on their own scales.
+        steps = -math.log(1 - value) - v
+        factor = (1 + steps) * (1 + steps) if steps > _SQUARE_OVERTAKEN else math.exp(steps)
+        return 1 - (1 - value) * factor
+
     return (
         lambda v: -math.log(1 - v),
         1 / (1 - value),
-        lambda v: 1 - math.exp(-v) if v > -700 else -math.inf,
+        back,
     )
 
 

@@ -1,5 +1,6 @@
 """A score with what is known about its uncertainty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -215,3 +216,13 @@ class Evaluation:
     def merit(self) -> float:
         """The value, with its sign set so that higher is better."""
         return self.value if self.higher_is_better else -self.value
+
+
+def table_order(table: Sequence[Evaluation]) -> tuple[bool, int, bool]:
+    """Order one card's metrics: first one of the user's own that most models have.
+
+    A metric that an extreme threshold always wins leads no sweep of thresholds.
+    """
+    swept = len({e.threshold for e in table} - {None}) > 2
+    one_sided = table[0].metric in ("precision", "recall", "specificity", "npv")
+    return swept and one_sided, -len(table), all(e.summary_of for e in table)

@@ -69,7 +69,8 @@ def _scores(truth: Truth) -> list[Array]:
             below, out = (np.moveaxis(a, (axis, axis + 1), (0, 1)) for a in (scores[-1], deeper))
             for cut in range(1, _CELLS[dimension]):
                 across = out[:cut, cut + 1 :]
-                np.maximum(across, below[:cut, cut, None] + below[None, cut, cut + 1 :], out=across)
+                halves = below[:cut, cut, None] + below[None, cut, cut + 1 :]
+                np.maximum(across, halves, out=across)
         scores.append(deeper)
     return scores
 

@@ -102,7 +102,7 @@ def stack(ax: Axes, x: ArrayLike, terms: Sequence[Term], *, at: float | None) ->
     if at is not None:
         line(ax, [at, at], ax.get_ylim(), INK, lw=0.9, clip_on=False)
         pin(ax, at, sum(term.value for term in terms), RISK)
-    ends = np.clip(np.minimum(tops[:, -1], risk[-1]), 0, top)
+    ends = tops[:, -1].clip(0, min(risk[-1], top))
     named = zip(terms, (ends[:-1] + ends[1:]) / 2, strict=True)
     seen = [(t.name, y, t.color) for t, y in named if max(t.along) > 1e-9 * top]
     return [*seen, ("risk", ends[-1], RISK)]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation
+from erm_magic.core.results.evaluation import table_order, FOLD_SCORES, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.views import names
 from erm_magic.views import phrases as say

@@ -226,7 +226,8 @@ def _medians(codes: Positions, y: Floats, count: int) -> Floats:
 def _deviations(codes: Positions, y: Floats, count: int) -> Floats:
     sizes, means = group_means(codes, y, count)
     squares = np.bincount(codes, (y - means[codes]) ** 2, count)
-    return np.asarray(np.sqrt(squares / np.where(sizes > 1, sizes - 1, np.nan)))
+    freedom = np.where(sizes > 1, sizes - 1, np.nan)
+    return np.asarray(np.sqrt(squares / freedom))
 
 
 def _extremes(pick: np.ufunc, codes: Positions, y: Floats, count: int) -> Floats:
