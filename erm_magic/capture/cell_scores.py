@@ -14,7 +14,15 @@ from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.capture.turns import Turns
 from erm_magic.core.metrics import Metric
-from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, ModelIdentity, Record, Tally, Trial
+from erm_magic.core.records.scores import (
+    CallSite,
+    CrossValidation,
+    Holdout,
+    ModelIdentity,
+    Record,
+    Tally,
+    Trial,
+)
 
 Frames = tuple[tuple[str, int, int], ...]
 
@@ -134,7 +142,9 @@ class CellScores:
         if due or self._is_best(site.frames, metric, value):
             return False
         identity = self._identity(fact, line.record)
-        self.records.append(tally := replace(line.record, outcome=Tally(metric, value), identity=identity))
+        self.records.append(
+            tally := replace(line.record, outcome=Tally(metric, value), identity=identity)
+        )
         self._latest = fact.guess, tally
         self._thinned.add(site.frames)
         line.counted += 1

@@ -177,9 +177,7 @@ def _findings(
     named = (r for r in results.values() if r.threshold is None or r.model != UNKNOWN.name)
     several = len({name_of(result) for result in named}) > 1
     leaders: dict[Hashable, Entry] = {}
-    for table in sorted(
-        tables(results), key=lambda t: table_order([results[e] for e in t])
-    ):
+    for table in sorted(tables(results), key=lambda t: table_order([results[e] for e in t])):
         best = max(table, key=lambda e: (bool(results[e].interval), e.score.merit))
         leaders.setdefault(best.usage, best)
     for entry in sorted(results, key=lambda entry: entry is not leaders[entry.usage]):

@@ -41,7 +41,7 @@ def squared_scales(scaler: Any, grams: Array, X: Array, samples: Iterable[Any]) 
         squares = np.diagonal(grams, axis1=1, axis2=2)[:, :width] / counts - means**2
     else:
         squares = np.array([_scales(scaler, X.take(rows, axis=0)) for rows in samples]) ** 2
-    least = (_LEAST_SCALE * np.maximum(np.abs(X[0]), _LEAST_SCALE)) ** 2
+    least = (_LEAST_SCALE * np.abs(X[0]).clip(_LEAST_SCALE)) ** 2
     return np.where(squares > least, squares, np.nan)
 
 

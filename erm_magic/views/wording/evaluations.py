@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.core.results.evaluation import table_order, FOLD_SCORES, Evaluation
+from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation, table_order
 from erm_magic.core.results.report import Report
 from erm_magic.views import names
 from erm_magic.views import phrases as say
@@ -83,10 +83,7 @@ def by_metric(group: Group) -> list[list[Evaluation]]:
     tables: dict[str, list[Evaluation]] = defaultdict(list)
     for evaluation in group:
         tables[evaluation.metric + evaluation.options].append(evaluation)
-    return sorted(
-        tables.values(),
-        key=lambda t: (all(e.spoiled_by for e in t), -len(t), all(e.summary_of for e in t)),
-    )
+    return sorted(tables.values(), key=lambda t: (all(e.spoiled_by for e in t), table_order(t)))
 
 
 def _leader(group: Group) -> Evaluation:
