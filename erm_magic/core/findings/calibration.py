@@ -31,7 +31,7 @@ _ROWS_EACH = 25
 _LEAST = 1e-6
 # The recalibrated model has seen these rows, so its tests are ten times stricter than a card's.
 _LOG_DELTA = math.log(0.005)
-_FIX = "Use CalibratedClassifierCV, or drop any class weights and resampling."
+_FIX = "Calibrate it, as CalibratedClassifierCV does, or drop any class weights and resampling."
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def waterfall(terms: Sequence[Term], risk: float, title: str) -> Panel:
         values = [term.value for term in terms]
         texts = adding_up(values, risk)
         if max(map(abs, values)) >= _TOO_WIDE:
-            texts = [tick(float(f"{value:.2g}")) for value in (*values, risk)]
+            texts = [tick(float(f"{round(value, 9):.2g}")) for value in (*values, risk)]
         bars: list[Any] = [(t.value, t.color, *edges[i : i + 2]) for i, t in enumerate(terms)]
         bars.append((risk, RISK, *edges[[0, -1]]))
         for row, (value, color, start, end) in enumerate(bars):

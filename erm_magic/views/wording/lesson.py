@@ -1,6 +1,7 @@
 """What each lesson shows: a title, a sentence, its picture, and its table folded away."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from erm_magic.core.results.lesson import Lesson
@@ -10,6 +11,7 @@ from erm_magic.views.card import Block, Line, Picture, Row, Table, Title, Wordin
 from erm_magic.views.numbers import confidence, count, nearest, up
 from erm_magic.views.wording.lesson_terms import Caption, Rows, Settings, known_world, own_model
 
+_CARD_WIDTH = 840
 _MOST_ROWS = 20
 
 
@@ -33,19 +35,20 @@ def word(report: Report) -> Wording:
     if len(rows) > _MOST_ROWS:
         details.append(Line(f"to_frame() has all {count(len(rows), 'row')}.", quiet=True))
     caution = [Line(said.caution, quiet=True)] if said.caution else []
-    return Wording([said.title, Line(said.sentence), *caution, _picture(lesson, said)], details)
+    return Wording([said.title, Line(said.sentence), *caution, *_pictures(lesson)], details)
 
 
-def _picture(lesson: Lesson, said: Caption) -> Picture:
-    from erm_magic.views.panels import Canvas, as_png
+def _pictures(lesson: Lesson) -> list[Picture]:
+    """Each panel is a picture of its own, so that a narrow window stacks them."""
+    from erm_magic.views.panels import Canvas, Panel, as_png
     from erm_magic.views.plots.lesson import panels
 
+    def image(panel: Panel) -> bytes:
+        return as_png([Canvas(panel.frame).paint(panel.marks)])
+
     drawn = panels(lesson)
-    return Picture(
-        lambda: as_png([Canvas(panel.frame).paint(panel.marks) for panel in drawn]),
-        "; ".join(panel.frame.title for panel in drawn),
-        sum(panel.frame.width for panel in drawn),
-    )
+    scale = min(1, _CARD_WIDTH / sum(panel.frame.width for panel in drawn))
+    return [Picture(partial(image, p), p.frame.title, int(scale * p.frame.width)) for p in drawn]
 
 
 def _cell(value: Any) -> str:

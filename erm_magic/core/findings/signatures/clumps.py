@@ -11,6 +11,7 @@ from erm_magic.core.findings.signatures.learners import (
     beats,
     ridge,
 )
+from erm_magic.core.findings.signatures.order import shuffled_in_time
 from erm_magic.core.findings.signatures.table import (
     Reference,
     Sign,
@@ -31,7 +32,8 @@ _SEEN, _AGREEMENT = 0.3, 0.3
 _OWN_GROUP, _CLEAR, _FEWEST_SCORED = 0.6, 3.0, 25
 _SAMPLED_ROWS, _SAMPLED_GROUPS, _SAMPLED_TESTS, _MOST_TRIED = 2500, 40, 400, 3
 # The mean targets of neighbouring numbers correlate this well on a scale, and not among ids.
-_SCALE = 0.8
+# Where the rows are a series, less will do to show that the numbers are its clock.
+_SCALE, _CLOCK = 0.8, 0.5
 # Of many rows, only this many columns are sorted while watching.
 _MANY_ROWS, _MOST_SORTED = 20_000, 5
 
@@ -50,27 +52,28 @@ def groups(table: Table) -> Sign | None:
             continue
         within = ((y - means[codes]) ** 2).sum() / max(len(y) - len(first), 1)
         agrees = seen.mean() >= _SEEN and within < (1 - _AGREEMENT) * y.var()
-        if agrees and not _is_scale(column[first], means):
+        if agrees and not _is_scale(table, column[first], means):
             found.append((within, name, codes, seen))
     for _, name, codes, seen in sorted(found, key=lambda key: key[0])[:_MOST_TRIED]:
         if rival := _out_of_group(table, codes, seen):
             cause = (
                 f"{seen.mean():.0%} of the scored rows share their {name} with training rows that "
-                f"have like labels, so the score may be too good for a new {name}."
+                f"have similar labels, so the score may be too good."
             )
             typed = name.strip("`") if name.strip("`").isidentifier() else "COLUMN"
             fix = (
-                "Will the model meet new ones? Then split with GroupKFold, and run "
+                f"Must the model work for a new {name}? Then split with GroupKFold, and run "
                 f"%erm_watch on --groups {typed}. If not, run it with --groups none."
             )
             return Sign("non-iid-groups", "warning", cause, fix, rival=rival)
     return None
 
 
-def _is_scale(values: Floats, means: Floats) -> bool:
+def _is_scale(table: Table, values: Floats, means: Floats) -> bool:
     """Whether neighbouring values have like targets, as years do and ids do not."""
     means = means[np.argsort(values)]
-    return not is_coded(values[:, None])[0] and correlation(means[1:], means[:-1]) > _SCALE
+    alike = 0 if is_coded(values[:, None])[0] else correlation(means[1:], means[:-1])
+    return alike > _SCALE or (alike > _CLOCK and shuffled_in_time(table) is not None)
 
 
 def _keys(table: Table) -> Iterator[tuple[str, Floats]]:

@@ -59,7 +59,7 @@ def shuffled_in_time(table: Table) -> Sign | None:
     if not lagged and (smoothest < _least_smooth(table.y[rows]) or _sorted_by_a_cause(table)):
         return None
     cause = (
-        f"Neighbouring rows have like labels (correlation {alike:.2f}), and the split put "
+        f"Neighbouring rows have similar labels (correlation {alike:.2f}), and the split put "
         "neighbours on both sides, so the score may be too good for later rows."
     )
     sign = Sign("non-iid-time", "warning", cause, f"Are the rows in time order? {_ANSWER}")
