@@ -15,6 +15,11 @@ def packages_of(kind: type) -> set[str]:
     return {str(base.__module__).partition(".")[0] for base in kind.__mro__}
 
 
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Whether it is of a class in a library, which cannot be so unless that has been imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def is_tensor(data: Any) -> bool:
     """Whether it is an array of PyTorch, JAX, CuPy or TensorFlow."""
     if type(data) is np.ndarray:

@@ -175,3 +175,13 @@ def test_the_hypergeometric_bound_on_many_errors_matches_scipys_tail(errors, vc_
         for m in (marked - 1, marked)
     )
     assert at <= LOG_DELTA - math.log(4) - tau(5 * n) < before
+
+
+def test_forests_that_were_tried_in_turn_get_no_proof():
+    model = forest().fit(X, Y)
+    fixed, in_turn = (
+        erm.bound(model, train=(X, Y), n_models=5, adaptive=adaptive).evaluations[0].bound
+        for adaptive in (False, True)
+    )
+    assert (fixed.guarantee, in_turn.guarantee) == ("proved", "approximate")
+    assert in_turn.value == fixed.value

@@ -1,5 +1,7 @@
 """Diagnoses of XGBoost, LightGBM and CatBoost, as people train them."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +75,30 @@ def test_a_native_xgboost_is_refitted_as_it_was_trained(objective):
     refit = stand_in(booster).model.fit(rows, labels)
     found = refit.predict_proba(rows)[:, 1] if "binary" in objective else refit.predict(rows)
     np.testing.assert_allclose(found, booster.predict(data), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"objective": "reg:tweedie", "tweedie_variance_power": 1.1},
+        {"objective": "reg:quantileerror", "quantile_alpha": 0.9},
+        {"objective": "reg:pseudohubererror", "huber_slope": 5},
+        {"num_parallel_tree": 3, "colsample_bynode": 0.5},
+    ],
+)
+def test_a_native_xgboost_keeps_the_options_of_its_objective_and_its_forest(settings):
+    xgb = pytest.importorskip("xgboost")
+    data = xgb.DMatrix(NUMBERS, abs(y))
+    booster = xgb.train(settings | {"nthread": 1}, data, 3)
+    refit = stand_in(booster).model.set_params(n_jobs=1).fit(NUMBERS, abs(y))
+    np.testing.assert_allclose(refit.predict(NUMBERS), booster.predict(data), rtol=1e-5)
+
+
+def test_lightgbms_callbacks_need_no_xgboost(monkeypatch):
+    lgb = pytest.importorskip("lightgbm")
+    for name in ("xgboost", "xgboost.callback"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    assert not stand_in(lgb.LGBMRegressor(callbacks=[lgb.log_evaluation(0)])).stops
 
 
 @pytest.mark.parametrize("objective", ["binary", "regression", "l1"])

@@ -28,6 +28,8 @@ from erm_magic.core.results.report import Report
 from erm_magic.core.signals import heeding_signals
 from erm_magic.core.tensors import joined
 
+_IN_TURN = "The models were tried one after another, so the theorem may not apply."
+
 
 @heeding_signals(Exception)
 def bound(
@@ -119,18 +121,8 @@ def bound(
         request = replace(request, watched=None)
         return _report(_named(request.of_answers([*lists.values()]), lists), request, delta, method)
     if X is None and y is None and (train is not None or is_search(model)):
-        extras = (
-            None if is_search(model) else method,
-            weights,
-            groups,
-            costs,
-            clip,
-            loss_range,
-            pos_label,
-            average,
-            by,
-            baseline,
-        )
+        extras = [weights, groups, costs, clip, loss_range, pos_label, average, by, baseline]
+        extras.append(None if is_search(model) else method)
         if ordered or any(option is not None for option in extras):
             raise InputError("These options need held-out rows. Pass X and y as well.")
         return _without_test_rows(model, request, delta, method)
@@ -174,7 +166,12 @@ def _without_test_rows(model: Any, request: Request, delta: float, method: str |
         return bound_search(model, *(train or ()), metric=metric, method=method, **options)
     if metric is not None and not resolve_metric(metric).zero_one:
         raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")
-    return certify(model, *train, labels=request.labels, **options)
+    report = certify(model, *train, labels=request.labels, **options)
+    (result,) = report.evaluations
+    if result.bound and request.adaptive and result.candidates > 1:
+        result = replace(result, bound=replace(result.bound, guarantee="approximate"))
+        return replace(report, evaluations=(replace(result, notes=(*result.notes, _IN_TURN)),))
+    return report
 
 
 def _candidates(model: Any) -> dict[str | None, Any]:

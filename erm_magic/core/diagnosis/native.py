@@ -31,7 +31,7 @@ _LIGHTGBM_UNREAD: tuple[str, ...] = (
     "verbosity",
 )
 _LIGHTGBM_UNREAD += ("seed", "filename")
-_XGBOOST_UNREAD = ("eta", "alpha", "lambda", "min_split_loss")
+_XGBOOST_UNREAD = ("eta", "alpha", "lambda", "min_split_loss", "num_class")
 # The cap on the rounds of one that stopped early, where the user's own is not recorded.
 _MOST_ROUNDS = 1000
 
@@ -62,7 +62,10 @@ def _xgboost(model: Any, library: Any) -> Converted:
     def settings(booster: Any) -> tuple[str, dict[str, Any]]:
         learner = json.loads(booster.save_config())["learner"]
         trees, objective = learner["gradient_booster"], learner["objective"]
-        found = trees.get("tree_train_param", {}) | objective.get("reg_loss_param", {})
+        found = dict(trees.get("tree_train_param", {}))
+        found["num_parallel_tree"] = trees.get("gbtree_model_param", {}).get("num_parallel_tree")
+        for name, options in objective.items():  # Such as a quantile, or Tweedie's power.
+            found |= options if name.endswith("_param") else {}
         return objective["name"] if trees["name"] == "gbtree" else "", found
 
     objective, own = settings(model)
@@ -109,7 +112,7 @@ def _lightgbm(model: Any, library: Any) -> Converted:
 def _number(text: str) -> Any:
     """Return a setting that XGBoost wrote in single precision as the number that was meant."""
     try:
-        value = float(f"{float(text):.7g}")
+        value = float(f"{float(text.removeprefix('[').removesuffix(']')):.7g}")
     except ValueError:
         return text
     return int(value) if value.is_integer() else value

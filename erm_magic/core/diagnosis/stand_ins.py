@@ -1,6 +1,5 @@
 """What is refitted in place of a model that a plain clone would not do justice to, or fail."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from erm_magic.core.naming import describe
 from erm_magic.core.refit.boosters import library_of
 from erm_magic.core.refit.job import configured
 from erm_magic.core.results.evaluation import Finding
+from erm_magic.core.tensors import is_instance
 
 # For a booster that does not record how long it waited. A longer wait only costs time.
 _PATIENCE = 30
@@ -69,10 +69,8 @@ def stand_in(given: Any, *, may_stop: bool = True) -> StandIn:
         usable = not isinstance(given, type) and hasattr(given, "get_params")
         return StandIn(given, tolerant(given) if usable else given, last)
     kind, needs = (native.kind, native.options) if native else (type(last), {})
-    params, patience = (
-        needs if native else last.get_params(),
-        _PATIENCE * bool(native and native[2]),
-    )
+    params = needs if native else last.get_params()
+    patience = _PATIENCE if native and native.stopped else 0
     if kind.__module__.startswith("catboost"):
         needs = needs | _catboost_inputs(last)
     if may_stop and not patience:
@@ -147,7 +145,7 @@ def _stopping(model: Any, params: Mapping[str, Any]) -> tuple[int, dict[str, Any
     waits = {name: params[name] for name in _PATIENCES if params.get(name)}
     off = dict.fromkeys(waits)
     for callback in params.get("callbacks") or ():
-        if isinstance(callback, sys.modules["xgboost"].callback.EarlyStopping):
+        if is_instance(callback, "xgboost.callback", "EarlyStopping"):
             waits["callbacks"], off["callbacks"] = callback.rounds, None
     if library_of(model) == "lightgbm" and model.__sklearn_is_fitted__() and not waits:
         return _PATIENCE * (model.booster_.best_iteration > 0), off

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.tensors import holds_tensors, is_tensor, packages_of
+from erm_magic.core.tensors import holds_tensors, is_instance, is_tensor, packages_of
 
 _LABEL_KEYS = ("labels", "label", "targets", "target", "y")
 # Small enough for a large network without gradients, on the memory that training it took.
@@ -17,7 +17,7 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 
 
 def _is_torch(data: Any, name: str) -> bool:
-    return isinstance(data, getattr(sys.modules.get("torch.utils.data"), name, ()))
+    return is_instance(data, "torch.utils.data", name)
 
 
 def is_loader(data: Any) -> bool:

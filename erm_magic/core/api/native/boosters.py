@@ -11,27 +11,23 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import as_targets
 from erm_magic.core.metrics.models import predicting
 from erm_magic.core.metrics.outputs import Outputs
-from erm_magic.core.tensors import on_host
+from erm_magic.core.tensors import is_instance, on_host
 
 _CONTAINERS = {"xgboost": "DMatrix", "lightgbm": "Dataset", "catboost": "Pool"}
 
 
-def _is(value: Any, library: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
-
-
 def is_container(data: Any) -> bool:
     """Whether it is a DMatrix, a Dataset or a Pool."""
-    return any(_is(data, library, name) for library, name in _CONTAINERS.items())
+    return any(is_instance(data, library, name) for library, name in _CONTAINERS.items())
 
 
 def contents(data: Any) -> tuple[Any, Any, Any]:
     """Return a container's rows, labels and weights, each None where it does not give them."""
-    if _is(data, "lightgbm", "Dataset"):
+    if is_instance(data, "lightgbm", "Dataset"):
         return _rows_of_dataset(data), data.label, data.weight
     rows = None
     with suppress(Exception):  # Text, categories and quantized values are not given back.
-        rows = data.get_data() if _is(data, "xgboost", "DMatrix") else data.get_features()
+        rows = data.get_data() if is_instance(data, "xgboost", "DMatrix") else data.get_features()
     labels, weights = data.get_label(), np.asarray(data.get_weight())
     n = data.num_row()
     if labels is not None and len(labels) > n:
@@ -52,22 +48,22 @@ def _rows_of_dataset(data: Any) -> Any:
 
 def outputs_of(model: Any, X: Any) -> Outputs | None:
     """Return what a native booster's ``predict`` gives, or None for any other model."""
-    if _is(model, "xgboost", "Booster"):
+    if is_instance(model, "xgboost", "Booster"):
         read = _xgboost
-    elif _is(model, "lightgbm", "Booster"):
+    elif is_instance(model, "lightgbm", "Booster"):
         read = _lightgbm
     elif type(model) is getattr(sys.modules.get("catboost"), "CatBoost", None):
         read = _catboost
     else:
         return None
-    X = _rows_of_dataset(X) if _is(X, "lightgbm", "Dataset") else on_host(X, "X")
+    X = _rows_of_dataset(X) if is_instance(X, "lightgbm", "Dataset") else on_host(X, "X")
     with predicting(model, "predict"):
         values, kind, classes = read(model, X)
     return Outputs(as_targets(values, "The model's output"), kind, classes=classes)
 
 
 def _xgboost(model: Any, X: Any) -> tuple[Any, Any, Any]:
-    if not _is(X, "xgboost", "DMatrix"):
+    if not is_instance(X, "xgboost", "DMatrix"):
         X = sys.modules["xgboost"].DMatrix(X, enable_categorical=True)
     objective = json.loads(model.save_config())["learner"]["objective"]["name"]
     if objective in ("multi:softmax", "binary:logitraw"):

@@ -22,7 +22,7 @@ from erm_magic.core.records.fingerprints import as_table, hash_rows
 from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Rows, fingerprint
 from erm_magic.core.records.tensors import WIDEST_OUTPUT, WIDEST_TABLE, table_of
-from erm_magic.core.tensors import is_tensor, joined, on_host, packages_of
+from erm_magic.core.tensors import is_instance, is_tensor, joined, on_host, packages_of
 
 # 240 MB as float32, and enough for ImageNet's validation set. It also ends an endless loader.
 _MOST_CELLS = 60_000_000
@@ -33,7 +33,7 @@ _MOST_VALUES = 10_000_000
 
 
 def _is_module(model: Any) -> bool:
-    return isinstance(model, getattr(sys.modules.get("torch.nn"), "Module", ()))
+    return is_instance(model, "torch.nn", "Module")
 
 
 def _is_keras(model: Any) -> bool:
