@@ -155,6 +155,8 @@ def _derivations(
     thresholds: Callable[[], Collection[float]],
 ) -> Iterator[Derivation]:
     outputs, classes = prediction.outputs, prediction.classes
+    if _is_clipped(outputs, values):
+        yield Derivation(prediction, None, decision=True)
     if outputs.ndim == 2:
         for j in (
             np.flatnonzero(outputs[0] == values[0])
@@ -186,6 +188,19 @@ def _derivations(
         yield from _thresholded(prediction, scores, distinct, codes, thresholds)
     elif values.dtype.kind in "iuf" and len(np.unique(scores[:256])) > 2:
         yield from _rescaled(prediction, scores, values.astype(float), truth)
+
+
+def _is_clipped(outputs: Array, values: Array) -> bool:
+    """Whether the values are probabilities that were kept away from 0 and 1, as for a log loss."""
+    if outputs.ndim < 2 or not outputs.dtype.kind == values.dtype.kind == "f":
+        return False
+    chances, low, high = outputs if values.ndim > 1 else outputs[:, -1], values.min(), values.max()
+    if not 0 < low < 0.5 or high > 1 or _equal(chances, values):
+        return False
+    return all(
+        np.allclose(chances[:n].clip(low, high), values[:n], rtol=0, atol=_SINGLE)
+        for n in (8, len(values))
+    )
 
 
 def _column(j: int, y: Array, outputs: Array) -> tuple[Array, Array]:

@@ -136,7 +136,9 @@ def _scores(known: Hindsight, pair: LabelsAndPredictions, models: Models) -> Hin
     if made is None or pair.derivation is None or guess.ndim > 1:
         return known
     outputs = made.outputs
-    if pair.derivation.decision and len(factorize(guess)[0]) == 2:
+    # A tree's probabilities may be 0 and 1 alone, and clipping those makes no classes of them.
+    clipped = guess.dtype.kind == "f" and 0 < guess.min() < guess.max() < 1
+    if pair.derivation.decision and not clipped and len(factorize(guess)[0]) == 2:
         return replace(known, hard=True, scores=outputs)
     if made.method == "predict":
         # Boosters' predict gives margins or probabilities on request.
