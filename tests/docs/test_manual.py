@@ -31,6 +31,20 @@ def test_a_pages_code_runs_from_top_to_bottom(page, run, tmp_path, monkeypatch):
         assert OUR_FAULT not in run(block).text
 
 
+def test_the_readmes_cells_get_the_cards_that_it_shows(run):
+    _, leaky, mended = (run(block).text for block in blocks(ROOT / "README.md"))
+    assert all(shown in leaky for shown in ("Leak", "bmi_risk", "0.654", "0.147"))
+    assert all(shown in mended for shown in ("R² 0.44", "0.24 to 0.64", "no leak found"))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name)
+def test_links_to_headings_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / (file or page.name)).read_text(encoding="utf-8").lower()
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert anchor in {re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings}
+
+
 @pytest.mark.parametrize("page", PAGES + NOTEBOOKS, ids=name)
 def test_links_to_files_lead_somewhere(page):
     targets = re.findall(r"\]\((?!\w+:)([\w./-]+\.\w+)[#)]", page.read_text(encoding="utf-8"))
