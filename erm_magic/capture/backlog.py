@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from types import FrameType, SimpleNamespace
 from typing import Any, cast
 
-from erm_magic.capture.calls import FROM_SCRATCH, Call, Watched, packages_of
+from erm_magic.capture.adapters import learns_afresh
+from erm_magic.capture.calls import Call, Watched
 
 # After this many turns, a line that has done the same on each is taken to go on doing so. Reading
 # them in full has by then cost about a tenth of a second.
@@ -72,7 +73,7 @@ class Backlog:
     def _carries_on(self, line: Hashable, model: Any) -> bool:
         """Whether a fit may build on this line's last one, which must then have been read."""
         same, self._models[line] = self._models.get(line) == id(model), id(model)
-        afresh = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
+        afresh = learns_afresh(model)
         return same and (not afresh or getattr(model, "__dict__", {}).get("warm_start") is True)
 
     def add(self, watched: Watched, call: Call, result: Any, key: int | None) -> None:

@@ -6,9 +6,9 @@ from itertools import permutations
 
 import numpy as np
 
-from erm_magic.capture.attribution import Derivation
 from erm_magic.capture.expressions import ENCLOSES
 from erm_magic.capture.operands import Operand
+from erm_magic.capture.predictions import Derivation
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics.arrays import Array

@@ -8,7 +8,8 @@ from itertools import permutations
 import numpy as np
 from scipy.optimize import nnls
 
-from erm_magic.capture.attribution import Derivation, Origin, Prediction, attribute, unchanged
+from erm_magic.capture.attribution import attribute
+from erm_magic.capture.predictions import Derivation, Origin, Prediction, unchanged
 from erm_magic.capture.training_score import TrainingOutputs
 from erm_magic.core.metrics.arrays import Array, fractions
 from erm_magic.core.records.fingerprints import set_digest
@@ -34,7 +35,7 @@ def blended(
     alike = [p for p in alike if p.outputs.dtype.kind == "f"]
     if len(alike) < 2:
         return None
-    members = [p for p in alike if not p.clues.isdisjoint(origin.uses())][:_MOST_MEMBERS][::-1]
+    members = [p for p in alike if origin.leads_to(p)][:_MOST_MEMBERS][::-1]
     wide = values.ndim == 2 or all(p.outputs.ndim == 2 and p.outputs.shape[1] > 2 for p in members)
     members = [p for p in members if _part(p.outputs, wide=wide) is not None]
     if len(members) < 2 or (wide and len({p.outputs.shape for p in members}) > 1):
@@ -64,6 +65,7 @@ def blended(
 
 
 def _as_they_are(y: Array, outputs: Array) -> tuple[Array, Array]:
+    """Replay nothing, though the blend was worked out by us and not observed."""
     return y, outputs
 
 

@@ -12,8 +12,6 @@ from typing import Any, Literal
 from erm_magic.capture.facts import Fact, Training
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-# The fits of these libraries take all that they learn from the rows that they are given.
-FROM_SCRATCH = {"sklearn", "xgboost", "lightgbm", "catboost"}
 _OURS = ("erm_magic.", "erm_widgets")
 # A user's function that these call is a part of their work, such as a scorer in a search.
 _HOSTS = ("sklearn.", "erm_magic.core", "erm_widgets", "mlxtend.", "shap.")
@@ -120,11 +118,18 @@ class Adapter:
 
     ``training`` reads how a fit went, given one of the library's models and the arguments of its
     ``fit``. ``logs`` gives the scores that the model kept of that fit.
+
+    The rest are promises about its own classes. If they are ``stock``, their properties only read.
+    If ``pure``, predicting does nothing but compute, so a copy may predict the training rows. If
+    they learn ``afresh``, a fit takes all that it learns from the rows that it is given.
     """
 
     watched: Sequence[Watched] = ()
     training: Callable[[Any, Mapping[str, Any]], Training] | None = None
     logs: Callable[[Any, Mapping[str, Any]], Iterable[Fact]] | None = None
+    stock: bool = False
+    pure: bool = False
+    afresh: bool = False
 
 
 _parameters = functools.lru_cache(maxsize=512)(inspect.getargs)
@@ -214,11 +219,6 @@ def _packages(kind: Any) -> tuple[str, ...]:
 def packages_of(kind: type) -> tuple[str, ...]:
     """Return the packages that a class and its bases come from, nearest first."""
     return _packages(kind)
-
-
-def is_stock(model: Any) -> bool:
-    """Whether a model's class is a known library's own, so that its properties only read."""
-    return packages_of(type(model))[0] in {*FROM_SCRATCH, "imblearn", "skorch", "mlxtend"}
 
 
 def module_of(frame: FrameType) -> str:

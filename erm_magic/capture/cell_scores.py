@@ -9,7 +9,7 @@ from typing import Any
 
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.facts import Measured
-from erm_magic.capture.scoring import LabelsAndPredictions
+from erm_magic.capture.scoring import LabelsAndPredictions, merit
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.capture.turns import Turns
@@ -24,7 +24,7 @@ from erm_magic.core.records.scores import (
     Trial,
 )
 
-Frames = tuple[tuple[str, int, int], ...]
+Stack = tuple[tuple[str, int, int], ...]
 
 # Past these, a cell's score is kept whole only if it is the best so far.
 _MOST_WHOLE, _MOST_WHOLE_ROWS = 400, 2_000_000
@@ -68,11 +68,11 @@ class CellScores:
         self.printed: list[Shown] = []
         self.splitting: tuple[int, int] | None = None
         self.trial: Trial | None = None
-        self.calls_since_fit: Counter[Frames] = Counter()
+        self.calls_since_fit: Counter[Stack] = Counter()
         self._observed: list[Observed] = []
-        self._lines: dict[Frames, _Line] = {}
-        self._thinned: set[Frames] = set()
-        self._best: dict[tuple[Frames, Metric], float] = {}
+        self._lines: dict[Stack, _Line] = {}
+        self._thinned: set[Stack] = set()
+        self._best: dict[tuple[Stack, Metric], float] = {}
         self._rows = 0
         self._latest: tuple[Any, Holdout] | None = None
         self._turns = Turns()
@@ -95,7 +95,7 @@ class CellScores:
         """Whether a score is to be kept whole, which the best so far of its line always is."""
         self._rows += n
         if self._is_best(site.frames, metric, value):
-            self._best[site.frames, metric] = value * (1 if metric.higher_is_better else -1)
+            self._best[site.frames, metric] = merit(value, metric)
             return True
         room = len(self.records) < _MOST_WHOLE and self._rows <= _MOST_WHOLE_ROWS
         self._thinned |= set() if room else {site.frames}
@@ -123,7 +123,7 @@ class CellScores:
             )
         self._lines[record.site.frames] = line
 
-    def goes_through_batches(self, frames: Frames) -> bool:
+    def goes_through_batches(self, frames: Stack) -> bool:
         """Whether a line has long been scoring batches or resamples, which get no card."""
         return frames in self._lines and self._lines[frames].batches >= LONG_LOOP - 1
 
@@ -163,9 +163,8 @@ class CellScores:
         latest = (record for record in self.records[-8:] if isinstance(record, Holdout))
         return any(number.unit_for(r.outcome.value) and not r.summary_of for r in latest)
 
-    def _is_best(self, frames: Frames, metric: Metric, value: float) -> bool:
-        merit = value * (1 if metric.higher_is_better else -1)
-        return merit > self._best.get((frames, metric), -math.inf)
+    def _is_best(self, frames: Stack, metric: Metric, value: float) -> bool:
+        return merit(value, metric) > self._best.get((frames, metric), -math.inf)
 
 
 def with_own_training_scores(records: Sequence[Record]) -> list[Record]:

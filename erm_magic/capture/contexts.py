@@ -12,6 +12,7 @@ from erm_magic.capture.frames import Found, Frames
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.population import population
 from erm_magic.capture.readings import Readings
+from erm_magic.capture.scoring import merit
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.rows import Positions, Sample, sorted_time_column
@@ -47,7 +48,12 @@ class Contexts:
             record: self._beside(self._on(record))
             for record in sorted(records, key=_merit, reverse=True)
         }
-        return [done[record] for record in records]
+        return [self._on_sources(done[record]) for record in records]
+
+    def _on_sources(self, record: Record) -> Record:
+        if not isinstance(record, CrossValidation) or not record.sources:
+            return record
+        return replace(record, sources=[[*map(self.on_folds, line)] for line in record.sources])
 
     def _on(self, record: Record) -> Record:
         if isinstance(record, Search):
@@ -172,4 +178,4 @@ def _dated(samples: list[Sample], found: Found, context: Context) -> tuple[list[
 def _merit(record: Record) -> float:
     record = record.winner if isinstance(record, Search) else record
     value = record.outcome.value if isinstance(record, Holdout) else record.value
-    return value if record.metric.higher_is_better else -value
+    return merit(value, record.metric)

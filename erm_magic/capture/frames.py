@@ -34,7 +34,7 @@ _MOST_IDS = 4
 
 
 @dataclass(eq=False)
-class Source:
+class UserTable:
     """A frame or an array of the user's. It must not outlive the cell."""
 
     data: Any
@@ -73,7 +73,7 @@ class Source:
         return self.data.iloc[:, place] if self.is_pandas else self.data[:, place]
 
 
-Found = list[tuple[Source, Positions]]
+Found = list[tuple[UserTable, Positions]]
 
 
 class Frames:
@@ -83,10 +83,10 @@ class Frames:
         self._namespace, self._thorough = namespace, thorough
 
     @cached_property
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[UserTable]:
         named = list(self._namespace.items())
         tables = {id(value): value for name, value in named if name[:1] != "_" and _is_table(value)}
-        return [Source(data) for data in reversed(tables.values())]
+        return [UserTable(data) for data in reversed(tables.values())]
 
     def holding(
         self, samples: Sequence[Sample], *, column: str | None = None, more: int = 0
@@ -101,7 +101,7 @@ class Frames:
         sources.sort(
             key=lambda s: (column not in s.names + s.levels, not hasattr(s.data, "columns"))
         )
-        sources, found = sources[:_MOST_TRIED], dict[Source, Positions]()
+        sources, found = sources[:_MOST_TRIED], dict[UserTable, Positions]()
         probe = _probe(samples) if sources else None
         for search in (False, True) if probe else ():
             for source in (source for source in sources if source not in found):
@@ -167,7 +167,7 @@ def _probe(samples: Sequence[Sample]) -> tuple[Positions, Floats] | None:
     return (np.concatenate(places), np.concatenate(values)) if alike else None
 
 
-def _holds(source: Source, at: Positions, places: Positions, values: Floats) -> bool:
+def _holds(source: UserTable, at: Positions, places: Positions, values: Floats) -> bool:
     """Whether the rows lie at these positions, as a column that both have shows."""
     if at.min() < 0 or at.max() >= len(source.data) or np.bincount(at).max() > 1:
         return False
@@ -178,7 +178,7 @@ def _holds(source: Source, at: Positions, places: Positions, values: Floats) -> 
         return bool((np.abs(correlations(values[:, telling], theirs)) > SAME).any())
 
 
-def _by_name(source: Source, samples: Sequence[Sample]) -> Iterator[Positions]:
+def _by_name(source: UserTable, samples: Sequence[Sample]) -> Iterator[Positions]:
     """Yield where the rows may lie: by a split that was seen, by their index, or as they are."""
     rows = [sample.rows for sample in samples]
     places = [side.place for side in rows if side.place is not None]
@@ -191,7 +191,7 @@ def _by_name(source: Source, samples: Sequence[Sample]) -> Iterator[Positions]:
         yield np.arange(len(source.data))
 
 
-def _by_values(source: Source, samples: Sequence[Sample]) -> Iterator[Positions]:
+def _by_values(source: UserTable, samples: Sequence[Sample]) -> Iterator[Positions]:
     """Yield where the rows lie by their values: all that they once had, or a few columns."""
     if (table := source.table) is None:
         return

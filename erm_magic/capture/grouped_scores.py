@@ -78,7 +78,7 @@ def by_groups(
                 yield ByGroups(suspect, scored, slices, list(met))
 
 
-def _columns(grouping: subgroup_source.Grouping, scope: Mapping[str, Any]) -> dict[str, Any]:
+def _columns(grouping: subgroup_source.GroupBy, scope: Mapping[str, Any]) -> dict[str, Any]:
     columns = {}
     for key in grouping.keys:
         value = look_up(key, scope)

@@ -4,27 +4,25 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.cell_scores import Observed
-from erm_magic.capture.expressions import MEETS
-from erm_magic.capture.grouped_scores import by_groups, with_whole_frames
+from erm_magic.capture.grouped_scores import by_groups
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.matching import Match, quantity_of
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.models import Models
-from erm_magic.capture.operands import Moment, Operands
+from erm_magic.capture.operands import Moment
 from erm_magic.capture.rarer import match_all
-from erm_magic.capture.restating import Turn, converted, restatements, rooted, values_of
+from erm_magic.capture.restating import Score, converted, restatements, rooted, values_of
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.series import Series
-from erm_magic.capture.shown import Shown, in_value, nearest
-from erm_magic.capture.source import FILLED, OUTER, Flow, Uses
+from erm_magic.capture.shown import Shown, nearest
+from erm_magic.capture.source import Uses
 from erm_magic.capture.suspects import Suspects
 from erm_magic.core.metrics import Metric, Scored
-from erm_magic.core.records.scores import CallSite, CrossValidation, Holdout, Record, Tally
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Tally
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class _Line:
     """What one line scored in one metric: the calls that were read whole, and all its turns."""
 
     observed: list[Observed]
-    turns: list[Turn]
+    turns: list[Score]
 
     def leads_to(self, number: Shown) -> bool:
         """Whether the source makes a number from this line's call."""
@@ -60,50 +58,6 @@ class _Reading:
     def rank(self) -> int:
         """2 if a number was displayed, 1 if one was only kept, and else 0."""
         return max((1 + number.displayed for number in self.numbers), default=0)
-
-
-def numbers_left(
-    cell: CellState, flow: Flow, operands: Operands, last_value: Any, lengths: set[int]
-) -> list[Shown]:
-    """Return the numbers in the cell's result and in what it assigned, and note their arrays."""
-    source, namespace = cell.parsed, cell.namespace
-    statements = {at: flow.expand(at.uses) for at in source.statements if not at.local}
-    meeting = Uses().union(*(uses for uses in statements.values() if MEETS in uses))
-    operands.replay_loops(cell.number, source, namespace)
-    operands.note(CallSite(cell.number), meeting, [(namespace, source)])
-    if whole := with_whole_frames(cell):
-        operands.note(CallSite(cell.number), meeting, [(whole, source)])
-    lengths, found = lengths | operands.lengths, list[Shown]()
-    latest = {
-        name: at
-        for at, uses in statements.items()
-        for name in (*at.binds, *(text[1:] for text in uses if text[0] == FILLED))
-    }
-    for name, at in latest.items():
-        value = namespace.get(name)
-        found += in_value(value, statements[at], lengths, looped=at.looped and type(value) is list)
-    for last in list(statements)[-1:]:
-        for part in last.parts:
-            found += in_value(last_value, flow.expand(part), lengths, displayed=True)
-    return found
-
-
-def without_echoes(numbers: Sequence[Shown], cell: CellState, lengths: set[int]) -> list[Shown]:
-    """Leave out the numbers that only show again what an earlier cell computed."""
-    source = cell.parsed
-    earlier = {text[1:] for text in source.uses if text[0] == OUTER} - source.variables.keys()
-    filled = {text[1:] for number in numbers for text in number.uses if text[0] == FILLED}
-    values = {
-        name: [n.value for n in in_value(cell.namespace.get(name), Uses(), lengths)]
-        for name in earlier - filled
-    }
-    return [
-        number
-        for number in numbers
-        if not any(
-            number.unit_for(v) for name in values if name in number.uses for v in values[name]
-        )
-    ]
 
 
 class Reconciler:
@@ -166,8 +120,8 @@ class Reconciler:
                 yield _Reading(_line(first), list(filter(None, turns)), found.numbers)
 
     def _turn_in(
-        self, metric: Metric, turn: Turn, pair: LabelsAndPredictions | None
-    ) -> Turn | None:
+        self, metric: Metric, turn: Score, pair: LabelsAndPredictions | None
+    ) -> Score | None:
         """Return a turn in a like metric, unless scoring its rows gives another number."""
         value = converted(values_of(turn)[0], turn.metric, metric)
         if pair is None:
@@ -184,7 +138,7 @@ class Reconciler:
 
     def _record(
         self, pair: LabelsAndPredictions, outcome: Scored | Tally, unbroadcast: float | None = None
-    ) -> Turn:
+    ) -> Score:
         record = pair.record(outcome, self._groups)
         if record.evidence == "observed":
             record = replace(record, evidence="recomputed")
@@ -237,7 +191,7 @@ def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[
     for seen in observed:
         lines[_line(seen), seen.record.metric].observed.append(seen)
     whole = {seen.record: seen for seen in observed}
-    for record in (record for record in records if isinstance(record, Turn)):
+    for record in (record for record in records if isinstance(record, Score)):
         key = _line(whole[record]) if record in whole else record.site.frames, record.metric
         if key in lines and (record in whole or isinstance(getattr(record, "outcome", 0), Tally)):
             lines[key].turns.append(record)
@@ -245,7 +199,7 @@ def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[
     return [line for line in lines.values() if line.turns]
 
 
-def _claims(turns: Sequence[Turn], numbers: Sequence[Shown]) -> list[Shown]:
+def _claims(turns: Sequence[Score], numbers: Sequence[Shown]) -> list[Shown]:
     """Return the numbers that some calls gave, or their mean over folds, with either sign."""
     values = [value for turn in turns for value in values_of(turn)]
     values += [sum(values) / len(values)] if turns[0].site.splitting else []

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.arrays import cost_of, key_of
-from erm_magic.capture.attribution import Prediction, unchanged
 from erm_magic.capture.models import Models
+from erm_magic.capture.predictions import Prediction, unchanged
 from erm_magic.capture.purity import holds_plain_values, is_pure
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.training_score import Copy, TrainingOutputs

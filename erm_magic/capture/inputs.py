@@ -10,7 +10,7 @@ from erm_magic.capture import facts
 from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.columns import Table
 from erm_magic.capture.lineage import Lineage, table_of
-from erm_magic.capture.memory import PerFit
+from erm_magic.capture.memory import PerFit, weakly
 from erm_magic.capture.training_score import Copy
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fits import Fit
@@ -65,9 +65,7 @@ class Inputs:
     def wrapped(self, fact: facts.Wrapped) -> None:
         """Remember the rows inside a container."""
         if (source := fact.source or self.read(fact.loaded)) is not None:
-            data = source.data
-            original = weakref.ref(data) if type(data).__weakrefoffset__ else None
-            held = Input(source.rows, y=snapshot(fact.y), original=original)
+            held = Input(source.rows, y=snapshot(fact.y), original=weakly(source.data))
             self._containers.put(fact.container, held, changing=True)
 
     def sliced(self, fact: facts.Sliced) -> None:

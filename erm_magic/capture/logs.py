@@ -10,12 +10,12 @@ from scipy import special
 
 from erm_magic.capture import log_facts
 from erm_magic.capture.arrays import rows_in, snapshot
-from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.boosting import labels_in
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.logged_folds import logged_validations
 from erm_magic.capture.models import Models
-from erm_magic.capture.scoring import LabelsAndPredictions, try_score
+from erm_magic.capture.predictions import Derivation, Prediction, unchanged
+from erm_magic.capture.scoring import LabelsAndPredictions, as_counts, try_score
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.training_score import unwarned
 from erm_magic.core.faults import contained
@@ -38,8 +38,6 @@ from erm_magic.core.records.scores import (
 # Beyond the best look, a run may spend about 50 ms on predicting again: this many rows times trees,
 # with a charge for each call.
 _MOST_WORK, _WORK_PER_CALL = 1_500_000, 150_000
-# A share in single precision is this far from a whole number of rows, per row and at least.
-_ROUNDING, _LEAST_ROUNDING = 1e-6, 0.01
 
 
 @dataclass(frozen=True)
@@ -152,7 +150,9 @@ class Logs:
         tried = any(outputs is not None for outputs in self._outputs.values())
         wide = rows.truth is not None and rows.truth.ndim > 1
         plain = bool(whole) or not (fact.weighted or tried or wide)
-        outcome = whole.get(best) or _aggregate(metric, values[best], len(rows.sample) * plain)
+        value = float(values[best])
+        counts = as_counts(metric, value, len(rows.sample)) if plain else None
+        outcome = whole.get(best) or counts or Tally(metric, value)
         record = self._record(fact, rows, outcome)
         if not fact.steps:
             return None if isinstance(outcome, Tally) else record
@@ -270,15 +270,6 @@ def _readings(metric: Metric, truth: Array, outputs: Array) -> Iterator[tuple[Ar
             yield truth, classes[decided], classes
         else:
             yield truth, scores, classes
-
-
-def _aggregate(metric: Metric, value: float, n: int) -> Counts | Tally:
-    """Return a share as a count of ``n`` rows, if it is a whole number of them."""
-    rows = value * n
-    exact = n and abs(rows - round(rows)) <= _LEAST_ROUNDING + _ROUNDING * n
-    if metric.zero_one and exact:
-        return Counts(metric, round(rows) if metric.higher_is_better else n - round(rows), n)
-    return Tally(metric, float(value))
 
 
 def _without_plain_loss(records: Sequence[Holdout]) -> Iterator[Holdout]:

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.backlog import LONG_LOOP
+from erm_magic.capture.predictions import Prediction
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import (
     digest,

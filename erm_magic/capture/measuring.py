@@ -8,19 +8,13 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.arrays import distinct, snapshot
-from erm_magic.capture.attribution import (
-    Derivation,
-    Origin,
-    Prediction,
-    attribute,
-    made_by,
-    unchanged,
-)
+from erm_magic.capture.attribution import attribute
 from erm_magic.capture.blends import blended
 from erm_magic.capture.facts import Counted, Measured
 from erm_magic.capture.loops import out_of_fold
 from erm_magic.capture.models import Models
-from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions
+from erm_magic.capture.predictions import Derivation, Origin, Prediction, made_by, unchanged
+from erm_magic.capture.scoring import PRECISION, LabelsAndPredictions, as_counts
 from erm_magic.capture.subsets import from_subset
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.capture.words import words_for
@@ -63,9 +57,7 @@ class Pairer:
         direct = attribute(values, original, recent, origin, truth)
         if direct is None or direct.loose:
             direct = blended(values, recent, origin, truth) or direct
-        if direct and (
-            direct.replay is unchanged or not direct.prediction.clues.isdisjoint(origin.uses())
-        ):
+        if direct and (direct.replay is unchanged or origin.leads_to(direct.prediction)):
             return direct
         pooled = list(out_of_fold(recent, values, self._logs))
         if found := attribute(values, None, pooled, origin, truth) or direct:
@@ -74,7 +66,7 @@ class Pairer:
             return found
         # Any mix of out-of-fold predictions is out of fold too, though it is no one model's.
         mixed = [p for p in (*pooled, *recent) if p.folds and len(p.outputs) == len(values)]
-        source = next((p for p in mixed if not p.clues.isdisjoint(origin.uses())), None)
+        source = next((p for p in mixed if origin.leads_to(p)), None)
         if source is None:
             return None
         members = {id(p.last or p): p for p in reversed(mixed) if p.clues <= {*origin.uses()}}
@@ -185,15 +177,17 @@ class Pairer:
         truth = snapshot(fact.y)
         if fact.source is None or truth is None or len(truth) != len(fact.source.rows):
             return None
-        right, one_hot = fact.accuracy * len(truth), is_one_hot(truth)
-        # The share must be a whole number of rows, which a mean over labels or weights is not.
-        if abs(right - round(right)) > 0.01 + 1e-6 * len(truth) or truth.ndim > 1 + one_hot:
+        counts, one_hot = (
+            as_counts(METRICS["accuracy"], fact.accuracy, len(truth)),
+            is_one_hot(truth),
+        )
+        if counts is None or truth.ndim > 1 + one_hot:
             return None
         # One-hot labels are the same test set as their classes.
         labels = self._lineage.labels(truth.argmax(axis=1) if one_hot else fact.y)
-        made = self._models.unseen_prediction(fact.model, fact.source, site, round(right))
+        made = self._models.unseen_prediction(fact.model, fact.source, site, counts.correct)
         pair = LabelsAndPredictions(truth, made.outputs, labels, Derivation(made, None), site)
-        return pair, Counts(METRICS["accuracy"], round(right), len(truth))
+        return pair, counts
 
     def _is_table_of_labels(self, pair: LabelsAndPredictions) -> bool:
         """Whether a model's predictions meet labels of their own kind, and not some feature."""

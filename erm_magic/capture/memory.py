@@ -14,6 +14,11 @@ Item = TypeVar("Item")
 _State = dict[tuple[int, str], tuple[int, bytes]]
 
 
+def weakly(thing: Any) -> "weakref.ref[Any] | None":
+    """Return a weak reference, or None for what cannot have one, such as a list."""
+    return weakref.ref(thing) if type(thing).__weakrefoffset__ else None
+
+
 class PerFit(Generic[Item]):
     """A fact per estimator, void once the estimator dies or is fitted again unobserved."""
 

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture import facts
+from erm_magic.capture.adapters import is_stock, learns_afresh
 from erm_magic.capture.arrays import distinct, key_of, rows_in, snapshot
-from erm_magic.capture.attribution import Prediction
-from erm_magic.capture.calls import FROM_SCRATCH, is_stock, packages_of
 from erm_magic.capture.inputs import Input, Inputs
 from erm_magic.capture.lineage import Lineage
-from erm_magic.capture.memory import PerFit, Recent
+from erm_magic.capture.memory import PerFit, Recent, weakly
+from erm_magic.capture.predictions import Prediction
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.runs import in_run
 from erm_magic.capture.steps import Steps
@@ -119,15 +119,14 @@ class Models:
             held = sample.take(np.arange(cut, len(y)))
             sample, y, kept = sample.take(np.arange(cut)), y[:cut], None
         priors = [base.fit if base else True for base in bases] + [source.prior] * training.resumes
-        from_scratch = not FROM_SCRATCH.isdisjoint(packages_of(type(model)))
-        fit = _built_on(Fit(sample, cell, complete=from_scratch), priors)
+        fit = _built_on(Fit(sample, cell, complete=learns_afresh(model)), priors)
         fit = in_run(self._stopped(fit, training.stopped_on, held), training, source.prior)
         for path, rows in training.checkpoints.items():
             self._checkpoints.add((_pattern(path), self._stopped(fit, rows, held), y), 32 * len(y))
         self.training_labels.add(sample.labels.in_order, 0)
         if "oob_score_" in getattr(last_step(model), "__dict__", ()):
             self.bagged_labels.add(sample.labels.in_order, 0)
-        data = weakref.ref(source.data) if type(source.data).__weakrefoffset__ else None
+        data = weakly(source.data)
         memory = _Memory(fit, y, snapshot(fact.weights), None if fit.earlier else kept, data)
         memory.held_back = held
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):
@@ -181,10 +180,7 @@ class Models:
             trained=trained,
             again=predicting_again(model, fact.method, rows.columns),
             training_labels=memory.y if memory else None,
-            called_on=tuple(
-                weakref.ref(o) if type(o).__weakrefoffset__ else None
-                for o in (model, fact.source.data)
-            ),
+            called_on=(weakly(model), weakly(fact.source.data)),
         )
 
     def fit_of(self, model: Any) -> Fit | None:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.arrays import cost_of, rows_in, snapshot
-from erm_magic.capture.attribution import Origin, Prediction, made_by
 from erm_magic.capture.expressions import MEETS, RANKS
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.loops import FEWEST_ROWS
+from erm_magic.capture.predictions import Origin, Prediction, made_by
 from erm_magic.capture.source import Flow, Source, Statement, Uses, names_test_labels
 from erm_magic.capture.surroundings import Surroundings, numbers_among
 from erm_magic.core.metrics.arrays import Array

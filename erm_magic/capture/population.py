@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from erm_magic.capture.frames import Frames, Source
+from erm_magic.capture.frames import Frames, UserTable
 from erm_magic.core.records.columns import Floats, rows_at, some
 from erm_magic.core.records.fingerprints import as_table
 from erm_magic.core.records.rows import Positions, Sample
@@ -34,7 +34,9 @@ def population(samples: Sequence[Sample], frames: Frames) -> tuple[Floats, Posit
     return None
 
 
-def _counted(source: Source, at: Positions, labels: Floats, probe: Positions) -> Positions | None:
+def _counted(
+    source: UserTable, at: Positions, labels: Floats, probe: Positions
+) -> Positions | None:
     """Count each class in the column that pairs off with the labels, whatever it calls them."""
     theirs, ours = as_table(rows_at(source.data, at[probe]))[:, :_MOST_COLUMNS], labels[probe]
     pairs_off = (theirs[:, None] == theirs) == (ours[:, None] == ours)[..., None]

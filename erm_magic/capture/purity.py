@@ -8,9 +8,11 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from erm_magic.capture.adapters import adapter_of
 from erm_magic.capture.calls import is_users, packages_of
 
-_LIBRARIES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "_catboost", "_loss"}
+# The compiled classes of CatBoost and scikit-learn name these as their packages.
+_COMPILED = ("_catboost", "_loss")
 _FUNCTIONS = {"sklearn", "numpy", "scipy"}
 _PLAIN = (str, bytes, int, float, complex, type(None), slice, range, np.generic, np.dtype)
 # These are copied with the model, so the user's own do not advance.
@@ -37,11 +39,12 @@ def is_pure(value: Any, depth: int = 0) -> bool:
         alike = len(items) > _MOST_ITEMS and len({*map(type, items)}) == 1
         return all(is_pure(item, depth + 1) for item in (items[:2] if alike else items))
     package = packages_of(type(value))[0]
-    if callable(value) and (isinstance(value, type) or package not in _LIBRARIES):
+    known = package in _COMPILED or adapter_of(package).pure
+    if callable(value) and (isinstance(value, type) or not known):
         return _is_library_function(value)
     if package in ("pandas", "ctypes", "numpy"):
         return True
-    if package not in _LIBRARIES or _acts(held := getattr(value, "__dict__", {})):
+    if not known or _acts(held := getattr(value, "__dict__", {})):
         return False
     methods = (getattr(type(value), name, None) for name in _PREDICTING)
     if any(inspect.isfunction(f) and is_users(f.__code__.co_filename) for f in methods):

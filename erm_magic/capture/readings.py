@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture import facts
+from erm_magic.capture.adapters import adapter_of
 from erm_magic.capture.calls import packages_of
 from erm_magic.capture.memory import Recent
 from erm_magic.capture.training_score import unwarned
@@ -23,7 +24,6 @@ _MOST_IN_A_CELL, _MOST_ROWS, _MOST_SCORES = 6, 100_000, 2_500_000
 _MOST_NAMED_ROWS = 5000
 # Nobody needs a model to pick among fewer columns, and with more rows it flatters nothing.
 _FEWEST_COLUMNS, _MOST_RANKED_ROWS = 14, 20_000
-_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Readings:
         shape: tuple[int, ...] = getattr(data, "shape", ())
         if len(shape) != 2 or shape[1] < _FEWEST_COLUMNS or shape[0] > _MOST_RANKED_ROWS:
             return
-        if packages_of(type(model))[0] in _LIBRARIES and self._has_room(cell, take=False):
+        if adapter_of(packages_of(type(model))[0]).afresh and self._has_room(cell, take=False):
             with contained(), unwarned():
                 if (weights := _weights(model)) is not None and weights.shape == shape[1:]:
                     self.ranked(

@@ -16,7 +16,7 @@ from erm_magic.capture.shown import Shown, nearest
 from erm_magic.core.metrics import METRICS, Metric
 from erm_magic.core.records.scores import CrossValidation, Holdout
 
-Turn = Holdout | CrossValidation
+Score = Holdout | CrossValidation
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Restatement:
     numbers: Sequence[Shown]
 
 
-def values_of(turn: Turn) -> list[float]:
+def values_of(turn: Score) -> list[float]:
     """Return a turn's score, and those of the later folds that were only counted."""
     if isinstance(turn, CrossValidation):
         return [turn.value]
@@ -39,7 +39,7 @@ def converted(value: float, given: Metric, into: Metric) -> float:
     return into.transform.from_loss(given.transform.to_loss(value))
 
 
-def restatements(turns: Sequence[Turn], numbers: Sequence[Shown]) -> Iterator[Restatement]:
+def restatements(turns: Sequence[Score], numbers: Sequence[Shown]) -> Iterator[Restatement]:
     """Yield each like of the turns' metric that gives a number which their own scores do not."""
     given = turns[0].metric
     likes = [
@@ -57,7 +57,7 @@ def restatements(turns: Sequence[Turn], numbers: Sequence[Shown]) -> Iterator[Re
 
 
 def _explained(
-    turns: Sequence[Turn], metric: Metric, numbers: Sequence[Shown]
+    turns: Sequence[Score], metric: Metric, numbers: Sequence[Shown]
 ) -> dict[Shown, float]:
     """Return the numbers that are a turn's score in this metric, or a learner's mean score."""
     learners: dict[Hashable, list[float]] = defaultdict(list)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture.arrays import distinct
-from erm_magic.capture.attribution import Derivation, Prediction, unchanged
 from erm_magic.capture.groups import Groups
+from erm_magic.capture.predictions import Derivation, Prediction, unchanged
 from erm_magic.capture.training_score import TrainingOutputs, left_out
 from erm_magic.capture.unseen_series import is_series
 from erm_magic.core.errors import InputError
@@ -36,6 +36,8 @@ PRECISION = 1e-5
 # More folds, as in leave-one-out, are too small for most metrics, and are pooled into this many.
 _MOST_FOLDS = 10
 _MOST_SOURCES = 12
+# A share in single precision is this far from a whole number of rows, per row and at least.
+_ROUNDING, _LEAST_ROUNDING = 1e-6, 0.01
 # A metric is resampled up to 200 times, and each call costs as much as this many more rows.
 _ROWS_PER_CALL, _MOST_RESAMPLED = 20_000, 70_000
 
@@ -236,6 +238,19 @@ def try_score(metric: Any, truth: Array, guess: Array, weights: Any, classes: An
         )
         return score_rows(resolved, truth, guess, weights=weights, classes=classes)
     return None
+
+
+def merit(value: float, metric: Metric) -> float:
+    """Return a score with its sign set so that higher is better."""
+    return value if metric.higher_is_better else -value
+
+
+def as_counts(metric: Metric, share: float, n: int) -> Counts | None:
+    """Return a share of ``n`` rows as a count. A mean over labels or weights is no whole number."""
+    rows = share * n
+    if not (metric.zero_one and n) or abs(rows - round(rows)) > _LEAST_ROUNDING + _ROUNDING * n:
+        return None
+    return Counts(metric, round(rows) if metric.higher_is_better else n - round(rows), n)
 
 
 def unless_slow(scored: Scored) -> Scored:

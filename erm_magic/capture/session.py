@@ -8,23 +8,21 @@ from itertools import starmap
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from erm_magic.capture import facts, log_facts, validations
 from erm_magic.capture.arrays import rows_in, snapshot
-from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
 from erm_magic.capture.calls import Call, Watched
 from erm_magic.capture.cell import CellState, Recording
+from erm_magic.capture.cell_numbers import numbers_of, numbers_printed
 from erm_magic.capture.cell_scores import CellScores, Observed, with_own_training_scores
 from erm_magic.capture.contexts import Contexts
 from erm_magic.capture.expressions import MEETS
 from erm_magic.capture.groups import Groups
-from erm_magic.capture.handwritten import Reconciler, numbers_left, without_echoes
+from erm_magic.capture.handwritten import Reconciler
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.logs import Logs
-from erm_magic.capture.lookups import look_up, scope_of
+from erm_magic.capture.lookups import scope_of
 from erm_magic.capture.loops import gather
 from erm_magic.capture.matching import as_reported
 from erm_magic.capture.measuring import Pairer
@@ -32,11 +30,11 @@ from erm_magic.capture.memory import PerFit
 from erm_magic.capture.models import Models
 from erm_magic.capture.networks.following import Networks
 from erm_magic.capture.operands import Operands
+from erm_magic.capture.predictions import Prediction
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
 from erm_magic.capture.runs import gather_runs
 from erm_magic.capture.scoring import unless_slow
-from erm_magic.capture.shown import in_text, without_resamples
 from erm_magic.capture.source import Flow
 from erm_magic.capture.subgroup_loops import SubgroupLoops
 from erm_magic.capture.subjects import Subjects, with_test_groups
@@ -50,7 +48,6 @@ from erm_magic.core.records.scores import (
     CrossValidation,
     Folds,
     Holdout,
-    Record,
     Tally,
 )
 from erm_magic.core.records.searches import FoldLog
@@ -172,13 +169,11 @@ class Session:
         work, around = self._now, Surroundings(frames, self._now.cell, self._flow)
         if not around.places or len(work.scores.printed) > _MOST_NUMBERS:
             return
-        scopes = [(scope_of(frame), source) for frame, source, _, _ in around.places]
-        values = {n: look_up(n, scopes[0][0]) for n in around.places[0][2].reads if "(" not in n}
-        exact = {n: float(v) for n, v in values.items() if isinstance(v, float | np.floating)}
-        numbers = [number for uses in around.parts for number in in_text(text, uses, exact)]
+        numbers = numbers_printed(text, around)
         work.scores.printed += [replace(number, at=self.networks.clock) for number in numbers]
         if MEETS in around.uses and not all(map(work.scores.is_latest_score, numbers)):
             site = replace(self._site(frames), turn=turn_of(around, work.cell.source))
+            scopes = [(scope_of(frame), source) for frame, source, _, _ in around.places]
             work.operands.note(site, around.uses, scopes)
 
     def end(self, last_value: Any) -> Recording:
@@ -186,13 +181,7 @@ class Session:
         work, cell = self._now, self._now.cell
         self._running = None
         self.networks.close(cell.number)
-        lengths = {len(seen.pair.truth) for seen in work.scores.observed if seen.pair}
-        numbers = [
-            *work.scores.printed,
-            *numbers_left(cell, self._flow, work.operands, last_value, lengths),
-        ]
-        numbers = without_echoes(numbers, cell, lengths | work.operands.lengths)
-        numbers = without_resamples(numbers, cell.parsed)
+        numbers = numbers_of(cell, self._flow, work.scores, work.operands, last_value)
         # A fold loop's variables hold only its last fold.
         moments = [m for m in work.operands.moments if m.site.frames or not work.scores.splitting]
         reconciler = Reconciler(self.models, self.pairer, self.groups, cell)
@@ -209,8 +198,7 @@ class Session:
         records = work.subgroups.gather(records)
         records = gather(with_own_training_scores(gather_runs(by_trial(records, numbers), numbers)))
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
-        reported = contexts.on_all([as_reported(record, numbers) for record in records])
-        found = tuple(_with_sources(record, contexts) for record in reported)
+        found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
         subject = subject and with_test_groups(contexts.on_subject(subject), found)
         return Recording(found, subject=subject)
 
@@ -315,9 +303,3 @@ class Session:
                 fact.model, folds := log.folds(fact.model.n_splits_, sample, snapshot(fact.y))
             )
             work.scores.records += validations.searches(fact, folds, site)
-
-
-def _with_sources(record: Record, contexts: Contexts) -> Record:
-    if not isinstance(record, CrossValidation) or not record.sources:
-        return record
-    return replace(record, sources=[[*map(contexts.on_folds, line)] for line in record.sources])

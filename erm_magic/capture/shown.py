@@ -11,9 +11,9 @@ import numpy as np
 
 from erm_magic.capture.arrays import cost_of, rows_in
 from erm_magic.capture.calls import packages_of
-from erm_magic.capture.expressions import DRAWS, ROUNDS
+from erm_magic.capture.expressions import ROUNDS
 from erm_magic.capture.scoring import PRECISION
-from erm_magic.capture.source import Source, Uses
+from erm_magic.capture.source import Uses
 
 _NUMBER = re.compile(
     r"(?<![\w.])(-?(?:\d{1,3}(?:,\d{3})+|\d+))(\.\d*)?(e[-+]?\d+)?(?![\w.]\d)( ?%)?"
@@ -145,10 +145,3 @@ def _floats(value: Any, lengths: Collection[int], depth: int) -> Iterable[float]
 
 def _digits(text: str) -> int:
     return len(re.sub(r"\D", "", text).lstrip("0"))
-
-
-def without_resamples(numbers: Iterable[Shown], source: Source) -> list[Shown]:
-    """Leave out the scores of a loop that draws its rows afresh, as a bootstrap does."""
-    drawing = (at for at in source.statements if at.looped and DRAWS in at.reads)
-    drawn = {name for at in drawing for name in at.binds}
-    return [number for number in numbers if drawn.isdisjoint(number.uses)]

@@ -42,7 +42,7 @@ _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 # In a long notebook everything comes from everything. The nearest sources are enough.
 _MOST_USES = 400
 # A longer source is pasted data, or a module, and takes over 0.1 s to read.
-_LONGEST_SOURCE = 40_000
+LONGEST_SOURCE = 40_000
 _NESTED = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.operator)
 
 
@@ -138,7 +138,7 @@ def is_forecast_of(name: str, guess: Uses) -> bool:
 def parse_cell(text: str) -> Source:
     """Return the statements of a cell or a file. Magics are left out, and bad syntax gives none."""
     plain = _MAGIC.sub(lambda m: m[1] + ("" if "%time " in m[0] else f"{m[2] or ''}None"), text)
-    if len(text) > _LONGEST_SOURCE:
+    if len(text) > LONGEST_SOURCE:
         return Source()
     for attempt in (text, re.sub(r"\A(None\n)+", "", plain) if text[:2] == "%%" else plain):
         try:

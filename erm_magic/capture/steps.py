@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing, get_tags
 
 from erm_magic.capture import facts
+from erm_magic.capture.adapters import is_stock
 from erm_magic.capture.arrays import rows_in
-from erm_magic.capture.calls import is_stock
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.memory import PerFit
 from erm_magic.core.records.fingerprints import Hashes

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from erm_magic.capture.expressions import called, is_lookup
+from erm_magic.capture.source import LONGEST_SOURCE
 
 _GROUPING = ("groupby", "group_by")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MAY_LOOP = re.compile(r"group_?by|\bfor\b")
 _QUERY = re.compile(r"""(\w+) *== *(?:@|\\?['"]?\{)(\w+)""")
-# As for the rest of a cell's source, a longer text is pasted data.
-_LONGEST = 40_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class GroupBy:
     """One ``groupby``: the frame if it is a lookup, its keys, and the names that each part gets."""
 
     frame: str | None
@@ -48,9 +47,9 @@ class Grouping:
 
 
 @functools.lru_cache(maxsize=64)
-def read(text: str) -> tuple[list[Loop], list[Grouping]]:
+def read(text: str) -> tuple[list[Loop], list[GroupBy]]:
     """Return a source's loops over subgroups, outermost first, and its calls of ``groupby``."""
-    if len(text) > _LONGEST or not _MAY_LOOP.search(text):
+    if len(text) > LONGEST_SOURCE or not _MAY_LOOP.search(text):
         return [], []
     try:
         nodes = list(ast.walk(ast.parse(re.sub(r"(?m)^(\s*)[%!].*", r"\1pass", text))))
@@ -145,7 +144,7 @@ def _key(node: ast.AST) -> str:
     return ast.unparse(node) if is_lookup(node) else "None"
 
 
-def _grouping(call: ast.Call, nodes: list[ast.AST]) -> Grouping:
+def _grouping(call: ast.Call, nodes: list[ast.AST]) -> GroupBy:
     frame, parts = getattr(call.func, "value", call), list[str]()
     while isinstance(frame, ast.Call) and called(frame) in ("assign", "with_columns"):
         frame = getattr(frame.func, "value", call.func)
@@ -155,4 +154,4 @@ def _grouping(call: ast.Call, nodes: list[ast.AST]) -> Grouping:
                 parts += _names(pair.elts[1]) if (pair := _last_pair(target)) else []
             case ast.Call(method, [ast.Lambda(arguments), *_]) if _groupby(method) is call:
                 parts += [argument.arg for argument in arguments.args[:1]]
-    return Grouping(ast.unparse(frame) if is_lookup(frame) else None, _keys(call), tuple(parts))
+    return GroupBy(ast.unparse(frame) if is_lookup(frame) else None, _keys(call), tuple(parts))

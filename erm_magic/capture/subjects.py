@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture import facts
-from erm_magic.capture.attribution import Prediction, unchanged
 from erm_magic.capture.cell import CellState, Subject
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.inputs import Input
 from erm_magic.capture.models import Models
+from erm_magic.capture.predictions import Prediction, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.core.metrics import UNNAMED, Scored
 from erm_magic.core.records.fingerprints import hash_rows

@@ -8,9 +8,9 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
-from erm_magic.capture.attribution import Origin
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.lookups import look_up, scope_of
+from erm_magic.capture.predictions import Origin
 from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
 from erm_magic.core.naming import is_name
 from erm_magic.core.records.learners import last_step

@@ -6,13 +6,13 @@ from itertools import permutations
 
 import numpy as np
 
-from erm_magic.capture.attribution import Derivation, unchanged
 from erm_magic.capture.bands import bands
 from erm_magic.capture.cell_scores import Observed
 from erm_magic.capture.lineage import Lineage
 from erm_magic.capture.matching import Suspect
 from erm_magic.capture.measuring import Pairer
 from erm_magic.capture.operands import Moment, Operand
+from erm_magic.capture.predictions import Derivation, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.source import Uses, is_forecast_of, names_test_labels
 from erm_magic.capture.surroundings import is_validation_name
@@ -88,11 +88,7 @@ class Suspects:
                 or (truth.is_slice and name[0] == "y")
                 or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
             )
-            if (
-                made
-                and truth.array.dtype == bool
-                and not made.clues.isdisjoint(truth.origin.uses())
-            ):
+            if made and truth.array.dtype == bool and truth.origin.leads_to(made):
                 continue  # A test of the predictions, such as whether each is too high.
             if not made and (not held_out or self._pairer.are_labels(labels[guess])):
                 continue
@@ -125,7 +121,7 @@ class Suspects:
             o: found
             for o in known
             if labels[o].index is not None
-            and any(not p.clues.isdisjoint(o.origin.uses()) for p in moment.predictions)
+            and any(o.origin.leads_to(p) for p in moment.predictions)
             and (found := self._trace(o, labels[o], moment))
             and not found.loose
             and _is_led(o, found)
@@ -149,5 +145,5 @@ def _is_no_guess(values: Array, truth: Array) -> bool:
 
 def _is_led(operand: Operand, derivation: Derivation | None) -> bool:
     """Whether an array is a prediction, and no labels that one happens to equal."""
-    led = derivation and not derivation.prediction.clues.isdisjoint(operand.origin.uses())
+    led = derivation and operand.origin.leads_to(derivation.prediction)
     return bool(operand.made or led)

@@ -20,7 +20,7 @@ from erm_magic.capture.purity import holds_plain_values, is_pure
 from erm_magic.core.faults import contained
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.columns import Columns, Floats
+from erm_magic.core.records.columns import Columns, Floats, some
 from erm_magic.core.records.context import PredictAgain
 from erm_magic.core.records.learners import last_step, parameters
 from erm_magic.core.records.rows import Positions, Rows
@@ -91,7 +91,7 @@ class Copies:
             *getattr(X, "columns", ()),
         )
         if (kept := self._copies[key]() if key in self._copies else None) is None:
-            positions = _some(len(rows), _affordable(X, len(rows), has_steps=has_steps))
+            positions = some(len(rows), _affordable(X, len(rows), has_steps=has_steps))
             if not holds_plain_values(taken := take_rows(X, positions)):
                 return None
             self._copies.pop(key, None)
@@ -117,7 +117,7 @@ class Allowance:
         kinds, held = map(type, (model, *parameters(model).values())), len(kept.positions)
         lazy = any(f"{kind.__module__}.{kind.__name__}".startswith(_LAZY) for kind in kinds)
         per_row = lazy * len(y) * max(10, getattr(last_step(model), "n_features_in_", 0))
-        rows = _some(held, self._comparisons // max(per_row, 1))
+        rows = some(held, self._comparisons // max(per_row, 1))
         if len(rows) < min(held, _FEWEST_ROWS) or self._models <= 0:
             return left_out("predicting the training rows would slow this cell")
         self._comparisons, self._models = self._comparisons - per_row * len(rows), self._models - 1
@@ -192,12 +192,6 @@ def unwarned() -> Iterator[None]:
         _ByThread.quiet.on = False
         with suppress(ValueError):
             filters.remove(ours)  # type: ignore[attr-defined]
-
-
-def _some(n: int, most: int) -> Positions:
-    if n <= most:
-        return np.arange(n)
-    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 
 def _twin(model: Any) -> Any:

@@ -11,6 +11,7 @@ from erm_magic.capture.arrays import key_of, rows_in
 from erm_magic.capture.backlog import Backlog
 from erm_magic.capture.facts import Measured
 from erm_magic.capture.loops import FEWEST_ROWS, share_rows
+from erm_magic.capture.scoring import merit
 from erm_magic.core.records.learners import settings_of
 from erm_magic.core.records.scores import CallSite, Holdout, UnreadFold
 
@@ -70,12 +71,9 @@ class Turns:
         folds, self._reading = self._reading, None
         if folds is None or record.fit is None or record.fit.earlier:
             return
-        last, merit = (
-            folds.latest,
-            record.outcome.value * (1 if record.metric.higher_is_better else -1),
-        )
+        last, score = folds.latest, merit(record.outcome.value, record.metric)
         folds.read = folds.read + 1 if last and _is_next_fold(last, record) else 1
-        folds.latest, folds.best = record, max(folds.best, merit)
+        folds.latest, folds.best = record, max(folds.best, score)
 
 
 def _is_next_fold(last: Holdout, record: Holdout) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from erm_magic.capture.arrays import snapshot
-from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.facts import Validated
+from erm_magic.capture.predictions import Prediction
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.learners import learner_of
 from erm_magic.core.records.rows import Sample

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from erm_magic.capture.arrays import rows_in
-from erm_magic.capture.attribution import Derivation, Origin, unchanged
+from erm_magic.capture.calls import packages_of
 from erm_magic.capture.facts import Predicted
 from erm_magic.capture.hindsight import reviewed
 from erm_magic.capture.inputs import Input
 from erm_magic.capture.networks.finishing import named_by
 from erm_magic.capture.networks.places import network_learner
 from erm_magic.capture.networks.tensors import is_in_order, last_weights
+from erm_magic.capture.predictions import Derivation, Origin, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.session import Session
 from erm_magic.core.records.fingerprints import digest
@@ -19,7 +20,7 @@ from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import CallSite, Holdout, ModelIdentity
-from erm_magic.core.tensors import on_host, packages_of
+from erm_magic.core.tensors import on_host
 
 
 def recognize(

@@ -3,6 +3,7 @@
 Importing an adapter imports nothing heavy, since its library may be halfway through its own import.
 """
 
+import functools
 import pkgutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,10 +20,23 @@ _ANY_LIBRARY = "models"
 LIBRARIES = frozenset(m.name for m in pkgutil.iter_modules(__path__)) - {_ANY_LIBRARY}
 
 
+@functools.cache
 def adapter_of(library: str) -> Adapter:
-    """Return a library's adapter."""
+    """Return a library's adapter. That of an unknown one watches and promises nothing."""
+    if library not in LIBRARIES and library != _ANY_LIBRARY:
+        return Adapter()
     adapter: Adapter = import_module(f"{__name__}.{library}").ADAPTER
     return adapter
+
+
+def is_stock(model: Any) -> bool:
+    """Whether a model's class is a known library's own, so that its properties only read."""
+    return adapter_of(packages_of(type(model))[0]).stock
+
+
+def learns_afresh(model: Any) -> bool:
+    """Whether a model's fit takes all that it learns from the rows that it is given."""
+    return any(adapter_of(name).afresh for name in packages_of(type(model)))
 
 
 def training_of(model: Any, arguments: Mapping[str, Any]) -> Training:
@@ -44,7 +58,7 @@ def logs_of_last_step(pipeline: Any, arguments: Mapping[str, Any]) -> Iterator[L
     own = {
         k.removeprefix(f"{name}__"): v for k, v in arguments.items() if k.startswith(f"{name}__")
     }
-    libraries = (adapter_of(name) for name in packages_of(type(step)) if name in LIBRARIES)
+    libraries = (adapter_of(name) for name in packages_of(type(step)))
     logs = next((adapter.logs for adapter in libraries if adapter.logs), None)
     for fact in logs(step, own) if logs else ():
         if isinstance(fact, Logged):
@@ -52,7 +66,7 @@ def logs_of_last_step(pipeline: Any, arguments: Mapping[str, Any]) -> Iterator[L
 
 
 def _by_its_library(model: Any, arguments: Mapping[str, Any]) -> Training:
-    rules = (adapter_of(name).training for name in packages_of(type(model)) if name in LIBRARIES)
+    rules = (adapter_of(name).training for name in packages_of(type(model)))
     # What an unknown model keeps from one fit to the next is not known, and so is not claimed.
     return next((rule(model, arguments) for rule in rules if rule), Training())
 

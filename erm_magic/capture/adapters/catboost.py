@@ -4,20 +4,17 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from erm_magic.capture.adapters.models import fit, is_model_of, sliced
+from erm_magic.capture.adapters import is_stock
+from erm_magic.capture.adapters.models import fit, is_model_of, sliced, wrapped
 from erm_magic.capture.boosting import fit_on
-from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
-from erm_magic.capture.facts import Fact, Labelled, Measured, Training, Wrapped
+from erm_magic.capture.calls import Adapter, Call, Watched
+from erm_magic.capture.facts import Fact, Labelled, Measured, Training
 from erm_magic.capture.log_facts import Curve, Logged, LoggedFolds
 
 _STOCK = {"RMSE": "rmse", "MAE": "mae", "R2": "r2", "Logloss": "log_loss", "MultiClass": "log_loss"}
 _STOCK |= {"Accuracy": "accuracy", "ZeroOneLoss": "error_rate", "AUC": "roc_auc", "MCC": "mcc"}
 _STOCK |= {"F1": "f1", "Precision": "precision", "Recall": "recall"}
 _WEIGHING = ("class_weights", "auto_class_weights", "scale_pos_weight")
-
-
-def _container(call: Call, _: Any) -> Iterator[Fact]:
-    yield Wrapped(call.owner, call.source, call.arguments["label"])
 
 
 def _sets(given: Any) -> list[Labelled]:
@@ -136,7 +133,7 @@ def _cv(call: Call, result: Any) -> Iterator[Fact]:
 
 ADAPTER = Adapter(
     (
-        Watched("Pool.__init__", "catboost", _container, rows=0),
+        Watched("Pool.__init__", "catboost", wrapped, rows=0),
         Watched("Pool.slice", "catboost", sliced),
         Watched("train", "catboost.core", _train, rows=0),
         Watched("CatBoost.eval_metrics", "catboost", _staged),
@@ -146,4 +143,7 @@ ADAPTER = Adapter(
     ),
     _training,
     _logged,
+    stock=True,
+    pure=True,
+    afresh=True,
 )

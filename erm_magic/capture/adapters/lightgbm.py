@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from erm_magic.capture.adapters.models import fit, is_model_of
+from erm_magic.capture.adapters.models import fit, is_model_of, wrapped
 from erm_magic.capture.boosting import (
     Log,
     curves_of,
@@ -29,10 +29,6 @@ _STOCK = {"l2": "mse", "rmse": "rmse", "l1": "mae", "r2": "r2", "auc": "roc_auc"
 _STOCK |= {"binary_logloss": "log_loss", "multi_logloss": "log_loss"}
 _STOCK |= {"binary_error": "error_rate", "multi_error": "error_rate"}
 _STOCK |= {"average_precision": "average_precision"}
-
-
-def _container(call: Call, _: Any) -> Iterator[Fact]:
-    yield Wrapped(call.owner, call.source, call.arguments["label"])
 
 
 def _train(call: Call, booster: Any) -> Iterator[Fact]:
@@ -136,7 +132,7 @@ def _listed(value: Any, several: Any) -> list[Any]:
 
 ADAPTER = Adapter(
     (
-        Watched("Dataset.__init__", "lightgbm", _container, rows=0),
+        Watched("Dataset.__init__", "lightgbm", wrapped, rows=0),
         Watched(
             "Dataset.create_valid",
             "lightgbm",
@@ -155,4 +151,7 @@ ADAPTER = Adapter(
     ),
     _training,
     _logs,
+    stock=True,
+    pure=True,
+    afresh=True,
 )

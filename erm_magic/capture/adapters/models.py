@@ -8,7 +8,7 @@ from typing import Any
 
 from erm_magic.capture.adapters import training_of
 from erm_magic.capture.calls import Adapter, Call, Watched, packages_of
-from erm_magic.capture.facts import Counted, Fact, Fitted, Measured, Predicted, Sliced
+from erm_magic.capture.facts import Counted, Fact, Fitted, Measured, Predicted, Sliced, Wrapped
 
 # These arguments of a prediction change how it is made, and not what comes out.
 _NO_EFFECT = {"verbose", "batch_size", "callbacks", "thread_count", "check_input", "num_threads"}
@@ -38,6 +38,11 @@ def fit(call: Call, _: Any) -> Iterator[Fitted]:
 def weights_in(arguments: Mapping[str, Any]) -> Any:
     """Return the rows' weights, also where they are addressed to a pipeline's step."""
     return next((v for name, v in arguments.items() if name.endswith("sample_weight")), None)
+
+
+def wrapped(call: Call, _: Any) -> Iterator[Fact]:
+    """Read the constructor of a container that is given rows and their ``label``."""
+    yield Wrapped(call.owner, call.source, call.arguments["label"])
 
 
 def sliced(call: Call, container: Any) -> Iterator[Fact]:

@@ -251,4 +251,7 @@ ADAPTER = Adapter(
         *(Watched(name, "sklearn") for name in _UNWANTED),
     ),
     _training,
+    stock=True,
+    pure=True,
+    afresh=True,
 )

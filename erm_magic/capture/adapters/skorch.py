@@ -139,4 +139,5 @@ ADAPTER = Adapter(
     ),
     _training,
     _logs,
+    stock=True,
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from erm_magic.capture.adapters import is_stock
 from erm_magic.capture.adapters.models import fit, is_model_of, sliced
 from erm_magic.capture.boosting import (
     Log,
@@ -15,7 +16,7 @@ from erm_magic.capture.boosting import (
     parts_in,
     results_in,
 )
-from erm_magic.capture.calls import Adapter, Call, Watched, is_stock
+from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import Fact, Labelled, Training, Wrapped
 from erm_magic.capture.log_facts import Evaluated, Logged, LoggedFolds
 
@@ -149,4 +150,7 @@ ADAPTER = Adapter(
     ),
     _training,
     _logs,
+    stock=True,
+    pure=True,
+    afresh=True,
 )

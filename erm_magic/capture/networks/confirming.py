@@ -8,12 +8,12 @@ from itertools import compress, product
 
 import numpy as np
 
-from erm_magic.capture.attribution import Derivation, Prediction
 from erm_magic.capture.expressions import COMPARES
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.networks.forms import Form, forms_of
 from erm_magic.capture.networks.learning import rows_of
 from erm_magic.capture.networks.passes import Line, Turn
+from erm_magic.capture.predictions import Derivation, Prediction
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.unseen_series import is_series

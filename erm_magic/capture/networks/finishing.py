@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.capture.attribution import Prediction
 from erm_magic.capture.networks.forms import forms_of
 from erm_magic.capture.networks.learning import is_worth_copying, rows_of
 from erm_magic.capture.networks.passes import Line, Pass, Turn
 from erm_magic.capture.networks.places import as_labels
 from erm_magic.capture.networks.tensors import is_in_order, is_whole, repeats_rows, to_array
+from erm_magic.capture.predictions import Prediction
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.fingerprints import digest, hash_rows, set_digest, share_among
 from erm_magic.core.records.rows import Part, Rows
