@@ -105,11 +105,7 @@ def _annotate(arguments: argparse.Namespace) -> int:
     named = {"notebook": copy, "html": arguments.html, "json": arguments.json}
     paths = {kind: path for kind, path in named.items() if path}
     targets.check_targets(source, notebook, paths, force=arguments.force)
-    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-    for name in {name.rpartition(".")[2] for name in arguments.metric} - {
-        *re.findall(r"\w+", code)
-    }:
-        raise InputError(f"The notebook has no function {name}. Give --metric the name of one.")
+    _check_metrics(notebook.cells, arguments.metric)
     if arguments.html:
         files.check_page(notebook)
     cells, summary = kernel.run_watched(
@@ -140,10 +136,23 @@ def _annotate(arguments: argparse.Namespace) -> int:
     if summary:
         lines += [*[""] * bool(lines), summary.data["text/plain"].partition("▸")[0].rstrip(), ""]
     lines.append(f"Wrote {copy} with {len(reports)} card{'s' * (len(reports) != 1)}.")
+    _print("\n".join(lines))
+    return _FOUND if failed else 0
+
+
+def _check_metrics(cells: Sequence[Any], functions: Sequence[str]) -> None:
+    """Refuse, before the notebook runs, a function that its code never names."""
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    words = set(re.findall(r"\w+", code))
+    for name in (function.rpartition(".")[2] for function in functions):
+        if name not in words:
+            raise InputError(f"The notebook has no function {name}. Give --metric the name of one.")
+
+
+def _print(text: str) -> None:
     # A redirected stdout on Windows cannot encode every character that a finding may hold.
     encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "replace").decode(encoding))
-    return _FOUND if failed else 0
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def _judge(cells: Sequence["Ran"], arguments: argparse.Namespace) -> tuple[list[str], bool]:

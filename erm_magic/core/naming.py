@@ -53,7 +53,7 @@ def describe(model: Any) -> str:
         while len(" → ".join(names)) > _LONGEST_NAME and len(names) > 1 + (names[0] == "…"):
             names = ["…", *names[1 + (names[0] == "…") :]]
         return " → ".join(names)
-    name = str(model.__name__) if _has_name(model) else type(model).__name__
+    name = str(model.__name__) if has_name(model) else type(model).__name__
     if not isinstance(model, BaseEstimator):
         return name
     if "best_estimator_" in vars(model):
@@ -90,7 +90,7 @@ def describe_value(
             return value
     elif (text := _literal(value)) is not None:
         return text
-    elif _has_name(value) or hasattr(type(value), "fit"):
+    elif has_name(value) or hasattr(type(value), "fit"):
         return describe(value)
     return f"<{type(value).__name__}>"
 
@@ -135,7 +135,8 @@ def numbered(labels: Sequence[str]) -> list[str]:
     return [f"{text} (#{i})" if counts[text] > 1 else text for i, text in enumerate(labels, 1)]
 
 
-def _has_name(value: Any) -> bool:
+def has_name(value: Any) -> bool:
+    """Whether it is a class or a function, whose ``__name__`` stands for it."""
     return isinstance(value, type | np.ufunc) or inspect.isroutine(value)
 
 

@@ -78,7 +78,7 @@ def test_traits_set_together_are_all_kept_and_can_be_observed(explore):
     with explorer.hold_trait_notifications():
         explorer.family, explorer.capacity = "ridge", 6
     assert (explorer.capacity, explorer.report.lesson.settings["capacity"]) == (6, 6)
-    assert seen == [FAMILIES["ridge"].default.penalty]
+    assert seen == [FAMILIES["ridge"].penalty]
 
 
 def test_an_observer_may_set_another_trait(explore):

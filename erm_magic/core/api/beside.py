@@ -11,8 +11,9 @@ from erm_magic.core.api.answers import read_answers
 from erm_magic.core.api.native import labelled
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import count_rows
-from erm_magic.core.metrics import Metric, Scored, as_targets, predict_for, score_losses, score_rows
+from erm_magic.core.metrics import Metric, Scored, as_targets, score_losses, score_rows
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.models import outputs_for
 from erm_magic.core.metrics.outputs import Outputs, decode
 from erm_magic.core.naming import describe
 from erm_magic.core.records.slices import Slices, name_of, slices_of
@@ -51,7 +52,6 @@ def score_baseline(
         if answers or metric.base == "loss" or (coded is None and metric.zero_one):
             losses = read_answers([given])[0][0] if answers else joined(given, "baseline")
             return name, score_losses(metric, losses, weights=weights)
-        classes = coded.classes if coded and coded.declared and not coded.multilabel else None
         truth = scored.y_true if metric.output is None else as_targets(y, "y")
         if hasattr(given, "predict") or callable(given):
             name = describe(given) if name == YOURS else name
@@ -60,7 +60,7 @@ def score_baseline(
             values = as_targets(joined(given, "baseline", rows=scored.n), "baseline")
             outputs = Outputs(values, "tensor" if holds_tensors(given) else "array")
         read = decode(metric, truth, outputs)
-        classes = classes if read.classes is None else read.classes
+        classes = scored.declared_classes if read.classes is None else read.classes
         rival = score_rows(metric, read.y_true, read.y_pred, weights=weights, classes=classes)
     except InputError as error:
         message = str(error).replace("y_pred", "baseline")
@@ -74,10 +74,8 @@ def score_baseline(
 def _outputs(model: Any, metric: Metric, X: Any, y: Array) -> Outputs:
     if X is None:
         raise InputError("baseline needs predictions here, since there are no rows X. Pass those.")
-    if (outputs := labelled([model], X, y, only_labels=False).outputs[0]) is not None:
-        return outputs
-    classes = getattr(model, "classes_", None) if y.ndim == 1 else None
-    return Outputs(predict_for(model, X, metric), "final", classes=classes)
+    native = labelled([model], X, y, only_labels=False).outputs[0]
+    return native or outputs_for(model, X, y, metric)
 
 
 def _read_baseline(baseline: Any, X: Any, y: Any, n: int) -> tuple[str, Any]:

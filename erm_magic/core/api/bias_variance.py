@@ -17,9 +17,10 @@ from erm_magic.core.diagnosis.straddling import shared_groups, shared_rows
 from erm_magic.core.diagnosis.variance import FORMS
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.metrics import Metric, as_numbers, factorize
-from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
+from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, refit
 from erm_magic.core.results.diagnosis import BiasVariance, Skipped
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 _MOST_ROUNDS = 5000
 _MOST_CELLS = 200_000_000

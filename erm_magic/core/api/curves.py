@@ -27,13 +27,13 @@ from erm_magic.core.refit import (
     RefitJob,
     Runner,
     SeededSplit,
-    heeding_signals,
     refit,
     settings_for,
 )
 from erm_magic.core.refit.job import MOST_VALUES
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 _SIZES = tuple(np.linspace(0.1, 1, 5).tolist())
 _MAX_ROWS = 250_000
@@ -188,8 +188,8 @@ def _sizes(train_sizes: Any, folds: _Folds) -> list[int]:
         raise InputError(f"train_sizes must hold at most {MOST_VALUES:,} sizes. {_SOME_SIZES}")
     asked = np.array(listed if all(isinstance(size, Real) for size in listed) else [])
     fractions = asked.dtype.kind == "f"
-    usable = asked.dtype.kind in "iuf" and asked.size
-    if not usable or not 0 < asked.min() <= asked.max() <= (1 if fractions else most):
+    numeric = asked.dtype.kind in "iuf" and asked.size
+    if not numeric or not 0 < asked.min() <= asked.max() <= (1 if fractions else most):
         raise InputError(
             f"train_sizes must be fractions in (0, 1] or whole numbers of rows up to {most:,}; got "
             f"{got(listed or train_sizes)}. "

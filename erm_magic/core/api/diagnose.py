@@ -24,12 +24,12 @@ from erm_magic.core.records.rows import fingerprint
 from erm_magic.core.refit import (
     Progress,
     Runner,
-    heeding_signals,
     settings_for,
 )
 from erm_magic.core.refit.progress import provisional_card
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report
+from erm_magic.core.signals import heeding_signals
 
 _MAX_ROWS = 40_000
 # From so many rows the first split takes seconds, and a sample gives a provisional card sooner.

@@ -12,11 +12,12 @@ from erm_magic.core.diagnosis.data import Data, read_data
 from erm_magic.core.diagnosis.splits import as_splits, generators
 from erm_magic.core.diagnosis.straddling import shared_groups
 from erm_magic.core.errors import InputError
-from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, heeding_signals, refit
+from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, refit
 from erm_magic.core.results.diagnosis import Skipped
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.signals import heeding_signals
 
 
 @heeding_signals(Exception)

@@ -29,6 +29,7 @@ from erm_magic.core.metrics import (
     score_rows,
 )
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.models import outputs_for
 from erm_magic.core.metrics.outputs import Outputs, decode, usual_metric
 from erm_magic.core.naming import describe
 from erm_magic.core.records.columns import Floats
@@ -278,7 +279,5 @@ def _score_model(
     model: Any, rows: Labelled, place: int, metric: Metric, weights: Any
 ) -> tuple[Scored, str | None]:
     y = as_targets(rows.y, "y")
-    if (outputs := rows.outputs[place]) is None:
-        classes = getattr(model, "classes_", None) if y.ndim == 1 else None
-        outputs = Outputs(predict_for(model, rows.X, metric), "final", classes=classes)
+    outputs = rows.outputs[place] or outputs_for(model, rows.X, y, metric)
     return _score_outputs(metric, y, outputs, weights)

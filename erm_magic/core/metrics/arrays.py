@@ -92,13 +92,9 @@ def _kind(array: Array) -> str:
 def _kind_of(item: Any) -> str:
     if isinstance(item, datetime):
         return "times with a zone" if item.tzinfo else "times without a zone"
-    return (
-        "strings"
-        if isinstance(item, str)
-        else "date objects"
-        if isinstance(item, date)
-        else "numbers"
-    )
+    if isinstance(item, date):
+        return "date objects"
+    return "strings" if isinstance(item, str) else "numbers"
 
 
 def _unboxed(array: Array, name: str) -> Array:

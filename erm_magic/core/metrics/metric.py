@@ -309,6 +309,12 @@ class Scored:
         assert self.coded is not None
         return self.coded
 
+    @property
+    def declared_classes(self) -> Array | None:
+        """The classes of one label a row, if more than these rows says which exist."""
+        coded = self.coded
+        return coded.classes if coded and coded.declared and not coded.multilabel else None
+
 
 def heavy_weight(weights: Array) -> float:
     """Return the size of the weights (or groups, or losses) that drive the variance."""

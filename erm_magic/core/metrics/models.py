@@ -12,6 +12,7 @@ from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import kept_random_state
 from erm_magic.core.metrics.arrays import Array, as_targets
 from erm_magic.core.metrics.metric import Metric
+from erm_magic.core.metrics.outputs import Outputs
 from erm_magic.core.naming import describe
 from erm_magic.core.tensors import on_host
 
@@ -63,3 +64,9 @@ def predict_for(model: Any, X: Any, metric: Metric) -> Array:
             predictions = np.column_stack([output[:, 1] for output in map(np.asarray, predictions)])
     clean = as_targets(predictions, "The model's output")
     return np.c_[-clean, clean] if method == "decision_function" and clean.ndim == 1 else clean
+
+
+def outputs_for(model: Any, X: Any, y: Array, metric: Metric) -> Outputs:
+    """Return those predictions with the model's own classes, to be scored against ``y``."""
+    classes = getattr(model, "classes_", None) if y.ndim == 1 else None
+    return Outputs(predict_for(model, X, metric), "final", classes=classes)

@@ -26,8 +26,6 @@ from erm_magic.core.metrics.transforms import (
     squared,
 )
 
-__all__ = ["ANY", "LOSS", "METRICS", "POSITIVE", "UNNAMED"]
-
 _RECALL: Terms = (1, 0, 0, 0), (0, 1, 0, 0)
 _JACCARD: Terms = (1, 0, 0, 0), (-1, 1, 1, 0)
 

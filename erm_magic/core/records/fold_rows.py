@@ -96,14 +96,15 @@ def _pool(record: CrossValidation) -> Scored | None:
     metric, folds = record.metric, record.folds
     if (whole := record.predictions) is not None:
         order = np.concatenate(folds.tests) if folds.tests else slice(None)
-        return score_rows(metric, whole.y_true[order], whole.y_pred[order], classes=_classes(whole))
+        classes = whole.declared_classes
+        return score_rows(metric, whole.y_true[order], whole.y_pred[order], classes=classes)
     if record.turns:
         parts = [turn.scored for turn in record.turns if turn.scored]
         if len(parts) < len(record.scores):
             return None
         truth, guess = zip(*((part.y_true, part.y_pred) for part in parts), strict=True)
         sides = np.concatenate(truth), np.concatenate(guess)
-        return score_rows(metric, *sides, classes=_classes(parts[0]))
+        return score_rows(metric, *sides, classes=parts[0].declared_classes)
     if folds.y is None or not len(record.outputs) == len(folds.tests) == len(record.scores):
         return None
     for guesses in zip(*record.outputs, strict=False):
@@ -111,11 +112,6 @@ def _pool(record: CrossValidation) -> Scored | None:
             if found := _confirmed(record, folds.y, folds, guesses):
                 return found
     return None
-
-
-def _classes(scored: Scored) -> Array | None:
-    coded = scored.coded
-    return coded.classes if coded and coded.declared and not coded.multilabel else None
 
 
 def _confirmed(

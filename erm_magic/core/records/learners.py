@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.naming import describe, left_at_default
+from erm_magic.core.naming import describe, has_name, left_at_default
 
 _NO_EFFECT = ("n_jobs", "verbose", "verbosity", "memory")
 # A longer list is data. It is neither searched for estimators nor read to its end.
@@ -99,10 +99,9 @@ def setting_hash(value: Any) -> int:
     if isinstance(value, list | tuple | dict):
         items = list(value.items()) if isinstance(value, dict) else value
         return hash(tuple(map(setting_hash, items[:_MOST_STEPS])))
-    named = inspect.isroutine(value) or isinstance(value, type | np.ufunc)
-    return hash(
-        value if isinstance(value, str | None) else (value if named else type(value)).__name__
-    )
+    if isinstance(value, str | None):
+        return hash(value)
+    return hash((value if has_name(value) else type(value)).__name__)
 
 
 def trained_rows(model: Any) -> int | None:

@@ -12,7 +12,6 @@ from erm_magic.core.refit.job import (
     settings_for,
 )
 from erm_magic.core.refit.runner import Progress, Runner
-from erm_magic.core.signals import heeding_signals
 
 __all__ = [
     "Overrides",
@@ -23,7 +22,6 @@ __all__ = [
     "RefitOutcome",
     "Runner",
     "SeededSplit",
-    "heeding_signals",
     "params_for",
     "refit",
     "settings_for",

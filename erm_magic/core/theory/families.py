@@ -156,12 +156,16 @@ def _features(learner: SimulatedLearner, samples: Samples, truth: Truth) -> Fits
 
 @dataclass(frozen=True)
 class Family:
-    """A kind of model. ``grids`` lists the settings that it has, with their usual values."""
+    """A kind of model, with its default ``capacity`` and ``penalty``.
+
+    ``grids`` lists the settings that it has, with their usual values.
+    """
 
     fit: Callable[[SimulatedLearner, Samples, Truth], Fits]
     capacity_name: str
     most_capacity: int
-    default: SimulatedLearner
+    capacity: int
+    penalty: float
     grids: Mapping[str, tuple[Any, ...]]
 
     @property
@@ -176,45 +180,34 @@ _STEPS = (*_FEW_STEPS, 10_000, 30_000, 100_000, 300_000, 1_000_000)
 _WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 40, 60, 100, 150, 250)
 
 FAMILIES = {
-    "polynomial": Family(
-        _squared,
-        "degree",
-        20,
-        SimulatedLearner(3, 0.0, 100),
-        {"capacity": DEGREES, "steps": _STEPS},
-    ),
+    "polynomial": Family(_squared, "degree", 20, 3, 0.0, {"capacity": DEGREES, "steps": _STEPS}),
     "ridge": Family(
         _squared,
         "degree",
         20,
-        SimulatedLearner(15, 1e-2, None),
+        15,
+        1e-2,
         {"capacity": DEGREES, "penalty": _PENALTIES, "steps": _STEPS},
     ),
     "lasso": Family(
         _lasso,
         "degree",
         20,
-        SimulatedLearner(15, 1e-1, None),
+        15,
+        1e-1,
         {"capacity": DEGREES, "penalty": _PENALTIES[3:], "steps": _FEW_STEPS},
     ),
     "least absolute": Family(
-        _absolute,
-        "degree",
-        15,
-        SimulatedLearner(3, 0.0, None),
-        {"capacity": DEGREES, "steps": _FEW_STEPS},
+        _absolute, "degree", 15, 3, 0.0, {"capacity": DEGREES, "steps": _FEW_STEPS}
     ),
-    "tree": Family(
-        _tree, "depth", 10, SimulatedLearner(3, 0.0, None), {"capacity": tuple(range(1, 11))}
-    ),
-    "knn": Family(
-        _neighbours, "neighbours", 60, SimulatedLearner(3, 0.0, None), {"capacity": _WIDTHS[:10]}
-    ),
+    "tree": Family(_tree, "depth", 10, 3, 0.0, {"capacity": tuple(range(1, 11))}),
+    "knn": Family(_neighbours, "neighbours", 60, 3, 0.0, {"capacity": _WIDTHS[:10]}),
     "random features": Family(
         _features,
         "features",
         250,
-        SimulatedLearner(15, 1e-4, None),
+        15,
+        1e-4,
         {"capacity": _WIDTHS, "penalty": _PENALTIES, "steps": _STEPS},
     ),
 }

@@ -1,6 +1,7 @@
 """The checks that refuse a request before it can explode."""
 
 from collections.abc import Collection, Iterable
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -30,7 +31,7 @@ def several(name: str, values: Any, most: int = 100) -> list[Any]:
     """Return a short list of the values; one value stands for itself."""
     if not isinstance(values, Iterable):
         return [values]
-    listed = [value for value, _ in zip(values, range(most + 1), strict=False)]
+    listed = list(islice(values, most + 1))
     if not 0 < len(listed) <= most:
         raise InputError(f"{name} must hold from 1 to {most:,} values; pass a list of that length.")
     return listed

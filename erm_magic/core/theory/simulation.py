@@ -68,7 +68,7 @@ def set_up(world: str | Callable[..., Any], family: str, **asked: Any) -> Setup:
     least, *_, largest = usual["capacity"]
     most = largest if place.dimension == 2 else kind.most_capacity
     capacity, noise, penalty, steps = map(asked.get, ("capacity", "noise", "penalty", "steps"))
-    capacity = min(kind.default.capacity, most) if capacity is None else capacity
+    capacity = min(kind.capacity, most) if capacity is None else capacity
     setup = Setup(
         world=place,
         family=family,
@@ -76,7 +76,7 @@ def set_up(world: str | Callable[..., Any], family: str, **asked: Any) -> Setup:
         n=whole("n", asked["n"], 2, 10_000),
         noise=usual["noise"][4] if noise is None else real("noise", noise, 0, 1e6 * place.unit),
         tails=one_of("tails", asked["tails"], TAILS),
-        penalty=kind.default.penalty
+        penalty=kind.penalty
         if penalty is None or "penalty" not in usual
         else real("penalty", penalty, usual["penalty"][0], 1e6),
         steps=None if steps is None else whole("steps", steps, 0, usual["steps"][-1]),
@@ -147,8 +147,8 @@ def _terms(fits: Fits, truth: Truth) -> dict[str, float]:
         "optimization": excess - exact.mean(),
         "bias_squared": excess - variance,
         "variance": variance,
-        "median_risk": truth.bayes + _median(found),
-        "exact_median_risk": truth.bayes + _median(exact),
+        "median_risk": truth.bayes + np.median(found),
+        "exact_median_risk": truth.bayes + np.median(exact),
         "exact_bias_squared": exact.mean() - _variance(fits.exact, exact, truth),
         "empirical_risk": fits.empirical_risk.mean(),
         "risk_error": found.std(ddof=1) / draws**0.5,
@@ -164,10 +164,6 @@ def _variance(predictions: Array, excesses: Array, truth: Truth) -> float:
     # Without Bessel's correction, bias² would take in a share of the variance.
     draws, spread = len(excesses), excesses.mean() - truth.excess(predictions.mean(axis=0))
     return float(spread * draws / (draws - 1))
-
-
-def _median(values: Array) -> float:
-    return float(np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].mean())
 
 
 def _curves(fits: Fits, truth: Truth, samples: Samples) -> dict[str, Array]:
