@@ -63,7 +63,7 @@ def named_in(text: str) -> list[Metric]:
 def _is_precise(number: Shown) -> bool:
     """Whether it has many digits. A round 0.2 is many statistics of a few rows, to the last one."""
     is_round = math.isclose(float(f"{number.value:.3g}"), number.value, rel_tol=1e-9)
-    return number.resolution <= _UNNAMED and not is_round
+    return number.resolution * number.among <= _UNNAMED and not is_round
 
 
 def _variants(

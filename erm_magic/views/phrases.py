@@ -43,6 +43,12 @@ def rows_of(evaluation: Evaluation) -> str:
     return count(evaluation.n, f"{kind} row".strip())
 
 
+def after(evaluation: Evaluation) -> str:
+    """Return how long a run had trained, which is the same whether users count from 0 or 1."""
+    unit, _, number = (evaluation.step or "").rpartition(" ")
+    return f"after {number} {unit}{'s' * (number != '1')}"
+
+
 def places_of(evaluation: Evaluation) -> int | None:
     """Return the decimal places that the evaluation's uncertainty warrants."""
     interval = evaluation.alone or evaluation.interval

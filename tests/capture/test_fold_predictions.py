@@ -148,3 +148,8 @@ study.optimize(objective, n_trials=30)""")
     assert winner["candidates"] == 30
     assert winner["interval"]["high"] - winner["interval"]["low"] < 0.2
     assert {e["standing"] for e in ran.reports[0]["evaluations"]} == {"best", "tied", "worse"}
+
+
+def test_pooled_predictions_of_many_folds_give_their_number(watch):
+    ran = watch("accuracy_score(y, cross_val_predict(GaussianNB(), X, y, cv=40))")
+    assert ran.reports[0]["evaluations"][0]["folds"] == 40

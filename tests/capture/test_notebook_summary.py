@@ -303,3 +303,9 @@ def test_a_study_of_blends_is_one_row_in_the_users_metric(watch, shell):
     best = summary.evaluations[0]
     assert (best.metric, best.value) == ("rmse", pytest.approx(shell.ev("study.best_value")))
     assert opened(summary).count("trial ") == 1
+
+
+def test_a_sweep_of_thresholds_is_summed_up_in_a_metric_that_has_a_best_one(watch):
+    watch("p = LogisticRegression().fit(Xa, ya).predict_proba(Xb)[:, 1]")
+    watch("for t in np.linspace(0.1, 0.8, 8): precision_score(yb, p > t), f1_score(yb, p > t)")
+    assert " has F1 " in " ".join(str(watch("%erm_watch report").value).split())

@@ -30,7 +30,9 @@ def bare(record: Record) -> Evaluation:
         train = None if record.train_scores is None else float(record.train_scores.mean())
         n = record.folds.n if len(record.scores) > 1 else sum(record.folds.test_sizes)
         score = Evaluation(name, "cv", metric.name, record.value, n)
-        score = replace(score, folds=len(record.scores), train_value=train)
+        # Many folds of pooled predictions are scored as a few.
+        folds = len(record.folds.test_sizes if record.predictions else ()) or len(record.scores)
+        score = replace(score, folds=folds, train_value=train)
     else:
         score = Evaluation(name, "holdout", metric.name, record.outcome.value, len(record.sample))
         if record.on_training_rows:

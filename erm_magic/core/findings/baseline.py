@@ -25,7 +25,7 @@ from erm_magic.core.metrics import (
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.scores import CrossValidation, Holdout
 from erm_magic.core.results.evaluation import Baseline, Finding
-from erm_magic.core.results.spelling import baseline_name, metric_name
+from erm_magic.core.results.spelling import baseline_name, figure, metric_name
 
 # With more folds than this, the constant is scored once on all rows, which is about their mean.
 _MOST_FOLDS_SCORED = 30
@@ -129,9 +129,9 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
         advice = "Check the features and the labels."
     labels = record.sample.labels.values if isinstance(record, Holdout) else None
     if labels is not None and (labels == labels[0]).all():
-        advice = "Every row has the same true value: score rows that differ."
+        advice = "Every row has the same true value: pass y_true first, or score rows that differ."
     message = (
         f"It {verdict} than {baseline_name(baseline)} "
-        f"({metric_name(result.metric)} {round(baseline.value, 12) + 0:.3g}). {advice}"
+        f"({metric_name(result.metric)} {figure(round(baseline.value, 12) + 0)}). {advice}"
     )
     yield Finding("no-better-than-baseline", "warning", message, result.n)

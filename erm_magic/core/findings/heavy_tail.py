@@ -34,7 +34,8 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     with suppress(InputError):
         without = score_part(scored, kept).value
         digits = next((d for d in range(3, 9) if f"{without:.{d}g}" != f"{scored.value:.{d}g}"), 3)
-        effect = f": without {them}, it is {without:.{digits}g}, not {scored.value:.{digits}g}"
+        digits = max(digits, min(9, len(f"{max(abs(without), abs(scored.value)):.0f}")))
+        effect = f": without {them}, it is {without:,.{digits}g}, not {scored.value:,.{digits}g}"
     fix = "cap the loss with clip"
     fix = fix if metric.family in ("mean", "function") else "report the median absolute error too"
     return Finding(

@@ -12,7 +12,7 @@ from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.fold_rows import division_of
 from erm_magic.core.records.scores import UNKNOWN, CrossValidation, Holdout, ModelIdentity, Search
-from erm_magic.core.results.evaluation import Evaluation, Finding
+from erm_magic.core.results.evaluation import Evaluation, Finding, table_order
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep, Summary
 
@@ -123,7 +123,8 @@ def _in_one_metric(sound: Assessed, delta: float) -> Assessed:
     for entry in sound:
         users[_main(entry).metric].append(entry)
     cells = {m: {e.score.cell for e in own if not e.score.summary_of} for m, own in users.items()}
-    liked = sorted(users, key=lambda metric: -len(cells[metric]))
+    order = {m: table_order([sound[e].evaluations[0] for e in own]) for m, own in users.items()}
+    liked = sorted(users, key=lambda metric: (order[metric][0], -len(cells[metric])))
     options = (_in_metric(sound, users[metric]) for metric in liked[:_MOST_METRICS_TRIED])
     chosen = max(options, key=lambda option: len({_fit(e) for e in option}))
     reports = {e: sound.get(e) or e.assess(delta, declared=True) for e in chosen}

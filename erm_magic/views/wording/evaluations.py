@@ -111,7 +111,7 @@ def _group(group: Group, *, brief: bool, reused: bool) -> Iterator[Block]:
 
 
 def _single(e: Evaluation, *, brief: bool) -> Iterator[Block]:
-    subject = f"{names.short_name(e)}, {say.rows_of(e)}" + f", best at {e.step}" * bool(e.step)
+    subject = f"{names.short_name(e)}, {say.rows_of(e)}" + f", best {say.after(e)}" * bool(e.step)
     claim = say.claim_of(e)
     if e.interval is not None:
         yield say.headline_of(e, subject)
@@ -146,7 +146,7 @@ def _other_metrics(others: Group, *, named: bool) -> Table:
     called = names.distinct_names([replace(e, cell=place) for place, e in enumerate(others)])
     rows = (
         (
-            say.metric_of(e) + f", best at {e.step}" * bool(e.step),
+            say.metric_of(e) + f", best {say.after(e)}" * bool(e.step),
             name * named,
             nearest(e.value, say.places_of(e)),
             _interval(e),

@@ -35,7 +35,7 @@ _FEW_WORDS = {
     "overlap": "some rows are duplicates",
     "not-converged": "fit unfinished: raise max_iter",
     "non-iid-time": "rows in time order",
-    "selection-leak": "chosen on these rows: test on fresh ones",
+    "selection-leak": "chosen on the validation rows: report a test score",
 }
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`\d])")
 _ONE_LINE = 98

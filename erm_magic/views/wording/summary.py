@@ -61,7 +61,7 @@ def sentence(result: Evaluation) -> str:
         name += f" ({result.turn})"
     if result.threshold not in (None, 0.5, 0.0):
         name += f" at threshold {result.threshold:.3g}"
-    name += f" at {result.step}" * bool(result.step)
+    name += f" {say.after(result)}" * bool(result.step)
     ends = ""
     if interval:
         kind = "approximate " * (interval.guarantee != "proved")
@@ -115,7 +115,12 @@ def _compared(table: Group, best: Evaluation) -> Iterator[Block]:
         yield _with_cells(
             ranking.rows("model", order[:_MOST_MODELS], called[:_MOST_MODELS], best), order
         )
-        if conclusion := ranking.verdict(order, [_MARKS.sub("", name) for name in called]):
+        plain = [_MARKS.sub("", name) for name in called]
+        apart = [
+            f"{name} of cell {e.cell}" if plain.count(name) > 1 else name
+            for name, e in zip(plain, order, strict=True)
+        ]
+        if conclusion := ranking.verdict(order, apart):
             yield Line(conclusion)
     if ours := dict.fromkeys(say.metric_name(e.scored_as) for e in order if e.scored_as):
         yield Line(

@@ -34,6 +34,8 @@ def finding_of(sign: Sign, case: Inspection, classes: Floats | None) -> Finding 
     if sign.rival and not _profits(case, whole, sign.rival, classes):
         return None
     honest = _honest(sign, case, scored, classes) if scored else _in_fold(sign, case, classes)
+    if sign.code == "shift" and scored and honest is not None and honest == scored.value:
+        honest = None  # Rescaling was not the mend.
     value = ""
     if honest is not None:
         about = "about" if sign.exact and not case.folded else "roughly"
