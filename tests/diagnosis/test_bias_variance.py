@@ -105,3 +105,10 @@ def test_a_tree_memorizes_shuffled_labels_and_a_linear_model_cannot():
     real, shuffled = erm.random_labels(LogisticRegression(), *ROWS, **QUIET).evaluations
     assert real.value == LogisticRegression().fit(*ROWS[:2]).score(*ROWS[2:])
     assert shuffled.train_value < 0.55
+
+
+def test_shuffled_labels_spell_large_scores_out():
+    X, y = np.zeros((40, 1)), np.tile([-50_000.0, 50_000.0], 20)
+    report = erm.random_labels(LinearRegression(), X, y, X + 1, y, metric="rmse", **QUIET)
+    assert "RMSE of 50,000 on labels" in report.findings[0].message
+    assert "50,000 on the real ones" in report.findings[0].message

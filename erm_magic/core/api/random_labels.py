@@ -16,7 +16,7 @@ from erm_magic.core.refit import Progress, Reader, RefitJob, Runner, refit
 from erm_magic.core.results.diagnosis import Skipped
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
-from erm_magic.core.results.spelling import metric_name
+from erm_magic.core.results.spelling import figure, metric_name
 from erm_magic.core.signals import heeding_signals
 
 
@@ -105,11 +105,13 @@ def _shuffled(y: NDArray[Any], data: Data, rng: np.random.Generator) -> NDArray[
 
 
 def _reading(real: Evaluation, shuffled: Evaluation) -> Finding:
+    assert real.train_value is not None
+    assert shuffled.train_value is not None
     text = (
         f"{real.model} reaches a training {metric_name(real.metric)} of "
-        f"{shuffled.train_value:.3g} on labels that hold nothing to learn, and "
-        f"{real.train_value:.3g} on the real ones. The closer these are, the less its training "
-        "score says: trust the held-out score."
+        f"{figure(shuffled.train_value)} on labels that hold nothing to learn, and "
+        f"{figure(real.train_value)} on the real ones. The closer these are, the less its "
+        "training score says: trust the held-out score."
     )
     return Finding("random-labels", "note", text)
 
