@@ -42,7 +42,7 @@ def blended(
         return None
     parts = np.array([_part(p.outputs, wide=wide) for p in members], float)
     exact = values.dtype.kind == "f" and len(fractions(values)) and values.shape == parts.shape[1:]
-    fitting = [
+    possible = [
         (weights, found)
         for weights, outputs in (_fitted(values, parts) if exact else _guessed(parts, origin))
         if (
@@ -50,13 +50,13 @@ def blended(
                 values, None, [_blend(members, weights, outputs, wide=wide)], origin, truth
             )
         )
-        and not found.loose
     ]
-    if not fitting:
+    if not (fitting := [(weights, found) for weights, found in possible if not found.loose]):
         return None
     weights, found = fitting[0]
     made = found.prediction
-    if not exact and len(fitting) > 1:  # Other weights give the same decisions on these rows.
+    # Other weights, or the plain mean at another threshold, give the same decisions on these rows.
+    if not exact and (len(fitting) > 1 or weights is not possible[0][0]):
         learner = replace(made.learner, name=made.learner.name.partition(" (")[0])
         return replace(found, prediction=replace(made, learner=learner, trained=None))
     if not _are_typed(weights):

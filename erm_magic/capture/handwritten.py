@@ -107,7 +107,7 @@ class Reconciler:
             seen.record for seen in current if seen.wrapped and not _claims([seen.record], numbers)
         }
         added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
-        return [record for record in (*of_networks, *added, *records) if record not in dropped]
+        return [r for r in (*of_networks, *_in_place(added, records)) if r not in dropped]
 
     def _restated(self, line: _Line, numbers: Sequence[Shown]) -> Iterator[_Reading]:
         """Yield a line's scores in each like metric that the user turned them into."""
@@ -183,6 +183,13 @@ class Reconciler:
             for turn in range(1, number.among):
                 identity = replace(record.identity, outputs=hash((record.identity, turn)))
                 yield replace(record, outcome=tally, identity=identity)
+
+
+def _in_place(added: Sequence[Record], records: Sequence[Record]) -> list[Record]:
+    """Put what was made from a call's score where that call is, and the rest first."""
+    first = {record.site.frames: place for place, record in reversed([*enumerate(records)])}
+    places = [(first.get(r.site.frames, 0), r) for r in added] + [*enumerate(records)]
+    return [record for _, record in sorted(places, key=lambda pair: pair[0])]
 
 
 def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[_Line]:

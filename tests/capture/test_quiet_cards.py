@@ -239,3 +239,20 @@ def test_a_table_with_no_intervals_says_why(watch):
     ran = watch("for m in Ridge(), Lasso(): max_error(rb, m.fit(Ra, ra).predict(Rb))")
     assert opened(ran)[3].startswith("No interval: ")
     assert "withheld" not in "".join(opened(ran))
+
+
+def test_the_first_metric_leads_though_a_later_one_was_rooted_by_hand(watch):
+    watch("guess = GaussianNB().fit(Xa, ya).predict(Xb)")
+    ran = watch("a = accuracy_score(yb, guess)\nb = np.sqrt(mean_squared_error(yb, guess))")
+    assert opened(ran)[0].startswith("accuracy")
+
+
+def test_a_loops_thresholds_are_not_taken_for_a_blends_weights(watch):
+    watch("""X, y = load_breast_cancer(return_X_y=True)
+Xa, Xb, ya, yb = train_test_split(X, y, random_state=0)
+p = LogisticRegression(max_iter=3000).fit(Xa, ya).predict_proba(Xb)[:, 1]
+q = KNeighborsClassifier(15).fit(Xa, ya).predict_proba(Xb)[:, 1]""")
+    ran = watch("for t in np.linspace(0.1, 0.9, 9): f1_score(yb, (p + q) / 2 > t)")
+    names = [e["model"] for e in ran.reports[0]["evaluations"] if e["model"].startswith("Blend")]
+    assert names
+    assert not any("(" in name for name in names)
