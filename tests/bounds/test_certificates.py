@@ -185,3 +185,12 @@ def test_forests_that_were_tried_in_turn_get_no_proof():
     )
     assert (fixed.guarantee, in_turn.guarantee) == ("proved", "approximate")
     assert in_turn.value == fixed.value
+
+
+def test_a_column_of_the_rows_own_target_means_gets_no_certificate():
+    rng = np.random.default_rng(0)
+    key, coin = pd.Series(rng.integers(0, 900, 1000)), pd.Series(rng.integers(0, 2, 1000))
+    X = pd.DataFrame({"rate": coin.groupby(key).transform("mean"), "x": rng.normal(size=1000)})
+    report = erm.certify(RidgeClassifier().fit(X, coin), X, coin)
+    assert report.evaluations[0].bound is None
+    assert [(f.code, f.severity) for f in report.findings] == [("target-leak", "invalid")]

@@ -256,3 +256,10 @@ q = KNeighborsClassifier(15).fit(Xa, ya).predict_proba(Xb)[:, 1]""")
     names = [e["model"] for e in ran.reports[0]["evaluations"] if e["model"].startswith("Blend")]
     assert names
     assert not any("(" in name for name in names)
+
+
+def test_columns_that_a_watched_step_picked_get_no_certificate(watch):
+    watch("W = SelectKBest(k=2).fit_transform(X, y); m = LogisticRegression().fit(W, y)")
+    report = watch("%erm_bound m --train W y").value
+    assert report.evaluations[0].bound is None
+    assert [finding.code for finding in report.findings] == ["preprocessing-leak"]

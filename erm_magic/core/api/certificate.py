@@ -1,6 +1,7 @@
 """Certificates: bounds on a classifier's error rate from its training rows alone."""
 
 import bisect
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,14 @@ from erm_magic.core.bounds import forests, growth, tails
 from erm_magic.core.bounds.estimators import HOLD_OUT, take_apart
 from erm_magic.core.bounds.limits import check_count, check_delta, share
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import predict_for, resolve_metric, score_rows
+from erm_magic.core.findings import is_invalid, signatures
+from erm_magic.core.findings.inspection import Inspection
+from erm_magic.core.metrics import Metric, predict_for, resolve_metric, score_rows
 from erm_magic.core.metrics.arrays import Array, as_targets, encode
 from erm_magic.core.naming import describe
+from erm_magic.core.records.learners import Learner
 from erm_magic.core.records.rows import Sample, sample_of
+from erm_magic.core.records.scores import CrossValidation, Folds, Usage
 from erm_magic.core.results.bounds import Theory
 from erm_magic.core.results.evaluation import Bound, Evaluation, Finding, Guarantee
 from erm_magic.core.results.report import Report
@@ -110,7 +115,27 @@ def certify(
     )
     theory = tabulate(uppers, method, scored.value, n, log_delta)
     theory = _with_holdout(theory, value, n // 5, log_delta)
-    return Report(evaluations=(evaluation,), theory=theory, findings=(copies,) if copies else ())
+    report = Report(evaluations=(evaluation,), theory=theory, findings=(copies,) if copies else ())
+    return doubted(report, _leaks(rows, metric))
+
+
+def doubted(report: Report, findings: Sequence[Finding]) -> Report:
+    """Return a certificate with more findings: unproved if one spoils it, and gone if invalid."""
+    (result,), findings = report.evaluations, (*findings, *report.findings)
+    if is_invalid(findings):
+        return Report(evaluations=(replace(result, bound=None, notes=()),), findings=findings)
+    if result.bound and any(finding.spoils for finding in findings):
+        result = replace(result, bound=replace(result.bound, guarantee="approximate"))
+    return replace(report, evaluations=(result,), findings=findings)
+
+
+def _leaks(rows: Sample, metric: Metric) -> list[Finding]:
+    """Return the signs that columns were made from the labels. Any fifth of the rows shows them."""
+    held = np.arange(len(rows)) % 5 == 0
+    first = np.flatnonzero(~held), np.flatnonzero(held)
+    folds = Folds(len(rows), (len(first[1]),), 1 / 4, rows, first=first)
+    record = CrossValidation(Learner(""), folds, metric, np.array([np.nan]))
+    return signatures.made_from_labels(Inspection(record, Usage()))
 
 
 def _check_copies(rows: Sample) -> Finding | None:

@@ -1,13 +1,13 @@
 """Bounds from held-out rows: for a model, for candidates, for predictions and for losses."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from erm_magic.core.api.answers import is_answers
-from erm_magic.core.api.certificate import certify
+from erm_magic.core.api.certificate import certify, doubted
 from erm_magic.core.api.native import holds_labels
 from erm_magic.core.api.request import Request, check_train
 from erm_magic.core.api.search import bound_search
@@ -167,11 +167,24 @@ def _without_test_rows(model: Any, request: Request, delta: float, method: str |
     if metric is not None and not resolve_metric(metric).zero_one:
         raise InputError("A certificate bounds only the error rate. Pass held-out rows X and y.")
     report = certify(model, *train, labels=request.labels, **options)
+    report = doubted(report, [*request.findings, *_fitted_steps(model, request)])
     (result,) = report.evaluations
     if result.bound and request.adaptive and result.candidates > 1:
         result = replace(result, bound=replace(result.bound, guarantee="approximate"))
         return replace(report, evaluations=(replace(result, notes=(*result.notes, _IN_TURN)),))
     return report
+
+
+def _fitted_steps(model: Any, request: Request) -> Iterator[Finding]:
+    """Yield a finding for each watched step that made the training rows from their labels."""
+    if request.watched:
+        (record,) = request.of_models([model], request.labelled([model], *request.train)[0], None)
+        for step in (step for step in record.sample.rows.steps if step.learns != "inputs"):
+            message = (
+                f"{step.name} made these rows from their own labels, so no certificate holds. "
+                "Score held-out rows."
+            )
+            yield Finding("preprocessing-leak", "invalid", message, len(record.sample), step.cell)
 
 
 def _candidates(model: Any) -> dict[str | None, Any]:

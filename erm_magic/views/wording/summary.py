@@ -68,9 +68,7 @@ def sentence(result: Evaluation) -> str:
         ends = f" ({kind}{confidence(interval.delta)} interval {say.interval_of(result)})"
     where = f"on {say.rows_of(result)}"
     if (result.folds or 0) > 1:
-        where = f"in {result.folds:,}-fold cross-validation" + f" on {result.n:,} rows" * bool(
-            result.n
-        )
+        where = f"in a cross-validation with {say.rows_of(result)}"
     tried = ""
     if interval and result.candidates > 1:
         tried = say.allowing_for(result) + (" at them" if result.counted == "look" else " tried")

@@ -110,6 +110,16 @@ def check(code: str) -> Callable[[Inspection], Iterator[Finding]]:
     return lambda case: (finding for finding in read(case).findings if finding.code == code)
 
 
+def made_from_labels(case: Inspection) -> list[Finding]:
+    """Return only the findings that show columns to be made or picked from these rows' labels."""
+    if isinstance(table := table_of(case, case.context), str) or not table.whole:
+        return []
+    with np.errstate(all="ignore"):
+        finders = encodings.target_means, preparation.filled_by_label, picking.too_even
+        signs = filter(None, (find(table) for find in finders))
+        return [found for sign in signs if (found := finding_of(sign, case, table.classes))]
+
+
 def _signs(case: Inspection) -> _Signs:
     context = case.context
     if not context.affordable:
