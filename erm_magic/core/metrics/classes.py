@@ -189,10 +189,17 @@ def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: in
             f"y_pred has shape {scores.shape} for {size:,} classes. Pass a column per class, "
             "and name the columns with labels= if y_true lacks a class."
         )
-    if probable and np.abs(scores.sum(axis=1) - 1).max() > _SUM_TOLERANCE:
+    if probable and not _sum_to_one(scores):
         raise InputError("The rows of y_pred do not sum to 1. Pass the output of predict_proba.")
     if np.array_equal(order, np.arange(size)):
         return scores
     columns = np.zeros((len(scores), size), scores.dtype)
     columns[:, order] = scores
     return columns
+
+
+def _sum_to_one(chances: Array) -> bool:
+    """Whether each row does, but for what clipping at a floor adds, as people do for a log loss."""
+    excess, floor, size = chances.sum(axis=1) - 1, chances.min(), chances.shape[1]
+    raised = floor * (chances == floor).sum(axis=1) if floor < 1 / size else 0
+    return bool((excess >= -_SUM_TOLERANCE).all() and (excess <= _SUM_TOLERANCE + raised).all())
