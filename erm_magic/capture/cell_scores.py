@@ -73,6 +73,7 @@ class CellScores:
         self._lines: dict[Stack, _Line] = {}
         self._thinned: set[Stack] = set()
         self._best: dict[tuple[Stack, Metric], float] = {}
+        self._gaps: set[tuple[Stack, tuple[int, int] | None]] = set()
         self._rows = 0
         self._latest: tuple[Any, Holdout] | None = None
         self._turns = Turns()
@@ -122,6 +123,16 @@ class CellScores:
                 and not record.site.subgroup
             )
         self._lines[record.site.frames] = line
+
+    def missed(self, fact: Measured, site: CallSite) -> None:
+        """Take note of a call whose number could not be reproduced."""
+        if any(isinstance(v, numbers.Real) and math.isfinite(v) for v in fact.values or ()):
+            self._gaps.add((site.frames, site.splitting))
+
+    def lacks_folds(self, record: Record) -> bool:
+        """Whether a loop has a fold that was missed, so that its mean is not the user's."""
+        turns = record.turns if isinstance(record, CrossValidation) else ()
+        return any((turn.site.frames, turn.site.splitting) in self._gaps for turn in turns)
 
     def goes_through_batches(self, frames: Stack) -> bool:
         """Whether a line has long been scoring batches or resamples, which get no card."""

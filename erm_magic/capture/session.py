@@ -197,6 +197,7 @@ class Session:
         )
         records = work.subgroups.gather(records)
         records = gather(with_own_training_scores(gather_runs(by_trial(records, numbers), numbers)))
+        records = [record for record in records if not work.scores.lacks_folds(record)]
         contexts, subject = self.contexts(cell.namespace), work.subjects.last(self.groups)
         found = tuple(contexts.on_all([as_reported(record, numbers) for record in records]))
         subject = subject and with_test_groups(contexts.on_subject(subject), found)
@@ -254,7 +255,9 @@ class Session:
         if fact.predicted and not own:
             return
         report = fact.values is None and not fact.summary_of
-        for pair, scored, changes in self.pairer.measured(fact, own, around.origin, site):
+        if not (found := list(self.pairer.measured(fact, own, around.origin, site))):
+            scores.missed(fact, site)
+        for pair, scored, changes in found:
             pair = replace(
                 pair,
                 for_validation=around.names_validation(fact.truth),
