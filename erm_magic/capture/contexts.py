@@ -16,12 +16,14 @@ from erm_magic.capture.scoring import merit
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.rows import Positions, Sample, sorted_time_column
-from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search, Tally
+from erm_magic.core.records.scores import CrossValidation, Folds, Holdout, Record, Search, Tally
 
 # Checking one set of rows takes about 20 ms, and more for more values. A cell may spend 100 ms.
 _ALLOWANCE, _EACH = 1_000_000, 250_000
 # Larger rows are not looked for in frames while watching, unless a column was declared.
 _MOST_ROWS = 200_000
+# In series that stand one after another, the dates step back on under this share of the rows.
+_SERIES = 0.2
 
 
 class Contexts:
@@ -108,7 +110,10 @@ class Contexts:
         if folds.sample is None:
             return record
         marked, context = self._of([folds.sample], digest(folds.first[1]) if folds.first else 1)
-        folds = replace(folds, sample=marked[0]) if marked else folds
+        sample = marked[0] if marked else folds.sample
+        if _looks_ahead(folds) and sample.rows.times is None and self._declared.time is None:
+            (sample,), context = _dated([sample], self._frames.holding([sample]), context, _SERIES)
+        folds = replace(folds, sample=sample)
         return replace(record, folds=folds, context=context)
 
     def _of(
@@ -124,7 +129,10 @@ class Contexts:
         if key not in self._known:
             marked, unmatched = self._declared.on(samples, self._frames)
             context = Context(
-                settled=self._declared.settled, unmatched=unmatched, thorough=self._thorough
+                settled=self._declared.settled,
+                overheard=self._declared.groups in (None, NONE),
+                unmatched=unmatched,
+                thorough=self._thorough,
             )
             if len(samples) > 1 or fold:
                 marked, context = self._surrounded(marked, context)
@@ -163,10 +171,18 @@ def _is_unordered(order: Positions | None, samples: Sequence[Sample]) -> bool:
     return order is None or np.array_equal(order, np.arange(sum(map(len, samples))))
 
 
-def _dated(samples: list[Sample], found: Found, context: Context) -> tuple[list[Sample], Context]:
+def _looks_ahead(folds: Folds) -> bool:
+    """Whether the splitter takes the rows to be in time order, as TimeSeriesSplit does."""
+    plain = folds.dependent and folds.sample is not None and folds.sample.rows.groups is None
+    return plain and folds.first is not None and bool(folds.first[0].max() < folds.first[1].min())
+
+
+def _dated(
+    samples: list[Sample], found: Found, context: Context, back: float = 0
+) -> tuple[list[Sample], Context]:
     """Return the samples with the dates that sort the frame that they came from, if any do."""
     for source, at in found:
-        if column := sorted_time_column(source.data):
+        if column := sorted_time_column(source.data, back):
             parts = np.split(column[1][at], np.cumsum([len(s) for s in samples])[:-1])
             dated = [
                 with_rows(s, times=t, dated=False) for s, t in zip(samples, parts, strict=True)

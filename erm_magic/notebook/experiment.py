@@ -86,12 +86,12 @@ def read_experiment(line: str, namespace: dict[str, Any]) -> Experiment:
     return experiment
 
 
-def check_delta(delta: object, name: str = "--delta") -> None:
+def check_delta(delta: object) -> None:
     """Refuse a delta that is no probability."""
     if not (isinstance(delta, Real) and 0 < float(delta) < 1):
         raise UsageError(
-            f"{name} must lie strictly between 0 and 1; got `{got(delta)}`. "
-            f"For 95% confidence, use {name} 0.05."
+            f"--delta must lie strictly between 0 and 1; got `{got(delta)}`. "
+            "For 95% confidence, use --delta 0.05."
         )
 
 

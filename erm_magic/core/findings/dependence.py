@@ -15,6 +15,7 @@ _MOST_SWITCHES = 6
 _SHUFFLED_STEPS = 0.3
 # A cut through sorted groups splits one of them, which moves no score that matters.
 _SMALLEST_STRADDLING_SHARE = 0.05
+_FORWARD = "sort by date, and use shuffle=False or TimeSeriesSplit"
 
 
 def order(case: Inspection) -> Iterator[Finding]:
@@ -27,10 +28,12 @@ def order(case: Inspection) -> Iterator[Finding]:
         return
     shuffled = _is_shuffled(case.train.rows if case.train else None, times)
     if shuffled and column:
+        cause = f"The rows came from a frame that is sorted by `{column:.40}`, and the split mixed"
+        if case.whole and _is_stacked(case.whole.rows):
+            cause = f"`{column:.40}` starts over from one series to the next, so the folds mixed"
         message = (
-            f"The rows came from a frame that is sorted by `{column:.40}`, and the split mixed "
-            "earlier and later ones. Will the model predict later rows? Then test on the latest: "
-            "shuffle=False, or TimeSeriesSplit. If not, run %erm_watch on --time none."
+            f"{cause} earlier and later rows. Will the model predict later rows? Then test on the "
+            f"latest: {_FORWARD}. If not, run %erm_watch on --time none."
         )
         yield Finding("non-iid-time", "warning", message, len(times))
         return
@@ -38,7 +41,7 @@ def order(case: Inspection) -> Iterator[Finding]:
         message = (
             f"The rows are dated, and the {len(times):,} scored ones were drawn from among the "
             "training dates, so the model has seen their future. Test on the latest rows: "
-            "shuffle=False, or TimeSeriesSplit."
+            f"{_FORWARD}."
         )
         yield Finding("non-iid-time", "invalid", message, len(times))
         return
@@ -49,6 +52,17 @@ def order(case: Inspection) -> Iterator[Finding]:
         "blocks of them. It cannot foresee drift: test again on later rows."
     )
     yield Finding("non-iid-time", "note", message, len(times))
+
+
+def _is_stacked(rows: Rows) -> bool:
+    steps = np.zeros(1) if rows.times is None else np.diff(rows.times)
+    return bool(steps.min() < 0 < steps.max())
+
+
+def _looks_ahead(case: Inspection) -> bool:
+    """Whether no scored row is dated before any training row."""
+    train, test = (None if side is None else side.rows.times for side in (case.train, case.test))
+    return train is not None and test is not None and bool(train.max() <= test.min() < test.max())
 
 
 def _is_shuffled(train: Rows | None, times: np.ndarray) -> bool:
@@ -62,7 +76,8 @@ def _is_shuffled(train: Rows | None, times: np.ndarray) -> bool:
 def groups(case: Inspection) -> Iterator[Finding]:
     """Yield a finding if groups have rows on both sides of the split."""
     train, test = (None if side is None else side.rows.groups for side in (case.train, case.test))
-    if train is None or test is None:
+    # A forecast means to meet the same groups later, whatever another split was given.
+    if train is None or test is None or (case.context.overheard and _looks_ahead(case)):
         return
     shared = is_among(test, train)
     if shared.mean() >= _SMALLEST_STRADDLING_SHARE:

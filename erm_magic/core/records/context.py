@@ -52,6 +52,8 @@ class Context:
         The labels of a longer table that the rows were picked from, and how often it has each.
     settled
         Of ``groups`` and ``time``, those that the user has said not to ask about.
+    overheard
+        Whether any groups are known only from some splitter, and were not declared.
     unmatched
         Of the same two, those that were declared by a column that was not found, with its name.
     affordable, thorough
@@ -67,6 +69,7 @@ class Context:
     rankings: tuple[Ranking, ...] = ()
     groupings: tuple[Grouping, ...] = ()
     settled: frozenset[str] = frozenset()
+    overheard: bool = False
     unmatched: Mapping[str, str] = field(default_factory=dict)
     affordable: bool = True
     thorough: bool = True

@@ -276,11 +276,14 @@ def time_columns(data: Any) -> dict[int, NDArray[np.int64]]:
     return {}
 
 
-def sorted_time_column(data: Any) -> tuple[int, NDArray[np.int64]] | None:
-    """Return the place and the dates of a column that sorts a frame, as birthdays seldom do."""
+def sorted_time_column(data: Any, back: float = 0) -> tuple[int, NDArray[np.int64]] | None:
+    """Return the place and the dates of a column that sorts a frame, as birthdays seldom do.
+
+    The dates may step ``back`` on this share of the rows.
+    """
     for place, times in time_columns(data).items():
         steps = np.diff(times)
-        if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
+        if steps.any() and min(np.mean(steps < 0), np.mean(steps > 0)) <= back:
             return place, times
     return None
 

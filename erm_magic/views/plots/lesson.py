@@ -183,7 +183,7 @@ def _empirical_risk(lesson: Lesson) -> list[Panel]:
     ]
 
 
-def _bars(title: str, bars: Sequence[tuple[str, float, str]], x: Scale, label: str = "") -> Panel:
+def _bars(title: str, bars: Sequence[tuple[str, float, str]], x: Scale) -> Panel:
     rows = Scale(len(bars) - 0.4, -0.6, ticks=tuple(enumerate(name for name, _, _ in bars)))
 
     def marks(ax: Axes) -> None:
@@ -192,7 +192,7 @@ def _bars(title: str, bars: Sequence[tuple[str, float, str]], x: Scale, label: s
             write(ax, max(value, 0), row, f" {value:.5g}", color)
         line(ax, [0, 0], [rows.low, rows.high], INK, lw=0.9, clip_on=False)
 
-    return Panel(Frame(title, label, x, rows, _WIDE, (150, 50), bare=True), marks)
+    return Panel(Frame(title, "", x, rows, _WIDE, (150, 50), bare=True), marks)
 
 
 def _random_labels(lesson: Lesson) -> list[Panel]:
