@@ -173,8 +173,12 @@ def _is_unordered(order: Positions | None, samples: Sequence[Sample]) -> bool:
 
 def _looks_ahead(folds: Folds) -> bool:
     """Whether the splitter takes the rows to be in time order, as TimeSeriesSplit does."""
-    plain = folds.dependent and folds.sample is not None and folds.sample.rows.groups is None
-    return plain and folds.first is not None and bool(folds.first[0].max() < folds.first[1].min())
+    if not folds.dependent or folds.sample is None or folds.first is None:
+        return False
+    train, test = folds.first
+    # A split by groups may test the last rows too, but it leaves no rows out.
+    plain = folds.sample.rows.groups is None or len(train) + len(test) < folds.n
+    return plain and bool(train.max() < test.min())
 
 
 def _dated(

@@ -44,8 +44,13 @@ def rows_of(evaluation: Evaluation) -> str:
 
 
 def after(evaluation: Evaluation) -> str:
-    """Return how long a run had trained, which is the same whether users count from 0 or 1."""
+    """Return how long a run had trained, which is the same whether users count from 0 or 1.
+
+    A round keeps its number in the library's own log, which may start at 0.
+    """
     unit, _, number = (evaluation.step or "").rpartition(" ")
+    if unit == "round":
+        return f"at {evaluation.step}"
     return f"after {number} {unit}{'s' * (number != '1')}"
 
 

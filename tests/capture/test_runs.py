@@ -114,3 +114,13 @@ _, models = catboost.cv(pool, settings, shuffle=False, verbose=0, return_models=
     margin = stats.t.ppf(0.975, 2) * np.std(scores, ddof=1) * np.sqrt(1 / 3 + 1 / 2)
     interval = ran.reports[0]["evaluations"][0]["interval"]
     assert interval["high"] == pytest.approx(np.mean(scores) + margin)
+
+
+def test_a_boosters_best_round_has_the_number_that_its_library_gives(watch, shell):
+    pytest.importorskip("xgboost")
+    ran = watch("""import xgboost
+m = xgboost.XGBClassifier(n_estimators=40, early_stopping_rounds=5)
+m.fit(Xa, ya, eval_set=[(Xb, yb)], verbose=False);
+%config ErmMagics.detail = 'full'""")
+    assert f"at round {shell.ev('m.best_iteration')}" in ran.text
+    assert "best after" not in ran.text
