@@ -12,6 +12,9 @@ from erm_magic.core.theory.polynomials import at_nodes, count_terms, legendre, p
 from erm_magic.core.theory.trees import best_tree, grow
 from erm_magic.core.theory.worlds import Array, Truth
 
+# A design of this many rows stays in the processor's cache while it is factored.
+_ROWS_AT_ONCE = 4000
+
 
 @dataclass(frozen=True)
 class SimulatedLearner:
@@ -33,8 +36,10 @@ class Samples:
     @cached_property
     def triangle(self) -> Array:
         """R of [Legendre design | y]. Its leading blocks stand in for the rows at every degree."""
-        columns = np.concatenate([legendre(self.x, self.degree), self.y[..., None]], axis=-1)
-        return np.asarray(np.linalg.qr(columns, mode="r"))
+        blocks = min(len(self.y), 1 + self.y.size // _ROWS_AT_ONCE)
+        parts = zip(np.array_split(self.x, blocks), np.array_split(self.y, blocks), strict=True)
+        columns = (np.concatenate([legendre(x, self.degree), y[..., None]], -1) for x, y in parts)
+        return np.concatenate([np.linalg.qr(block, mode="r") for block in columns])
 
 
 @dataclass(frozen=True, eq=False)
