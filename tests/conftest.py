@@ -1,6 +1,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ matplotlib.use("Agg")
 os.environ.setdefault("KERAS_BACKEND", "torch")
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+# A test run in the background inherits an ignored SIGINT, and would pass that on to its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -152,8 +152,6 @@ def test_ctrl_c_stops_the_kernel_and_leaves_the_file(write, tmp_path):
         command,
         stderr=subprocess.PIPE,
         text=True,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not (pid.exists() and pid.read_text()):
             time.sleep(0.05)
