@@ -13,6 +13,7 @@ from erm_magic.core.findings.signatures.table import Reference, Sign
 from erm_magic.core.metrics import Metric, Scored, score_rows
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import Floats, is_coded
+from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.rows import Positions
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.spelling import figure, metric_name
@@ -106,8 +107,8 @@ def _stand_for_all(rows: Positions, scored: Scored, classes: Floats | None) -> b
     """Whether some rows are enough for a score, and have lost no class, as a copied one is lost."""
     if classes is None or len(rows) < _FEWEST_ROWS:
         return len(rows) >= _FEWEST_ROWS
-    _, codes, sizes = np.unique(scored.y_true, axis=0, return_inverse=True, return_counts=True)
-    left = np.bincount(codes.ravel()[rows], minlength=len(sizes))
+    _, codes, sizes = np.unique(hash_rows(scored.y_true), return_inverse=True, return_counts=True)
+    left = np.bincount(codes[rows], minlength=len(sizes))
     return bool((left >= _FEWEST_ROWS // 2)[sizes >= _FEWEST_ROWS].all())
 
 
