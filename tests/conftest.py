@@ -1,6 +1,7 @@
 import atexit
 import gc
 import os
+import random
 import signal
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import matplotlib
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 from hypothesis import settings
 from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
@@ -29,6 +31,15 @@ def _private_jupyter(tmp_path_factory):
         for name in ("IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """Give models that a test leaves unseeded, as users do, the same start on every run."""
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture

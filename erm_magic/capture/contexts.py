@@ -16,7 +16,15 @@ from erm_magic.capture.scoring import merit
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.rows import Positions, Sample, sorted_time_column
-from erm_magic.core.records.scores import CrossValidation, Folds, Holdout, Record, Search, Tally
+from erm_magic.core.records.scores import (
+    CrossValidation,
+    Folds,
+    Holdout,
+    Record,
+    Search,
+    Tally,
+    main_of,
+)
 
 # Checking one set of rows takes about 20 ms, and more for more values. A cell may spend 100 ms.
 _ALLOWANCE, _EACH = 1_000_000, 250_000
@@ -196,6 +204,6 @@ def _dated(
 
 
 def _merit(record: Record) -> float:
-    record = record.winner if isinstance(record, Search) else record
+    record = main_of(record)
     value = record.outcome.value if isinstance(record, Holdout) else record.value
     return merit(value, record.metric)

@@ -229,7 +229,7 @@ def as_reported(record: Record, numbers: Sequence[Shown]) -> Record:
     scores, sure = record.scores, [n for n in numbers if n.resolution <= COARSEST]
     if any(number.unit_for(record.value) for number in sure) or not np.ptp(scores):
         return record
-    best = int(np.argmax(scores if record.metric.higher_is_better else -scores))
+    best = int(np.argmax(record.metric.sign * scores))
     values, turns_with = np.unique(scores, return_counts=True)
     is_best, is_last = values == scores[best], values == scores[-1]
 

@@ -123,6 +123,7 @@ class LabelsAndPredictions:
             or bool(part and part.nested and not self.named_test),
             tuned_threshold=bool(self.derivation and self.derivation.tuned_on_rows),
             threshold=self._threshold,
+            only_output=self._is_only_output,
             predict_again=made.again if made else None,
             training_mode=made.mode if made else None,
             groups_lost=bool(made and made.grouped),
@@ -143,6 +144,14 @@ class LabelsAndPredictions:
             digest if made.method == "forward" else _outputs_key
         )  # As a network's passes are known.
         return ModelIdentity(fit, made.method, key(made.outputs))
+
+    @property
+    def _is_only_output(self) -> bool:
+        made = self.prediction
+        # A model that codes its labels itself, as statsmodels does, may give either class's chance.
+        if made is None or made.fit is None or made.fit.sample.inputs is None:
+            return False
+        return made.outputs.size == len(made.outputs)
 
     @property
     def _threshold(self) -> float | None:
@@ -242,7 +251,7 @@ def try_score(metric: Any, truth: Array, guess: Array, weights: Any, classes: An
 
 def merit(value: float, metric: Metric) -> float:
     """Return a score with its sign set so that higher is better."""
-    return value if metric.higher_is_better else -value
+    return metric.sign * value
 
 
 def as_counts(metric: Metric, share: float, n: int) -> Counts | None:

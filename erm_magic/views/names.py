@@ -4,10 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.evaluation import UNTRACED, Evaluation
 
-# The model of predictions that are traced to none.
-UNTRACED = "Predictions"
 _ARROW = " → "
 _SETTING = re.compile(r"(\w+)=((?:\([^()]*\)|[^,()])+)")
 _WEIGHTS = re.compile(r"Blend of .* \(([\d., e-]+)\)")

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from erm_magic.core.diagnosis.data import read_data
 from erm_magic.core.diagnosis.fixes.gains import gain_limits, luck_of_the_best
+from erm_magic.core.diagnosis.fixes.leaderboard import Result
 from erm_magic.core.diagnosis.fixes.race import Entrant, Race
-from erm_magic.core.diagnosis.fixes.standing import Result
 from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.refit import Reader, RefitJob, Runner
 from erm_magic.core.refit.rivals import Rival

@@ -17,8 +17,6 @@ IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing th
 UNSEEN = "the rows played no part in fitting, preprocessing, early stopping or setting a threshold"
 TOO_LARGE = "too large to check for overlap and leaks while watching, which %erm_bound does"
 _SEEN = ("overlap",)
-LEAKS = {"target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"}
-LEAKS |= {"overlap", "non-iid-groups", "non-iid-time"}
 
 
 def bare(record: Record) -> Evaluation:
@@ -74,7 +72,7 @@ def with_checks(result: Evaluation, case: Inspection, findings: Sequence[Finding
     if case.train is None and case.whole is None:
         return result
     reading = signatures.read(case)
-    doubts = any(f.code in LEAKS or f.severity != "note" for f in findings)
+    doubts = any(f.is_leak or f.severity != "note" for f in findings)
     known = case.train is not None and result.fit_known and not result.unchecked
     known = known and (case.fit is None or case.fit.complete)
     return replace(

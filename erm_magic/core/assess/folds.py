@@ -51,7 +51,7 @@ def assess_folds(
     else:
         result = _as_picked(result, limits, metric, usage, delta)
     if record.train_scores is not None:
-        gaps = (record.train_scores - record.scores) * (1 if metric.higher_is_better else -1)
+        gaps = (record.train_scores - record.scores) * metric.sign
         tested = result.interval and not single
         margin = fold_margin(gaps, folds.ratio, share(delta, 2)) if tested else None
         significant = None if margin is None else bool(gaps.mean() > margin)

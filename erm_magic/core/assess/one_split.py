@@ -43,7 +43,7 @@ def split_limits(record: CrossValidation) -> Limits:
 
 def as_held_out(result: Evaluation, record: CrossValidation, candidates: int) -> Evaluation:
     """Return the evaluation with a held-out set's assumptions, and what it shows of a baseline."""
-    baseline, sign = result.baseline, 1 if result.higher_is_better else -1
+    baseline, sign = result.baseline, result.sign
     if baseline is not None and result.bound is not None:
         baseline = replace(baseline, beaten=sign * (result.bound.value - baseline.value) > 0)
     assumed = ("independent rows", SAMPLING, UNSEEN, counted(candidates), IN_ADVANCE)

@@ -50,7 +50,7 @@ def against(
 
 
 def _not_beaten(result: Evaluation, baseline: Baseline) -> Finding:
-    ahead = result.merit > baseline.value * (1 if result.higher_is_better else -1)
+    ahead = result.merit > baseline.value * result.sign
     if baseline.lead and baseline.lead.high < 0:
         verdict = f"{baseline.name} is clearly better than the model"
         advice = "Keep the baseline, or give it to the model as a feature."

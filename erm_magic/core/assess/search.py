@@ -24,7 +24,7 @@ _MOST_SAVED = 200
 def assess_search(record: Search, usage: Usage, delta: float, method: str | None = None) -> Report:
     """Return the winner's evaluation, with its luck and the settings that tie with it."""
     winner, count = record.winner, max(usage.candidates, len(record.tried))
-    metric, gains = winner.metric, record.scores * (1 if winner.metric.higher_is_better else -1)
+    metric, gains = winner.metric, record.scores * winner.metric.sign
     measurable = gains.shape[1] > 1 and np.isfinite(gains).all()
     luck = winners_luck(gains, share_of(winner)) if measurable else 0.0
     usage = replace(usage, candidates=count, adaptive=not record.fixed or count > len(record.tried))

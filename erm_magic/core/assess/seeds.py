@@ -17,7 +17,7 @@ from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.context import Context
 from erm_magic.core.records.fingerprints import set_digest
 from erm_magic.core.records.fold_rows import division_of
-from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, main_of
 from erm_magic.core.records.units import ROWS, Units
 
 # Where the split was not seen, it is taken to be scikit-learn's usual one.
@@ -60,7 +60,7 @@ class RunRows:
 def rows_of(record: Record) -> RunRows:
     """Return what is kept of a run's record."""
     if not isinstance(record, Holdout):
-        folds = record.winner if isinstance(record, Search) else record
+        folds = main_of(record)
         kept = replace(folds, context=Context())
         return RunRows(centred(folds), folds.folds.ratio, division_of(folds), folds=kept)
     sample, train = record.sample, record.fit.sample if record.fit else None

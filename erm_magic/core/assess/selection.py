@@ -11,8 +11,7 @@ from erm_magic.core.metrics import Scored
 from erm_magic.core.records.fold_rows import division_of
 from erm_magic.core.records.scores import CrossValidation
 from erm_magic.core.records.units import ROWS, Units
-from erm_magic.core.results.bounds import Standing
-from erm_magic.core.results.evaluation import Bound
+from erm_magic.core.results.evaluation import Bound, Standing
 
 _MOST_CELLS = 50_000_000
 
@@ -25,7 +24,7 @@ def standings(
     Each is tested against the winner on the same rows at δ/M, so the truly best candidate is
     called worse with probability at most δ.
     """
-    sign = 1 if scored[0].metric.higher_is_better else -1
+    sign = scored[0].metric.sign
     best = max(range(len(scored)), key=lambda i: sign * scored[i].value)
     log_delta = share(delta, max(candidates, len(scored)))
     return [
@@ -40,7 +39,7 @@ def fold_standings(
     """Return `standings` for the cross-validations that ran on the same folds as the best one."""
     found: dict[CrossValidation, Standing] = {}
     if len(records) > 1:
-        sign = 1 if records[0].metric.higher_is_better else -1
+        sign = records[0].metric.sign
         best = max(records, key=lambda record: sign * record.value)
         division = division_of(best) if len(best.scores) > 1 else None
         if rivals := [

@@ -171,7 +171,7 @@ def lone_errors(a: Scored, b: Scored) -> tuple[int, int]:
 
 def beats(a: Scored, b: Scored, log_delta: float, units: Units = ROWS) -> bool:
     """Whether a one-sided paired test shows a to be better than b, by enough to be printed."""
-    lead = (a.value - b.value) * (1 if a.metric.higher_is_better else -1)
+    lead = (a.value - b.value) * a.metric.sign
     return lead > 0 and _rejects_tie(a, b, log_delta, units) and _prints(lead, [a, b], units)
 
 

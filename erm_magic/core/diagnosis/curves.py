@@ -62,7 +62,7 @@ def make_curve(
     tested = sum(len(split.test) for split in splits)
     # Nadeau and Bengio's correction: splits share training rows, so their scores agree too well.
     overlap = tested / sum(len(s.train) for s in splits)
-    merit = test * (1 if metric.higher_is_better else -1)
+    merit = test * metric.sign
     best = int(merit.mean(axis=1).argmax())
     behind = merit[best] - merit
     return Curve(

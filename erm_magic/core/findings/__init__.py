@@ -7,6 +7,7 @@ from typing import Literal
 from erm_magic.core.findings import (
     baseline,
     calibration,
+    choices,
     classes,
     dependence,
     leaks,
@@ -62,7 +63,7 @@ CHECKS = (
     Check("overlap", overlap.overlap),
     Check("preprocessing-leak", leaks.preprocessing, voids_proof=True),
     Check("transform-refit-on-test", leaks.refitted_on_test, voids_proof=True, explains=("shift",)),
-    Check("selection-leak", leaks.selection, voids_proof=True),
+    Check("selection-leak", choices.selection, voids_proof=True),
     Check("non-iid-groups", dependence.groups, voids_proof=True),
     Check("non-iid-groups", dependence.unmatched, explains=("overfit",)),
     *(

@@ -82,7 +82,7 @@ def measure_fold_baseline(
     folds, metric, y = record.folds, record.metric, record.folds.y
     if y is None or (constant := baseline_predictions(metric, y)) is None:
         return None
-    sign = 1 if metric.higher_is_better else -1
+    sign = metric.sign
     name, scores = constant[0], _fold_scores(record, constant[1], _MOST_FOLDS_SCORED)
     if scores is None:
         return None
@@ -122,7 +122,7 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
     if (found := miscalibration(case)) and found.explains_baseline:
         return
     verdict, advice = "may be no better", "Score more rows to tell."
-    if result.merit <= baseline.value * (1 if result.higher_is_better else -1) + _ROUNDING:
+    if result.merit <= baseline.value * result.sign + _ROUNDING:
         ends = result.interval
         clear = ends is not None and not ends.low <= baseline.value <= ends.high
         verdict = "does worse" if clear else "does no better"

@@ -125,6 +125,8 @@ def _wrong_column(given: Pair) -> Slip | None:
     scored, known = given.scored, given.known
     if not _is_binary(scored) or known.hard or scored.y_pred.dtype.kind != "f":
         return None
+    if given.holdout and given.holdout.only_output:
+        return None
     guess, coded = scored.y_pred, scored.codes
     positive, seen = coded.truth == coded.focus[0], known.column is not None
     if seen and known.column == coded.classes[coded.focus[0]]:

@@ -93,4 +93,4 @@ def rescored(scored: Scored, truth: Any, guess: Any, weights: Any = None) -> Sco
 
 def lead(better: Scored, worse: Scored) -> float:
     """Return by how much the first score is the better one."""
-    return (better.value - worse.value) * (1 if better.metric.higher_is_better else -1)
+    return (better.value - worse.value) * better.metric.sign

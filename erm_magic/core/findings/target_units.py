@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from erm_magic.core.findings.kolmogorov import kolmogorov_distance
 from erm_magic.core.findings.slips import CLEAR, Pair, Slip, lead, rescored
 from erm_magic.core.metrics import Scored
 from erm_magic.core.metrics.arrays import Array
@@ -95,10 +96,8 @@ def _distance(first: Array, second: Array) -> float:
     """Return Kolmogorov's distance of two samples, in units of its sampling error."""
     first = first[:: math.ceil(len(first) / _MOST_ROWS)]
     # A transform and its inverse leave equal values a rounding error apart.
-    first, second = (np.sort((a + 1.0).astype(np.float32)) for a in (first, second))
-    both = np.concatenate([first, second])
-    one, other = (np.searchsorted(a, both, "right") / len(a) for a in (first, second))
-    return float(np.abs(one - other).max()) / math.sqrt(1 / len(first) + 1 / len(second))
+    first, second = ((a + 1.0).astype(np.float32) for a in (first, second))
+    return kolmogorov_distance(first, second) / math.sqrt(1 / len(first) + 1 / len(second))
 
 
 def _is_scaled(trained: Array, truth: Array) -> bool:

@@ -17,7 +17,7 @@ from erm_magic.core.history.summary import summarize
 from erm_magic.core.history.sweeps import RunningSweep, repeated
 from erm_magic.core.history.told import Told
 from erm_magic.core.history.turns import with_turns
-from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage
+from erm_magic.core.records.scores import Holdout, Record, Search, Tally, Usage, main_of
 from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep
@@ -126,7 +126,7 @@ class History:
     def _on_rows(self, entry: Entry) -> Sequence[Finding]:
         if not entry.usage:
             return ()
-        record = entry.record.winner if isinstance(entry.record, Search) else entry.record
+        record = main_of(entry.record)
         record = with_inherited_leaks(record)
         self._checked.share(case := Inspection(record, Usage(tunings=entry.tunings)))
         return run_checks(case)

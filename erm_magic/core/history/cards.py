@@ -15,7 +15,7 @@ from erm_magic.core.history.loops import with_inherited_leaks
 from erm_magic.core.history.told import Told
 from erm_magic.core.records.fits import Tuning
 from erm_magic.core.records.runs import Run
-from erm_magic.core.records.scores import UNKNOWN, Holdout, Record, Search, Usage
+from erm_magic.core.records.scores import UNKNOWN, Holdout, Record, Search, Usage, main_of
 from erm_magic.core.results.evaluation import Evaluation, Finding, table_order
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.run import TrainingRun
@@ -121,7 +121,7 @@ def _by_worth(table: list[Entry]) -> list[Entry]:
 
 def _rows_held(record: Record) -> int:
     if not isinstance(record, Holdout):
-        folds = (record.winner if isinstance(record, Search) else record).folds
+        folds = main_of(record).folds
         return sum(guess.size for fold in folds.outputs for guess in fold) // _VALUES_A_ROW
     looks = max(1, len(record.run.whole)) if record.run else 1
     return looks * len(record.sample) + (record.train.n if record.train else 0)
@@ -241,7 +241,7 @@ def _ranked_by_folds(
 ) -> dict[Entry, Evaluation]:
     """Compare the cross-validations that ran on the same folds as the best of them."""
     records = {
-        e: e.record.winner if isinstance(e.record, Search) else e.record
+        e: main_of(e.record)
         for e in table
         if not isinstance(e.record, Holdout) and results[e].interval
     }

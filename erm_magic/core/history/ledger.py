@@ -174,7 +174,7 @@ class Ledger:
         usage.add(record.identity, record.site)
         usage.rivals.add(record)
         _put(self._tested, record.identity.fit, None, _MOST_NAMES)
-        sign = 1 if record.metric.higher_is_better else -1
+        sign = record.metric.sign
         rows = None if sample is None else sample.rows.origin
         if turns and turns[0].fit:
             rows = np.concatenate([turns[0].sample.rows.origin, turns[0].fit.sample.rows.origin])

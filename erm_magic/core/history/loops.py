@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from erm_magic.core.assess.evaluation import LEAKS
 from erm_magic.core.findings import run_checks
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.records.fold_rows import division_of
@@ -74,7 +73,7 @@ def with_inherited_leaks(record: Some) -> Some | CrossValidation:
 
 def _leaks(source: CrossValidation) -> dict[str, Finding]:
     found = run_checks(Inspection(source, Usage()))
-    return {f.code: f for f in reversed(found) if f.spoils and f.code in LEAKS}
+    return {f.code: f for f in reversed(found) if f.spoils and f.is_leak}
 
 
 def _key(record: CrossValidation) -> Hashable:

@@ -9,7 +9,7 @@ import numpy as np
 from erm_magic.core.assess.fold_spread import centred, share_of
 from erm_magic.core.bounds.luck import winners_luck
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search, Usage
+from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search, Usage, main_of
 
 # The fold scores that are kept for one set of rows. Later candidates count as independent ones.
 _MOST_SCORES = 20_000
@@ -29,7 +29,7 @@ class FoldRivals:
 
     def add(self, record: CrossValidation | Search) -> None:
         """Keep the scores of a learner, or of each setting of a search."""
-        main = record.winner if isinstance(record, Search) else record
+        main = main_of(record)
         sample = main.turns[0].sample if main.turns else main.folds.sample
         if sample and len(self._tables) <= _MOST_TABLES:
             self._tables.add(sample.rows.as_set)
@@ -41,14 +41,14 @@ class FoldRivals:
             return
         gains = self._gains[key := _key(main)]
         self._room -= scores.shape[1] * len({*names} - gains.keys())
-        gains.update(zip(names, scores * (1 if main.metric.higher_is_better else -1), strict=True))
+        gains.update(zip(names, scores * main.metric.sign, strict=True))
         self._luck.pop(key, None)
 
     def with_luck(self, usage: Usage, record: Record) -> Usage:
         """Return the usage with what picking adds to the best of the record's rivals."""
         if isinstance(record, Holdout) or usage.candidates < 2:
             return usage
-        main = record.winner if isinstance(record, Search) else record
+        main = main_of(record)
         if not (gains := self._gains.get(key := _key(main))):
             return usage
         if key not in self._luck:

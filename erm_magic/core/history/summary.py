@@ -11,7 +11,12 @@ from erm_magic.core.history.rescoring import rescored
 from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.fold_rows import division_of
-from erm_magic.core.records.scores import UNKNOWN, CrossValidation, Holdout, ModelIdentity, Search
+from erm_magic.core.records.scores import (
+    UNKNOWN,
+    Holdout,
+    ModelIdentity,
+    main_of,
+)
 from erm_magic.core.results.evaluation import Evaluation, Finding, table_order
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep, Summary
@@ -50,10 +55,6 @@ def summarize(
     return Report(tuple(evaluations), summary=summary, findings=tuple(findings.values()))
 
 
-def _main(entry: Entry) -> Holdout | CrossValidation:
-    return entry.record.winner if isinstance(entry.record, Search) else entry.record
-
-
 def _precedence(group: Assessed) -> tuple[bool, bool, bool, int]:
     """Put first what has a result, then test rows before those for choosing, then the latest."""
     results = [report.evaluations[0] for report in group.values()]
@@ -87,7 +88,7 @@ def _open(group: Assessed, sound: Assessed) -> list[Finding]:
         return any(
             places[later] > places[entry]
             and later.score.cell != entry.score.cell
-            and _main(later).learner.family == _main(entry).learner.family
+            and main_of(later.record).learner.family == main_of(entry.record).learner.family
             and (later.score.metric == entry.score.metric if slip else r.evaluations[0].fit_known)
             for later, r in sound.items()
         )
@@ -121,7 +122,7 @@ def _in_one_metric(sound: Assessed, delta: float) -> Assessed:
     """Return the models in the metric that reaches most of them, and that the user used most."""
     users: dict[Metric, list[Entry]] = defaultdict(list)
     for entry in sound:
-        users[_main(entry).metric].append(entry)
+        users[main_of(entry.record).metric].append(entry)
     cells = {m: {e.score.cell for e in own if not e.score.summary_of} for m, own in users.items()}
     order = {m: table_order([sound[e].evaluations[0] for e in own]) for m, own in users.items()}
     liked = sorted(users, key=lambda metric: (order[metric][0], -len(cells[metric])))
@@ -133,11 +134,13 @@ def _in_one_metric(sound: Assessed, delta: float) -> Assessed:
 
 def _in_metric(entries: Assessed, own: Sequence[Entry]) -> list[Entry]:
     """Return the user's scores in one metric, and ours for the models that lack one."""
-    metric, weighted = _main(own[0]).metric, _is_weighted(own[0])
+    metric, weighted = main_of(own[0].record).metric, _is_weighted(own[0])
     found = {_model(entry): entry for entry in own if _is_weighted(entry) == weighted}
     # Labels that the model itself gave go before those that we would read off its probabilities.
-    for entry in sorted(entries, key=lambda entry: _main(entry).metric.needs != metric.needs):
-        model, alike = _model(entry), _main(entry).metric.needs == metric.needs
+    for entry in sorted(
+        entries, key=lambda entry: main_of(entry.record).metric.needs != metric.needs
+    ):
+        model, alike = _model(entry), main_of(entry.record).metric.needs == metric.needs
         known = model in found or (not alike and _fit(entry) in map(_fit, found.values()))
         if known or _is_weighted(entry) != weighted:
             continue
@@ -163,7 +166,7 @@ def _left_out(sound: Assessed, compared: Assessed) -> Assessed:
 
 def _model(entry: Entry) -> ModelIdentity:
     """Return what tells the entry's predictions from others, whatever their metric."""
-    record = _main(entry)
+    record = main_of(entry.record)
     if isinstance(record, Holdout) or record.threshold is not None:
         return record.identity
     if (
@@ -180,5 +183,5 @@ def _fit(entry: Entry) -> int | ModelIdentity:
 
 
 def _is_weighted(entry: Entry) -> bool:
-    record = _main(entry)
+    record = main_of(entry.record)
     return isinstance(record, Holdout) and record.sample.rows.weights is not None

@@ -219,6 +219,11 @@ class Metric:
         return f"Metric({', '.join(filter(None, [self.name, self.options]))})"
 
     @property
+    def sign(self) -> int:
+        """The factor that makes higher values the better ones."""
+        return 1 if self.higher_is_better else -1
+
+    @property
     def options(self) -> str:
         """The options that make it another metric than the plain one of its name, as text."""
         given: dict[str, Any] = {}

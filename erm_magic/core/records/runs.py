@@ -63,7 +63,7 @@ class Run:
 
 def merits(values: Array, metric: Metric) -> Array:
     """Return scores with their sign set so that higher is better. A failed one is the worst."""
-    return np.where(np.isfinite(values), values if metric.higher_is_better else -values, -np.inf)
+    return np.where(np.isfinite(values), metric.sign * values, -np.inf)
 
 
 def late_look(count: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
@@ -14,9 +14,9 @@ from erm_magic.core.records.passes import NetworkPass
 from erm_magic.core.records.rows import Positions, Sample
 from erm_magic.core.records.runs import Run
 from erm_magic.core.records.slices import Slices
-from erm_magic.core.results.evaluation import Evidence, Finding
+from erm_magic.core.results.evaluation import UNTRACED, Evidence, Finding
 
-UNKNOWN = Learner("Predictions")
+UNKNOWN = Learner(UNTRACED)
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ class Holdout:
         Whether the labels are the model's own predictions; whether its threshold was read off them.
     threshold
         Where the model's scores were cut to give the predictions.
+    only_output
+        Whether the model gives one number per row, and was seen to learn it from its labels.
     unread
         The later folds of a long loop, which were only counted.
     best_of
@@ -160,6 +162,7 @@ class Holdout:
     against_itself: bool = False
     tuned_threshold: bool = False
     threshold: float | None = None
+    only_output: bool = False
     out_of_fold: "CrossValidation | None" = None
     hindsight: Hindsight = field(default_factory=Hindsight)
     context: Context = field(default_factory=Context)
@@ -316,6 +319,12 @@ class Search:
 
 
 Record = Holdout | CrossValidation | Search
+_Single = TypeVar("_Single", bound=Holdout | CrossValidation)
+
+
+def main_of(record: _Single | Search) -> _Single | CrossValidation:
+    """Return the record that holds the score: a search's winner, or else the record itself."""
+    return record.winner if isinstance(record, Search) else record
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """Results of comparison, selection, planning and bounds from theory."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
-from erm_magic.core.results.evaluation import Bound, Interval
-
-Standing = Literal["best", "tied", "worse"]
+from erm_magic.core.results.evaluation import Bound, Interval, Standing
 
 
 @dataclass(frozen=True)

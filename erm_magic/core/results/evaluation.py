@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from erm_magic.core.errors import ImpossibleResultError
+from erm_magic.core.results.codes import meaning
 
 # A score in single precision may pass the end of its range by this much.
 _ROUNDING = 1e-6
@@ -12,16 +13,13 @@ _ROUNDING = 1e-6
 Evidence = Literal["observed", "recomputed", "inferred"]
 Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
+Standing = Literal["best", "tied", "worse"]
 Verdict = Literal["worse", "better", "unclear", "small"]
 Severity = Literal["note", "warning", "invalid"]
 # What the mean of a loop's folds sums up, when the user has also scored all its rows at once.
 FOLD_SCORES = "folds' scores"
-# A warning of these kinds says that the number is not the model's score on new rows.
-_SPOILING = {
-    *("overlap", "target-leak", "preprocessing-leak", "selection-leak", "transform-refit-on-test"),
-    *("non-iid-groups", "non-iid-time", "shift", "training-mode"),
-    *("swapped-arguments", "misaligned", "metric-misuse"),
-}
+# The model's name, when no fit is known to have made the predictions.
+UNTRACED = "Predictions"
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,13 @@ class Finding:
     @property
     def spoils(self) -> bool:
         """Whether the score must not be reported until this is mended or answered."""
-        return self.severity == "invalid" or (self.severity == "warning" and self.code in _SPOILING)
+        grave = self.severity == "warning" and meaning(self.code).spoils
+        return grave or self.severity == "invalid"
+
+    @property
+    def is_leak(self) -> bool:
+        """Whether it is about scored rows that shaped the model."""
+        return meaning(self.code).leak
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,7 @@ class Evaluation:
     gap: Gap | None = None
     baseline: Baseline | None = None
     label: str | None = None
-    standing: Literal["best", "tied", "worse"] | None = None
+    standing: Standing | None = None
     folds: int | None = None
     test_set: int = 0
     fit_known: bool = True
@@ -213,9 +217,14 @@ class Evaluation:
                 )
 
     @property
+    def sign(self) -> int:
+        """The factor that makes higher values the better ones."""
+        return 1 if self.higher_is_better else -1
+
+    @property
     def merit(self) -> float:
         """The value, with its sign set so that higher is better."""
-        return self.value if self.higher_is_better else -self.value
+        return self.sign * self.value
 
 
 def table_order(table: Sequence[Evaluation]) -> tuple[bool, int, bool]:

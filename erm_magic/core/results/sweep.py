@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from erm_magic.core.results.evaluation import Standing
+
 # A swept value as it is saved: a number, or else its text.
 Setting = str | int | float
 
@@ -36,7 +38,7 @@ class Point:
     test_scores: tuple[float, ...]
     train_scores: tuple[float | None, ...]
     best: bool = False
-    standing: Literal["best", "tied", "worse"] | None = None
+    standing: Standing | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from erm_magic.core.results.codes import meaning
 from erm_magic.core.results.evaluation import Evaluation, Finding
 from erm_magic.core.results.report import Report
 from erm_magic.views import phrases as say
@@ -10,33 +11,9 @@ from erm_magic.views.card import Block, Fact, Fold, Line, Notice, Wording
 from erm_magic.views.numbers import count, nearest
 
 _GRAVITY = ("invalid", "warning", "note")
-_HEADINGS = {
-    "overlap": "Leak",
-    "target-leak": "Leak",
-    "preprocessing-leak": "Leak",
-    "selection-leak": "Tuned on these rows",
-    "non-iid-groups": "Shared groups",
-    "non-iid-time": "Time order",
-    "transform-refit-on-test": "Test rows rescaled",
-    "shift": "Unlike rows",
-    "misaligned": "Wrong order",
-    "metric-misuse": "Misused metric",
-    "own-labels": "Wrong labels",
-    "no-better-than-baseline": "Weak model",
-    "heavy-tail": "Outliers",
-    "train-only": "Training score",
-}
 # The card's own lines already say as much, or the note is about a model that lost.
 _ALREADY_SAID = ("overfit", "test-reuse")
 _OF_LOSERS = ("no-better-than-baseline", "heavy-tail")
-# While watching, these notes take a few words, and their sentences are folded.
-_FEW_WORDS = {
-    "preprocessing-leak": "small leak: preprocess after the split",
-    "overlap": "some rows are duplicates",
-    "not-converged": "fit unfinished: raise max_iter",
-    "non-iid-time": "rows in time order",
-    "selection-leak": "chosen on the validation rows: report a test score",
-}
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`\d])")
 _ONE_LINE = 98
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_FOLDED = 4, 2, 8
@@ -91,7 +68,7 @@ def steps_back(report: Report) -> bool:
 
 def heading(code: str, severity: str) -> str:
     """Return a finding's kind in plain words."""
-    name = _HEADINGS.get(code, code.replace("-", " ").capitalize())
+    name = meaning(code).heading or code.replace("-", " ").capitalize()
     return (
         {"warning": "Possible leak", "note": "Note"}.get(severity, name) if name == "Leak" else name
     )
@@ -147,7 +124,7 @@ def _is_folded(finding: Finding, report: Report) -> bool:
 def _few_words(finding: Finding) -> str | None:
     # A note on a declaration that failed counts no rows, and needs all its words.
     failed = finding.code == "non-iid-time" and finding.count is None
-    return None if finding.severity != "note" or failed else _FEW_WORDS.get(finding.code)
+    return None if finding.severity != "note" or failed else meaning(finding.code).few_words
 
 
 def _again(finding: Finding) -> str:

@@ -139,7 +139,7 @@ def _sentences(table: Group, places: int | None) -> Iterator[str]:
         yield f"Really worse than the rest: {_names(worse)} ({metric} {values})."
     else:
         yield "No subgroup is clearly worse than the rest."
-    mean = mean_of(table) * (1 if table[0].higher_is_better else -1)
+    mean = mean_of(table) * table[0].sign
     if small := [e for e in table if e.verdict == "small" and e.merit < mean]:
         looks, has = ("looks", "has") if len(small) == 1 else ("look", "have")
         yield f"{_names(small)} {looks} worse, but {has} too few rows to tell."

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.evaluation import UNTRACED, Evaluation
 from erm_magic.core.results.report import Report
 from erm_magic.core.results.summary import RepeatedSweep
 from erm_magic.views import names
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Quote, Row, Table, Title, Wording
-from erm_magic.views.names import UNTRACED
 from erm_magic.views.numbers import confidence, count, nearest
 from erm_magic.views.wording import evaluations, findings, ranking
 

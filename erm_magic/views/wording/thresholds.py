@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from erm_magic.core.results.evaluation import Evaluation
+from erm_magic.core.results.evaluation import UNTRACED, Evaluation
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Picture, Row, Table
-from erm_magic.views.names import UNTRACED, short_name
+from erm_magic.views.names import short_name
 from erm_magic.views.numbers import count, nearest
 from erm_magic.views.plots.thresholds import WIDTH, sketch
 from erm_magic.views.wording.ranking import ranked

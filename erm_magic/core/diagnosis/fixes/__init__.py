@@ -12,9 +12,15 @@ from erm_magic.core.diagnosis.columns import learner_inputs
 from erm_magic.core.diagnosis.fixes.families import other_families
 from erm_magic.core.diagnosis.fixes.gains import gain_limits
 from erm_magic.core.diagnosis.fixes.ideas import Idea, Problem, changed, code, fronts, words
+from erm_magic.core.diagnosis.fixes.leaderboard import (
+    WORTHWHILE,
+    Key,
+    Leaderboard,
+    Result,
+    result_reader,
+)
 from erm_magic.core.diagnosis.fixes.race import OWN, Entrant, Race
 from erm_magic.core.diagnosis.fixes.source import built
-from erm_magic.core.diagnosis.fixes.standing import WORTHWHILE, Key, Result, Standing, result_reader
 from erm_magic.core.diagnosis.fixes.tuning import own_ideas
 from erm_magic.core.diagnosis.learners import final_step, longer_training, steps_before
 from erm_magic.core.diagnosis.stand_ins import StandIn, tolerant
@@ -47,15 +53,13 @@ def try_fixes(stand_in: StandIn, study: Study, runner: Runner) -> Tried:
     race = Race(job, entrants, splits, study.first, study.units)
     known = [(i, outcome) for i, outcome in enumerate(study.own[:, -1, 0]) if outcome]
     race.results |= {(OWN, i): None if o.error else Result(o.test) for i, o in known}
-    standing = race.run(_candidates(ideas, stand_in), runner)
-    if standing is None:
+    board = race.run(_candidates(ideas, stand_in), runner)
+    if board is None:
         return Tried(tried=race.tried)
-    every = list(_as_fixes(standing, race.luck, ideas, stand_in))
-    least = WORTHWHILE * standing.risk + study.negligible
+    every = list(_as_fixes(board, race.luck, ideas, stand_in))
+    least = WORTHWHILE * board.risk + study.negligible
     clear = [fix.low > study.negligible and fix.gain > least for fix in every]
-    own, other = (
-        [every[k] for k in standing.ranked(side) if clear[k]][:1] for side in (True, False)
-    )
+    own, other = ([every[k] for k in board.ranked(side) if clear[k]][:1] for side in (True, False))
     if fixes := [fix for fix in other if not own or fix.gain > own[0].gain] + own:
         return Tried(tuple(fixes), race.tried)
     closest = max(every, key=lambda fix: fix.gain)
@@ -126,10 +130,10 @@ def _candidates(ideas: tuple[Idea, ...], stand_in: StandIn) -> list[Key]:
 
 
 def _as_fixes(
-    standing: Standing, luck: float, ideas: tuple[Idea, ...], stand_in: StandIn
+    board: Leaderboard, luck: float, ideas: tuple[Idea, ...], stand_in: StandIn
 ) -> Iterator[Fix]:
-    limits = (values.tolist() for values in gain_limits(standing.gains, luck))
-    for (i, j), gain, low, high in zip(standing.keys, *limits, strict=True):
+    limits = (values.tolist() for values in gain_limits(board.gains, luck))
+    for (i, j), gain, low, high in zip(board.keys, *limits, strict=True):
         made = ideas[i], ideas[i].rungs[j], stand_in
-        high = max(min(high, standing.risk), gain)
-        yield Fix(words(*made), code(*made), not ideas[i].family, gain, low, high, standing.risk)
+        high = max(min(high, board.risk), gain)
+        yield Fix(words(*made), code(*made), not ideas[i].family, gain, low, high, board.risk)

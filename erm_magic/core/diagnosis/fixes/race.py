@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erm_magic.core.diagnosis.fixes.gains import luck_of_the_best
-from erm_magic.core.diagnosis.fixes.standing import TRAILING, Key, Result, Standing
+from erm_magic.core.diagnosis.fixes.leaderboard import TRAILING, Key, Leaderboard, Result
 from erm_magic.core.diagnosis.losses import Array, Losses
 from erm_magic.core.diagnosis.splits import splits_testing, thinned
 from erm_magic.core.refit import Positions, RefitJob, Runner, SeededSplit
@@ -56,9 +56,9 @@ class Race:
     luck: float = 0.0
     tried: int = 0
 
-    def run(self, keys: list[Key], runner: Runner) -> Standing | None:
-        """Return the last standing at full size, or None if there is none."""
-        screened, standing, shrunk = self._screen(keys, runner), None, self._shrinks
+    def run(self, keys: list[Key], runner: Runner) -> Leaderboard | None:
+        """Return the last leaderboard at full size, or None if there is none."""
+        screened, board, shrunk = self._screen(keys, runner), None, self._shrinks
         if screened is None:
             return None
         self.luck, self.tried = luck_of_the_best(screened.gains), len(screened.keys)
@@ -67,14 +67,14 @@ class Race:
         for number, end in enumerate(self._ends()):
             most = places[min(number, len(places) - 1)]
             keys = self._survivors(leaders, most, rough=not number, shrunk=shrunk and not number)
-            if not keys or (standing and self._is_settled(standing, keys)):
+            if not keys or (board and self._is_settled(board, keys)):
                 break
             self._measure(keys, dict(enumerate(self.splits[:end])), self.results, runner)
-            standing = self._standing(keys, self.splits[:end], self.results) or standing
-            if standing is None or runner.stopped:
+            board = self._leaderboard(keys, self.splits[:end], self.results) or board
+            if board is None or runner.stopped:
                 break
-            leaders = standing
-        return standing
+            leaders = board
+        return board
 
     @property
     def _shrinks(self) -> bool:
@@ -93,7 +93,7 @@ class Race:
         ends = {1, 2} if self._shrinks else {self._reaching(_SCREEN_TESTS) + 1}
         return sorted({min(end, last) for end in (*ends, self.first, last)})
 
-    def _screen(self, keys: list[Key], runner: Runner) -> Standing | None:
+    def _screen(self, keys: list[Key], runner: Runner) -> Leaderboard | None:
         """Take a first look at every candidate: on few splits, with fewer rows or fewer trees."""
         splits, results = self.splits[: self._reaching(_SCREEN_TESTS)], dict(self.results)
         if self._shrinks:
@@ -104,7 +104,7 @@ class Race:
             self.results |= {
                 at: v for at, v in results.items() if not self.entrants[at[0][0]].rough
             }
-        return None if runner.stopped else self._standing(keys, splits, results)
+        return None if runner.stopped else self._leaderboard(keys, splits, results)
 
     def _measure(
         self,
@@ -133,12 +133,12 @@ class Race:
         settings = [{**rival.settings[j], **(cheaper if rough else {})} for j in rungs]
         return rival._replace(settings=settings)
 
-    def _standing(
+    def _leaderboard(
         self,
         keys: list[Key],
         splits: Sequence[SeededSplit],
         results: Results,
-    ) -> Standing | None:
+    ) -> Leaderboard | None:
         """Compare on the splits that all have run. A candidate that failed on one is out."""
         places = [
             place
@@ -151,7 +151,7 @@ class Race:
         found: Any = [[results[key, place] for key in (OWN, *keys)] for place in places]
         tables = [np.array([result.losses for result in split]).T for split in found]
         units = [self.units(i, splits[i].test, t) for i, t in zip(places, tables, strict=True)]
-        return Standing(
+        return Leaderboard(
             keys,
             np.array([self.entrants[i].keeps_model for i, _ in keys]),
             Losses([table[:, :1] - table[:, 1:] for table in tables], units),
@@ -159,27 +159,27 @@ class Race:
             float(np.mean([table[:, 0].mean() for table in tables])),
         )
 
-    def _survivors(self, standing: Standing, most: int, *, rough: bool, shrunk: bool) -> list[Key]:
+    def _survivors(self, board: Leaderboard, most: int, *, rough: bool, shrunk: bool) -> list[Key]:
         """Return those that may yet be the best of all, or the best that keeps the model."""
         # A first look is unfair to some, so it only drops those that are far behind.
         kept, margin = list[Key](), TRAILING * (2 if rough else 1)
         for keeps_model in (True, False):
             rungs: dict[int, list[int]] = {}
-            for i, j in standing.contenders(keeps_model, margin):
+            for i, j in board.contenders(keeps_model, margin):
                 if i in rungs or len(rungs) < most:
                     rungs.setdefault(i, []).append(j)
             for i, best in rungs.items():
                 # More rows bear more rounds, so the next setting goes along.
-                beyond = [best[0] + 1] * (shrunk and (i, best[0] + 1) in standing.keys)
+                beyond = [best[0] + 1] * (shrunk and (i, best[0] + 1) in board.keys)
                 kept += [(i, j) for j in {*best[: min(_RUNGS, most)], *beyond}]
         return sorted(kept)
 
-    def _is_settled(self, standing: Standing, keys: list[Key]) -> bool:
+    def _is_settled(self, board: Leaderboard, keys: list[Key]) -> bool:
         """Whether a second draw of the folds could change neither the winner nor the verdict."""
-        if len(standing.gains.rows) < self.first:
+        if len(board.gains.rows) < self.first:
             return False
-        means, errors = standing.summary
+        means, errors = board.summary
         best = int(np.argmax(means))
-        side = standing.keeps_model[best]
+        side = board.keeps_model[best]
         rivals = {i for i, _ in keys if self.entrants[i].keeps_model == side}
         return len(rivals) == 1 and bool(means[best] > _SETTLED * errors[best])

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_magic.core.findings.kolmogorov import kolmogorov_distance
 from erm_magic.core.findings.signatures.table import ROUNDING, Sign, Table
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.rows import Positions
@@ -168,7 +169,7 @@ def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
     rescaled = (wider > _WIDER) | ((wider > 0) & (wider < 1 / _WIDER))
     gross, distance = (moved > _MOVED) | rescaled, np.zeros(len(columns))
     for i in np.flatnonzero(gross | (moved > _NUDGED)):
-        distance[i] = _distance(train[:, i], test[:, i])
+        distance[i] = kolmogorov_distance(train[:, i], test[:, i])
     if table.random and table.interleaved:
         chance = _BEYOND_CHANCE * np.sqrt(1 / len(train) + 1 / len(test))
         if (sure := distance > max(_APART, chance)).any():
@@ -187,12 +188,6 @@ def _unlike(table: Table, columns: Positions) -> NDArray[np.bool_]:
     rescaled |= gross & (np.abs(mean) < _STANDARD) & (np.abs(spread - 1) < _STANDARD)
     found = rescaled.mean() >= _MOST and np.median(distance) > _APART and np.median(jump) > _NUDGED
     return np.asarray(rescaled & found)
-
-
-def _distance(first: Floats, second: Floats) -> float:
-    both = np.concatenate([first, second])
-    shares = [np.searchsorted(np.sort(side), both, "right") / len(side) for side in (first, second)]
-    return float(np.abs(shares[0] - shares[1]).max())
 
 
 def _rescaled(columns: Positions, mean: Floats, spread: Floats, X: Floats) -> Floats:

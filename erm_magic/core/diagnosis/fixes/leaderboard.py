@@ -61,7 +61,7 @@ def _with_brier(metric: Metric, y: Any, stack: Any, classes: Any) -> list[Result
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Leaderboard:
     """The candidates still in, their gains row by row, and the user's risk on the same splits."""
 
     keys: list[Key]
