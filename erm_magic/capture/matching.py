@@ -154,7 +154,8 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
                 if value in (0, 1, scored.value):  # Then nothing shows a broadcast, or any score.
                     continue
                 units = (1,) if metric.degree else (1, 100)
-                same = [n for n in tied if n.unit_for(value) in units]
+                sign = COMPARES if metric.zero_one else SUBTRACTS
+                same = [n for n in tied if sign in n.uses and n.unit_for(value) in units]
                 tied = [n for n in tied if n not in same]
                 if number := max(same, key=lambda number: number.displayed, default=None):
                     yield Match(suspect, replace(scored, value=value), number, scored.value)

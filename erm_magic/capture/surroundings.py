@@ -4,12 +4,13 @@ import numbers
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from types import FrameType
 from typing import Any
 
 from erm_magic.capture.cell import CellState
 from erm_magic.capture.lookups import look_up, scope_of
+from erm_magic.capture.passing import passed
 from erm_magic.capture.predictions import Origin
 from erm_magic.capture.source import Flow, Source, Statement, Uses, locate
 from erm_magic.core.naming import is_name
@@ -41,9 +42,11 @@ class Surroundings:
     @property
     def parts(self) -> list[Uses]:
         """All that each thing uses that the innermost statement prints."""
-        (_, _, inner, _), *outer = self.places
-        passed = Uses().union(*(at.uses for _, _, at, _ in outer))
-        return [self._flow.expand(part | passed) for part in inner.parts or [inner.uses]]
+        inner = self.places[0][2]
+        parts = list(inner.parts or [inner.uses])
+        for (callee, *_), (_, source, at, token) in pairwise(self.places):
+            parts = [part | passed(part, callee.f_code, source, at, token) for part in parts]
+        return [self._flow.expand(part) for part in parts]
 
     @property
     def clues(self) -> Uses:
