@@ -117,7 +117,8 @@ class Adapter:
     """All that is known of one library.
 
     ``training`` reads how a fit went, given one of the library's models and the arguments of its
-    ``fit``. ``logs`` gives the scores that the model kept of that fit.
+    ``fit``. ``logs`` gives the scores that the model kept of that fit. ``weights`` gives a hash of
+    what a model has learnt, where a fit goes on from that and the user may have replaced it.
 
     The rest are promises about its own classes. If they are ``stock``, their properties only read.
     If ``pure``, predicting does nothing but compute, so a copy may predict the training rows. If
@@ -127,6 +128,7 @@ class Adapter:
     watched: Sequence[Watched] = ()
     training: Callable[[Any, Mapping[str, Any]], Training] | None = None
     logs: Callable[[Any, Mapping[str, Any]], Iterable[Fact]] | None = None
+    weights: Callable[[Any], int] | None = None
     stock: bool = False
     pure: bool = False
     afresh: bool = False

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.capture import facts
-from erm_magic.capture.adapters import is_stock, learns_afresh
+from erm_magic.capture.adapters import is_stock, learns_afresh, weights_of
 from erm_magic.capture.arrays import distinct, key_of, rows_in, snapshot
 from erm_magic.capture.inputs import Input, Inputs
 from erm_magic.capture.lineage import Lineage
@@ -53,6 +53,7 @@ class _Memory:
     data: "weakref.ref[Any] | None" = None
     outputs: dict[tuple[str, int], TrainingOutputs | str] = field(default_factory=dict)
     held_back: Sample | None = None
+    learnt: int | None = None
 
 
 class Models:
@@ -84,6 +85,8 @@ class Models:
         prior = (
             memory.fit if memory else any(name.endswith("_") and name[0] != "_" for name in held)
         )
+        if memory and memory.learnt is not None and memory.learnt != weights_of(owner):
+            prior = True  # The weights were set back, or are another fit's.
         self._fits.drop(owner)
         self.steps.drop(owner)
         if source is None or source.data is None or not hasattr(type(owner), "predict"):
@@ -128,7 +131,7 @@ class Models:
             self.bagged_labels.add(sample.labels.in_order, 0)
         data = weakly(source.data)
         memory = _Memory(fit, y, snapshot(fact.weights), None if fit.earlier else kept, data)
-        memory.held_back = held
+        memory.held_back, memory.learnt = held, weights_of(model)
         for owner in (model, getattr(model, "__dict__", {}).get("best_estimator_", model)):
             self._fits.put(owner, memory)
         if training.booster is not None and last_step(model) is model:

@@ -166,7 +166,7 @@ def _plain(value: Any) -> Any:
 def _literal(value: Any) -> str | None:
     """Return the text of a number, a boolean, None or a short tuple of these."""
     if type(value) is float:
-        return f"{value:.6g}"
+        return repr(float(f"{value:.6g}"))  # As a share of the features, 1.0 is not 1.
     if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
         if not all(type(item) is not tuple and _literal(item) for item in value):
             return None

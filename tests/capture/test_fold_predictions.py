@@ -123,7 +123,7 @@ def test_validations_are_ranked_only_on_the_same_folds(watch):
     same = watch(loop + "cross_val_score(m, X, y)")
     standings = [e["standing"] for e in same.reports[0]["evaluations"]]
     assert sorted(standings[:2]) + standings[2:] == ["best", "tied", "worse"]
-    assert "Too close to call: C=1 may be as good" in " ".join(same.text.split())
+    assert "Too close to call: C=1.0 may be as good" in " ".join(same.text.split())
     other = watch(loop + "cross_val_score(m, X, y, cv=KFold(shuffle=True, random_state=k))")
     assert {e["standing"] for e in other.reports[0]["evaluations"]} == {None}
 

@@ -309,3 +309,10 @@ def test_a_sweep_of_thresholds_is_summed_up_in_a_metric_that_has_a_best_one(watc
     watch("p = LogisticRegression().fit(Xa, ya).predict_proba(Xb)[:, 1]")
     watch("for t in np.linspace(0.1, 0.8, 8): precision_score(yb, p > t), f1_score(yb, p > t)")
     assert " has F1 " in " ".join(str(watch("%erm_watch report").value).split())
+
+
+def test_a_report_and_a_repeated_accuracy_are_ranked_by_accuracy(watch):
+    for model in ("GaussianNB()", "SVC()"):
+        watch(f"p = {model}.fit(Xa, ya).predict(Xb)\nclassification_report(yb, p);")
+        watch("accuracy_score(yb, p)")
+    assert {e.metric for e in summary_of(watch).evaluations} == {"accuracy"}

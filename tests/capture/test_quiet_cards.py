@@ -192,7 +192,7 @@ FORECASTS = (
             "for i, n in enumerate((2, 6)): SVC().fit(Xa[:, :n], ya).score(Xb[:, :n], yb)",
             {"n=2", "n=6"},
         ),
-        ("for c in (1.0, 9): SVC(C=c).fit(Xa, ya).score(Xb, yb)", {"C=1", "C=9"}),
+        ("for c in (1.0, 9): SVC(C=c).fit(Xa, ya).score(Xb, yb)", {"C=1.0", "C=9"}),
         (
             "roc_auc_score(yb, (p + q) / 2), roc_auc_score(yb, 0.2 * p + 0.8 * q)",
             {"equal weights", "weights 0.2, 0.8"},

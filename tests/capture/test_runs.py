@@ -124,3 +124,64 @@ m.fit(Xa, ya, eval_set=[(Xb, yb)], verbose=False);
 %config ErmMagics.detail = 'full'""")
     assert f"at round {shell.ev('m.best_iteration')}" in ran.text
     assert "best after" not in ran.text
+
+
+KERAS = """
+import keras
+def network():
+    net = keras.Sequential([keras.Input((6,)), keras.layers.Dense(1, "sigmoid")])
+    net.compile(keras.optimizers.SGD(0.1), "binary_crossentropy", metrics=["accuracy"])
+    return net
+"""
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("reset", "leaks"),
+    [
+        ("pass", True),
+        ("net.set_weights(net.get_weights())", True),
+        ("net.set_weights(start)", False),
+        ("net.load_weights('start.weights.h5')", False),
+        ("net.layers[0].set_weights(start)", False),
+    ],
+)
+def test_keras_weights_that_are_set_back_carry_no_rows_into_the_next_fold(watch, reset, leaks):
+    pytest.importorskip("keras")
+    watch(
+        KERAS + "net = network()\nstart = net.get_weights()\nnet.save_weights('start.weights.h5')"
+    )
+    (report,) = watch(f"""
+for a, b in KFold(3).split(X):
+    {reset}
+    net.fit(X[a], y[a], verbose=0)
+    net.evaluate(X[b], y[b], verbose=0)""").reports
+    assert ("overlap" in {finding["code"] for finding in report["findings"]}) == leaks
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_logged_accuracy_gets_a_baseline_and_a_standing(watch, shell):
+    pytest.importorskip("keras")
+    watch(KERAS)
+    watch("SVC().fit(Xa, ya).score(Xb, yb)")
+    # It guesses one class, in every epoch. The first is the best, and its weights are gone.
+    (report,) = watch("""
+net = network()
+net.set_weights([np.zeros((6, 1)), np.array([-50.0])])
+net.fit(Xa, ya, epochs=2, validation_data=(Xb, yb), verbose=0);""").reports
+    (score,) = report["evaluations"]
+    assert score["baseline"]["value"] == pytest.approx(shell.ev("np.bincount(yb).max() / 100"))
+    assert "no-better-than-baseline" in {finding["code"] for finding in report["findings"]}
+    summary = watch("%erm_watch report").value
+    assert [e.standing for e in summary.evaluations] == ["best", "worse"]
+
+
+def test_another_metric_says_when_it_was_best_if_that_differs(watch, shell):
+    pytest.importorskip("xgboost")
+    ran = watch("""
+from xgboost import XGBClassifier
+m = XGBClassifier(n_estimators=30, eval_metric=["error", "logloss"])
+log = m.fit(Xa, ya, eval_set=[(Xb, yb)], verbose=False).evals_result()["validation_0"]""")
+    rounds = {int(np.argmin(values)) for values in shell.ev("log").values()}
+    assert len(rounds) == 2
+    assert all(f"at round {best}" in ran.text.partition("▸")[0] for best in rounds)

@@ -39,6 +39,12 @@ def learns_afresh(model: Any) -> bool:
     return any(adapter_of(name).afresh for name in packages_of(type(model)))
 
 
+def weights_of(model: Any) -> int | None:
+    """Return a hash of what a model has learnt, if its library can tell."""
+    readers = (adapter_of(name).weights for name in packages_of(type(model)))
+    return next((read(model) for read in readers if read), None)
+
+
 def training_of(model: Any, arguments: Mapping[str, Any]) -> Training:
     """Return how a fit goes. A wrapper passes its arguments on to the models inside it."""
     from erm_magic.core.records.learners import last_step, parameters

@@ -13,6 +13,8 @@ from erm_magic.capture.facts import HELD_BACK, Fact, Fitted, Labelled, Loaded, T
 from erm_magic.capture.keras_models import SLACK, counts_of, metrics_of, outputs_of, stored_labels
 from erm_magic.capture.log_facts import Curve, HeldBack, Logged, Unread, Used
 
+_MOST_WEIGHTS_READ = 100_000
+
 
 def _callbacks(arguments: Mapping[str, Any]) -> Sequence[Any]:
     given = arguments.get("callbacks") or []
@@ -42,6 +44,12 @@ def _training(_: Any, arguments: Mapping[str, Any]) -> Training:
         },
         unit="epoch",
     )
+
+
+def _weights(model: Any) -> int:
+    """Hash the last weights that are small enough to read. Every step of training moves them."""
+    small = [w for w in model.weights if math.prod(w.shape) <= _MOST_WEIGHTS_READ]
+    return hash(tuple(w.numpy().tobytes() for w in small[-2:]))
 
 
 def _loaded(call: Call, model: Any) -> Iterator[Fact]:
@@ -230,4 +238,5 @@ ADAPTER = Adapter(
         Watched("evaluate", read=_evaluate, applies=_IS_KERAS, rows=0),
     ),
     _training,
+    weights=_weights,
 )

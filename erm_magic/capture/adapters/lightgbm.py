@@ -26,7 +26,7 @@ _STOPPING_ROUNDS = (
 )
 # Its "mape" divides by no less than 1, and so is not ours.
 _STOCK = {"l2": "mse", "rmse": "rmse", "l1": "mae", "r2": "r2", "auc": "roc_auc"}
-_STOCK |= {"binary_logloss": "log_loss", "multi_logloss": "log_loss"}
+_STOCK |= {"binary_logloss": "log_loss", "multi_logloss": "log_loss", "cross_entropy": "log_loss"}
 _STOCK |= {"binary_error": "error_rate", "multi_error": "error_rate"}
 _STOCK |= {"average_precision": "average_precision"}
 

@@ -55,7 +55,8 @@ def confirm(
     """Return each form in which the user scored a line's turns, and the numbers that show it."""
     found: dict[tuple[Line, Metric], Form] = {}
     claimed: set[Shown] = set()
-    evidences = {line: _evidence(line, turns, numbers, cell) for line, turns in lines.items()}
+    settled = _between_batches([turn for turns in lines.values() for turn in turns], numbers)
+    evidences = {line: _evidence(line, turns, settled, cell) for line, turns in lines.items()}
     whole = {line: [t for t in turns if t.outputs is not None] for line, turns in lines.items()}
     forms = {line: _forms(lines[line], turns[-1]) for line, turns in whole.items() if turns}
     # Rounding can make two metrics one number, so numbers with all their digits speak first.
@@ -79,6 +80,21 @@ def confirm(
     right = {line for line, metric in found if metric.name == "accuracy"}
     kept = [(line, form) for (line, _), form in found.items()]
     return [(at, f) for at, f in kept if at not in right or f.metric.name != "error_rate"], claimed
+
+
+def _between_batches(turns: Sequence[Turn], numbers: Sequence[Shown]) -> list[Shown]:
+    """Leave out the numbers shown straight after a batch in the middle of a training pass.
+
+    A batch's loss lies near the held-out one, so that one of many would match it.
+    """
+    scored = {turn.ended for turn in turns if turn.rows}
+    passes = sorted((turn.began, turn.ended) for turn in turns if not turn.rows)
+
+    def is_of_batch(at: int) -> bool:
+        begun = bisect_right(passes, (at, math.inf))
+        return bool(begun) and at < passes[begun - 1][1] and at not in scored
+
+    return [number for number in numbers if number.at is None or not is_of_batch(number.at)]
 
 
 def _forms(turns: Sequence[Turn], last: Turn) -> list[Form]:

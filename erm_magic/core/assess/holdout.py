@@ -59,13 +59,13 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         alike = (scored.weights is None) == (record.train.weights is None)
         gap = measure_gap(record.train, scored, limits if valid and alike else None, delta)
         result = replace(result, gap=gap)
-    if scored and valid and _has_baseline(record, scored):
+    if valid and _has_baseline(record):
         # Counting every round of a run here would raise a warning on plainly good models.
         log_delta = share(delta, usage.candidates - usage.alike + unlike_rounds(usage.alike))
         result = replace(result, baseline=measure_baseline(record, log_delta))
     result = with_checks(result, Inspection(record, usage), findings)
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
-    if record.metric.needs == "numbers":
+    if record.metric.needs == "numbers" or scored is None:
         result = with_baseline(result, result.baseline)
     findings += run_checks(Inspection(record, usage, result)) if valid else ()
     return Report(evaluations=(result,), findings=unexplained(findings))
@@ -113,8 +113,10 @@ def _range_from_rows(scored: Scored) -> bool:
     return float(f"{high:.6g}") != high and np.count_nonzero(scored.losses == high) == 1
 
 
-def _has_baseline(record: Holdout, scored: Scored) -> bool:
+def _has_baseline(record: Holdout) -> bool:
     """A constant says nothing against swapped arguments, nor against a model that is one."""
+    if (scored := record.scored) is None:
+        return record.sample.units.codes is None and record.sample.rows.weights is None
     own_constant = record.site.cell is not None and record.sample.inputs is None
     own_constant = own_constant and bool((scored.y_pred == scored.y_pred[0]).all())
     is_dummy = record.learner.family.startswith("Dummy")

@@ -11,7 +11,7 @@ from erm_magic.core.metrics import Scored
 from erm_magic.core.records.fold_rows import division_of
 from erm_magic.core.records.scores import CrossValidation
 from erm_magic.core.records.units import ROWS, Units
-from erm_magic.core.results.evaluation import Bound, Standing
+from erm_magic.core.results.evaluation import Bound, Evaluation, Standing
 
 _MOST_CELLS = 50_000_000
 
@@ -31,6 +31,13 @@ def standings(
         "best" if i == best else "worse" if beats(scored[best], one, log_delta, units) else "tied"
         for i, one in enumerate(scored)
     ]
+
+
+def unpaired_standing(result: Evaluation, best: Evaluation) -> Standing:
+    """Return a standing by the two intervals alone, which already allow for all candidates."""
+    own, other = result.interval, best.interval
+    apart = own and other and (own.high < other.low or other.high < own.low)
+    return "best" if result is best else "worse" if apart else "tied"
 
 
 def fold_standings(

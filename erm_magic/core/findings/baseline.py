@@ -23,7 +23,8 @@ from erm_magic.core.metrics import (
     score_rows,
 )
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.records.scores import CrossValidation, Holdout
+from erm_magic.core.records.rows import Rows
+from erm_magic.core.records.scores import Counts, CrossValidation, Holdout
 from erm_magic.core.results.evaluation import Baseline, Finding
 from erm_magic.core.results.spelling import baseline_name, figure, metric_name
 
@@ -39,6 +40,8 @@ _MOST_NAMED, _LONGEST_CLASS = 10, 12
 def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
     """Return the best simple prediction's score on the same rows, and a paired test's verdict."""
     scored, units = record.scored, record.sample.units
+    if isinstance(record.outcome, Counts):
+        return _majority(record.outcome, record.sample.labels)
     if scored is None or (found := score_constant(scored)) is None:
         return None
     name, constant = found
@@ -56,6 +59,14 @@ def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
     units = replace(units, ranks=None)
     guess = _class_of(constant) if name == "majority class" else None
     return Baseline(name, rival.value, beats(model, steady, log_delta, units), guess=guess)
+
+
+def _majority(counts: Counts, labels: Rows) -> Baseline | None:
+    """Return the commonest label's score. With no rows to pair, only an interval can beat it."""
+    most = int(labels.tally[1].max())
+    if not labels.hashed or len(labels.tally[1]) > len(labels) / 2:
+        return None
+    return Baseline("majority class", replace(counts, correct=most).value, beaten=False)
 
 
 def _class_of(constant: Scored) -> str | None:

@@ -98,7 +98,7 @@ class History:
         """Return what each test set has to report, every model, and the findings still open."""
         latest: dict[Hashable, Entry] = {}
         for entry in self._kept:
-            earlier = latest.pop(key := _identity(entry), entry)
+            earlier = latest.get(key := _identity(entry), entry)
             label = entry.score.label or earlier.score.label
             own = earlier if entry.score.summary_of and not earlier.score.summary_of else entry
             cell = (own if own.score.sweep_of else earlier).score.cell
@@ -126,8 +126,7 @@ class History:
     def _on_rows(self, entry: Entry) -> Sequence[Finding]:
         if not entry.usage:
             return ()
-        record = main_of(entry.record)
-        record = with_inherited_leaks(record)
+        record = with_inherited_leaks(main_of(entry.record))
         self._checked.share(case := Inspection(record, Usage(tunings=entry.tunings)))
         return run_checks(case)
 

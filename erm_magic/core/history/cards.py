@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.evaluation import with_defaults
 from erm_magic.core.assess.run import trace_run
-from erm_magic.core.assess.selection import fold_standings, standings
+from erm_magic.core.assess.selection import fold_standings, standings, unpaired_standing
 from erm_magic.core.findings import is_about_model
 from erm_magic.core.findings.usage import check_reuse
 from erm_magic.core.history.ledger import TestSetUsage
@@ -225,15 +225,18 @@ def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 def _ranked(
     table: Sequence[Entry], results: dict[Entry, Evaluation], delta: float
 ) -> dict[Entry, Evaluation]:
-    """Compare models row by row, where their rows are sound and in one order."""
+    """Compare models row by row where their rows are known, and else by their intervals."""
     records = {e: e.record for e in table if isinstance(e.record, Holdout) and results[e].interval}
     scored = {e: record.scored for e, record in records.items() if record.scored}
-    if len(scored) < 2 or len({records[e].sample.labels.in_order for e in scored}) > 1:
+    if len(records) < 2 or len({records[e].sample.labels.in_order for e in scored}) > 1:
         return {}
-    first = next(iter(scored))
-    count, units = results[first].candidates, records[first].sample.units
-    ranks = standings(list(scored.values()), delta=delta, candidates=count, units=units)
-    return {e: replace(results[e], standing=rank) for e, rank in zip(scored, ranks, strict=True)}
+    best = max(records, key=lambda entry: (results[entry].merit, entry in scored))
+    ranks = {e: unpaired_standing(results[e], results[best]) for e in records}
+    if scored:
+        count, units = results[best].candidates, records[best].sample.units
+        paired = standings(list(scored.values()), delta=delta, candidates=count, units=units)
+        ranks |= {e: rank for e, rank in zip(scored, paired, strict=True) if rank != "best"}
+    return {e: replace(results[e], standing=rank) for e, rank in ranks.items()}
 
 
 def _ranked_by_folds(

@@ -106,13 +106,7 @@ def _ranked(sound: Assessed, delta: float, *, fresh: bool) -> Report | None:
     winner, result = max(
         order, key=lambda p: (bool(p[1].interval), p[1].merit, p[1].standing == "best")
     )
-    # A leader whose rows are not known one by one was no part of the others' comparison.
-    led = {id(e) for _, e in order if result.standing == "best"}
-    rest = (
-        e if id(e) in led else replace(e, standing=None)
-        for e in report.evaluations
-        if e is not result
-    )
+    rest = (e for e in report.evaluations if e is not result)
     own = [f for f in compared[winner].findings if is_about_model(f) and not result.scored_as]
     findings = (*own, *(f for f in report.findings if not is_about_model(f)))
     return Report((result, *rest), findings=findings)

@@ -137,6 +137,7 @@ def _also(main: Evaluation, others: Group) -> str:
     for e in sorted(others, key=lambda e: e.metric.startswith(("precision", "recall", "f1"))):
         if e.model == main.model and not (e.summary_of or e.spoiled_by):
             ends = f" ({say.interval_of(e)})" if e.interval else ""
+            ends += f" {say.after(e)}" if e.step and e.step != main.step else ""
             longer = f"{text} · {say.metric_of(e)} {nearest(e.value, say.places_of(e))}{ends}"
             text = longer if len(longer) <= _LONGEST_LINE else text
     return text.removeprefix(" · ")
