@@ -316,3 +316,11 @@ def test_a_report_and_a_repeated_accuracy_are_ranked_by_accuracy(watch):
         watch(f"p = {model}.fit(Xa, ya).predict(Xb)\nclassification_report(yb, p);")
         watch("accuracy_score(yb, p)")
     assert {e.metric for e in summary_of(watch).evaluations} == {"accuracy"}
+
+
+def test_models_that_differ_only_in_an_extra_keyword_are_both_listed(watch):
+    pytest.importorskip("lightgbm")
+    watch("from lightgbm import LGBMClassifier")
+    for penalty in (0, 30):
+        watch(f"cross_val_score(LGBMClassifier(n_estimators=5, lambda_l1={penalty}), X, y, cv=2)")
+    assert [e.candidates for e in summary_of(watch).evaluations] == [2, 2]

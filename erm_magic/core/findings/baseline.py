@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from erm_magic.core.bounds.exact import count_limits
 from erm_magic.core.bounds.folds import fold_margin
 from erm_magic.core.bounds.heldout import beats
 from erm_magic.core.errors import InputError
@@ -41,7 +42,7 @@ def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
     """Return the best simple prediction's score on the same rows, and a paired test's verdict."""
     scored, units = record.scored, record.sample.units
     if isinstance(record.outcome, Counts):
-        return _majority(record.outcome, record.sample.labels)
+        return _majority(record.outcome, record.sample.labels, log_delta)
     if scored is None or (found := score_constant(scored)) is None:
         return None
     name, constant = found
@@ -61,12 +62,15 @@ def measure_baseline(record: Holdout, log_delta: float) -> Baseline | None:
     return Baseline(name, rival.value, beats(model, steady, log_delta, units), guess=guess)
 
 
-def _majority(counts: Counts, labels: Rows) -> Baseline | None:
-    """Return the commonest label's score. With no rows to pair, only an interval can beat it."""
+def _majority(counts: Counts, labels: Rows, log_delta: float) -> Baseline | None:
+    """Return the commonest label's score. With no rows to pair, a bound must clear it."""
     most = int(labels.tally[1].max())
     if not labels.hashed or len(labels.tally[1]) > len(labels) / 2:
         return None
-    return Baseline("majority class", replace(counts, correct=most).value, beaten=False)
+    metric, value = counts.metric, replace(counts, correct=most).value
+    limits = count_limits(counts.n - counts.correct, counts.n, metric)
+    worst = limits.pessimistic(log_delta, higher_is_better=metric.higher_is_better)
+    return Baseline("majority class", value, metric.sign * (worst - value) > 0)
 
 
 def _class_of(constant: Scored) -> str | None:

@@ -12,6 +12,9 @@ from erm_magic.core.records.scores import Holdout
 from erm_magic.core.results.evaluation import Finding, Severity
 from erm_magic.core.results.spelling import figure
 
+# The better of two gains at most 0.56 standard errors by luck, which changes no decision.
+_FEWEST_FLATTERING = 3
+
 
 def selection(case: Inspection) -> Iterator[Finding]:
     """Yield ``selection-leak`` for each choice that the scored rows took part in."""
@@ -112,5 +115,6 @@ def _tuned(case: Inspection) -> Iterator[Finding]:
                 f"{count:,} of the scored rows helped to choose these settings from among "
                 f"{tuning.tried:,}, so the score is likely too good. {fix}"
             )
-            yield Finding("selection-leak", "warning", message, count, tuning.cell)
+            severity: Severity = "warning" if tuning.tried >= _FEWEST_FLATTERING else "note"
+            yield Finding("selection-leak", severity, message, count, tuning.cell)
             return

@@ -57,7 +57,11 @@ def parameters(model: Any) -> dict[str, Any]:
     if not isinstance(model, BaseEstimator):
         return dict(model.get_params()) if type(model).__module__.startswith("catboost") else {}
     held = vars(model)
-    found = {name: held[name] for name in _parameter_names(model.__class__) if name in held}
+    names, open_ended = _parameter_names(model.__class__)
+    found = {name: held[name] for name in names if name in held}
+    if open_ended:  # LightGBM and SciKeras keep each further keyword as an attribute.
+        plain = (k for k, v in held.items() if isinstance(v, numbers.Real | str))
+        found |= {name: held[name] for name in plain if name == name.strip("_")}
     for name, value in list(found.items()):
         steps = value if type(value) is list and len(value) <= _MOST_STEPS else ()
         named = [step[:2] for step in steps if type(step) is tuple and len(step) > 1]
@@ -69,10 +73,11 @@ def parameters(model: Any) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=256)
-def _parameter_names(kind: type) -> frozenset[str]:
-    """Return the names that the constructors take. XGBoost's pass most on to a base class."""
+def _parameter_names(kind: type) -> tuple[frozenset[str], bool]:
+    """Return the names that the constructors take, with the bases', and whether they take any."""
     constructors = (vars(base).get("__init__") for base in kind.__mro__[:-1])
-    return frozenset().union(*(inspect.signature(c).parameters for c in constructors if c))
+    taken = [p for c in constructors if c for p in inspect.signature(c).parameters.values()]
+    return frozenset(p.name for p in taken), any(p.kind is p.VAR_KEYWORD for p in taken)
 
 
 def learner_of(model: Any) -> Learner:
