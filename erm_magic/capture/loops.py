@@ -10,6 +10,7 @@ import numpy as np
 from erm_magic.capture.backlog import LONG_LOOP
 from erm_magic.capture.predictions import Prediction
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.columns import stacked
 from erm_magic.core.records.fingerprints import (
     digest,
     hash_rows,
@@ -27,6 +28,8 @@ from erm_magic.core.records.searches import FoldLog
 # One line that scores more sets of rows than this is going through batches or resamples.
 _MOST_SETS, _MOST_SETS_OF_UNKNOWN_MODELS = 12, 3
 FEWEST_ROWS = 5
+# The columns of pooled folds are copied up to this many numbers: 16 MB.
+_MOST_STACKED = 2_000_000
 # Two versions of a test set are a comparison, and more are a study of the inputs.
 _FEWEST_COPIES = 3
 # Another split of the same rows trains on half or more of these; other data has hardly any of them.
@@ -121,6 +124,9 @@ def _pooled(loop: Sequence[Prediction], outputs: Array, positions: Positions) ->
         (np.concatenate(tests[1:]), tests[0]),
     )
     folds = replace(folds, stopped_on=first.fit.stopped_on if first.fit else ())
+    if (np.diff(positions) > 0).all():  # As in a backtest, whose lags give a naive forecast.
+        columns = [made.rows.columns for made in loop]
+        folds = replace(folds, inputs=stacked(columns, most_cells=_MOST_STACKED))
     whole = replace(first, rows=rows, outputs=outputs[order], folds=folds, last=loop[-1])
     return replace(whole, original=None, fit=None, trained=None)
 

@@ -81,8 +81,8 @@ class Pairer:
         derivation: Derivation | None,
         site: CallSite,
     ) -> LabelsAndPredictions | None:
-        """Return the pair, unless it is only a demonstration, or may hold out-of-bag votes."""
-        if derivation is None and labels.in_order in self._models.bagged_labels:
+        """Return the pair, unless it is only a demonstration, or may have been made in training."""
+        if derivation is None and labels.in_order in self._models.met_in_training:
             return None
         known = (
             derivation or labels.part or site.splitting or labels.in_time or not labels.counts_up

@@ -63,7 +63,8 @@ class Models:
         self.lineage = lineage
         self.predictions: Recent[Prediction] = Recent(most=200, most_bytes=60_000_000)
         self.training_labels: Recent[int] = Recent(most=200, most_bytes=0)
-        self.bagged_labels: Recent[int] = Recent(most=200, most_bytes=0)
+        # Labels that were predicted while a model learnt them: out of bag, or batch by batch.
+        self.met_in_training: Recent[int] = Recent(most=200, most_bytes=0)
         self.allowance = Allowance()
         self._fits: PerFit[_Memory] = PerFit()
         self.inputs, self.steps = Inputs(lineage), Steps(lineage)
@@ -128,7 +129,7 @@ class Models:
             self._checkpoints.add((_pattern(path), self._stopped(fit, rows, held), y), 32 * len(y))
         self.training_labels.add(sample.labels.in_order, 0)
         if "oob_score_" in getattr(last_step(model), "__dict__", ()):
-            self.bagged_labels.add(sample.labels.in_order, 0)
+            self.met_in_training.add(sample.labels.in_order, 0)
         data = weakly(source.data)
         memory = _Memory(fit, y, snapshot(fact.weights), None if fit.earlier else kept, data)
         memory.held_back, memory.learnt = held, weights_of(model)

@@ -13,6 +13,8 @@ from erm_magic.core.records.rows import Rows
 # One copy takes up to 12 MB and 25 ms, and all of them together 40 MB.
 MOST_WATCHED_CELLS, MOST_COPY_COST, _MOST_HELD_CELLS = 1_500_000, 5_000_000, 5_000_000
 _MOST_COPIES = 400
+# Small copies, such as a backtest's test rows, outlast large ones. They fill a quarter of the room.
+_SMALL = _MOST_HELD_CELLS // 4 // _MOST_COPIES
 
 
 class ColumnStore:
@@ -49,7 +51,9 @@ class ColumnStore:
         # A thorough run keeps a split's two sides and their frame, whatever their size.
         self._cells, most = sum(sizes), max(_MOST_HELD_CELLS, 3 * max(sizes))
         while self._cells > most or len(self._held) > _MOST_COPIES:
-            reference, size = self._held.pop(next(iter(self._held)))
+            crowded = len(self._held) > _MOST_COPIES
+            oldest = next(key for key, (_, size) in self._held.items() if crowded or size > _SMALL)
+            reference, size = self._held.pop(oldest)
             self._cells -= size
             if dropped := reference():
                 dropped.values = None

@@ -18,6 +18,9 @@ def folded(F, s, cv=TimeSeriesSplit(4)):
 def looped(F, s):
     for i, j in TimeSeriesSplit(4).split(F):
         print(mae(s[j], Ridge().fit(F[i], s[i]).predict(F[j])))
+def backtest(F, s):
+    parts = [Ridge().fit(F[:i], s[:i]).predict(F[i : i + 20]) for i in range(100, 400, 20)]
+    return mae(s[100:], np.concatenate(parts))
 def last(gap=0):
     folds = TimeSeriesSplit(4, gap=gap).split(s)
     return np.mean([(s.iloc[j] - s.iloc[i[-1]]).abs().mean() for i, j in folds])
@@ -37,6 +40,7 @@ CASES = {
     "loop": ("looped(F.values, s.values)", DAY, "(s - F.day)[80:].abs().mean()"),
     "loop_no_lag": ("looped(F[['noise']].values, s.values)", LAST, "last()"),
     "pooled": ("mae(s, cross_val_predict(Ridge(), F, s))", DAY, "(s - F.day).abs().mean()"),
+    "backtest": ("backtest(F, s)", DAY, "(s - F.day)[100:].abs().mean()"),
     "stacked_series": (
         "P = pd.DataFrame({'shop': (k := np.arange(400) // 40), 's': s.values + 9 * k})\n"
         "P = P.assign(day=P.groupby('shop').s.shift()).dropna()\n"
@@ -90,3 +94,15 @@ def test_rows_sorted_by_class_hold_no_lag():
     y, flag = np.arange(200) >= 100, np.arange(200)[:, None] >= 160
     report = erm.bound(BernoulliNB().fit(flag, y), flag, y)
     assert report.evaluations[0].baseline.name == "majority class"
+
+
+def test_a_long_backtest_keeps_its_lags_though_its_training_rows_are_let_go(watch, shell):
+    (report,) = watch("""
+rng = np.random.default_rng(0)
+s = rng.normal(size=6001).cumsum()
+F, s = np.c_[s[:-1], rng.normal(size=(6000, 29))], s[1:]
+parts = [Ridge().fit(F[:i], s[:i]).predict(F[i : i + 50]) for i in range(4000, 6000, 50)]
+mean_absolute_error(s[4000:], np.concatenate(parts))""").reports
+    baseline = report["evaluations"][0]["baseline"]
+    assert baseline["name"] == DAY
+    assert baseline["value"] == pytest.approx(shell.ev("np.abs(s - F[:, 0])[4000:].mean()"))

@@ -50,6 +50,7 @@ class Networks:
         self._awaited: dict[int, tuple[Pass, Batch]] = {}
         self._latest: Batch | None = None
         self._unoffered: deque[tuple[Line, Turn]] = deque(maxlen=_MOST_VIEWS)
+        self._trained: Turn | None = None
         self._held = 0
 
     def add(self, fact: facts.BatchFact) -> None:
@@ -216,6 +217,9 @@ class Networks:
     def settle(self) -> None:
         """Finish the passes that have ended, and offer their outputs to the metrics that follow."""
         self._settle(None)
+        trained, self._trained = self._trained, None
+        for labels in trained.labels if trained else ():
+            self._models.met_in_training.add(self._models.lineage.labels(labels).in_order, 0)
         while self._unoffered:
             if made := prediction_of(*self._unoffered.popleft()):
                 self._models.keep(made)
@@ -240,7 +244,7 @@ class Networks:
         is_untried = done.fit is None and awaited and done.mode is not None
         if is_untried and turn.rows and done.n <= _LARGEST_BATCH and len(done.batches) == 1:
             return
-        self._scored = turn if turn.rows else self._scored
+        self._scored, self._trained = (turn, self._trained) if turn.rows else (self._scored, turn)
         # One place may call a network on several sets of rows in turn.
         rows: Hashable = done.line if turn.drawn else turn.label_set
         rows = turn.rows.as_set if turn.rows and not done.feed else rows

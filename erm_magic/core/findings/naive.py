@@ -1,7 +1,7 @@
 """Naive forecasts that know only what the model knew: a lag among its inputs, or the last label."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -60,6 +60,8 @@ def of_folds(record: CrossValidation) -> Iterator[Forecast]:
         yield from _of_turns(record.turns, y)
     if sample is None or len(sample) != len(y):
         return
+    if folds.inputs and sample.inputs:
+        sample = replace(sample, inputs=replace(sample.inputs, columns=folds.inputs))
     yield from _in_terms_of(
         y, [sample], [(lag.name, [_read(lag, sample)]) for lag in _lags(sample)]
     )

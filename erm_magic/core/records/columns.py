@@ -1,6 +1,7 @@
 """A private copy of the values in some rows, for the checks that read columns. Never saved."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,6 +91,17 @@ def columns_of(data: Any, *, most_cells: float = MOST_CELLS, copy: bool = True) 
     values = np.array(table, np.float64, copy=copy or None).view()
     values.flags.writeable = copy
     return Columns(names, values, n, at, frame)
+
+
+def stacked(parts: Sequence[Columns | None], *, most_cells: int) -> Columns | None:
+    """Return the parts one under another, if all are at hand and have the same columns."""
+    first, values = parts[0], [p.values for p in parts if p and p.whole and p.values is not None]
+    if first is None or len(values) < len(parts) or sum(v.size for v in values) > most_cells:
+        return None
+    if any(part and part.names != first.names for part in parts):
+        return None
+    n = sum(map(len, values))
+    return Columns(first.names, np.concatenate(values), n, np.arange(n), first.frame)
 
 
 def is_coded(values: Floats) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from erm_magic.core.metrics import Metric, Scored
 from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.records.columns import Columns
 from erm_magic.core.records.context import Context, PredictAgain
 from erm_magic.core.records.fits import Fit, Tuning
 from erm_magic.core.records.hindsight import Hindsight
@@ -213,6 +214,8 @@ class Folds:
         Whether a row may be tested twice, and whether the splitter keeps groups or an order.
     outputs
         What each fold's scorer was given as predictions, for one setting after another.
+    inputs
+        The test rows' columns as each fold had them, where the ``sample`` has none.
     """
 
     n: int
@@ -227,6 +230,7 @@ class Folds:
     overlapping: bool = False
     dependent: bool = False
     outputs: Sequence[Sequence[Array]] = ()
+    inputs: Columns | None = None
 
 
 @dataclass(frozen=True, eq=False)
