@@ -34,10 +34,11 @@ Uses = frozenset[str]
 OUTER, FILLED, PREDICTED = "^", "+", "_predicted_"
 
 _TEST_LABELS = re.compile(
-    r"(?i)(?<![a-z])(y|labels?|targets?)(_?(te|test|val\w*|dev|new|true|hold\w*)\b|\[.*:)"
+    r"(?i)(?<![a-z])(y|labels?|targets?)(_?(te|te?st|val\w*|dev|new|true|hold\w*)\b|\[.*:)"
     r"|(?<![a-z])(test|val|valid)\w*[._\[]'?(y|labels?|targets?)\b|truth|actual"
 )
 _TEST_PART = re.compile(r"(?i)(?<![a-z])(test|val|valid|validation|holdout)(?![a-z])")
+_PREDICTION = re.compile(r"(?i)(?<![a-z])(pred|forecast|fcst|y_?hat|naive)")
 _MAGIC = re.compile(r"^(\s*)(?:%time\s+|(\w+\s*=\s*)?[%!].*)", re.MULTILINE)
 # In a long notebook everything comes from everything. The nearest sources are enough.
 _MOST_USES = 400
@@ -129,9 +130,11 @@ def names_test_labels(text: str) -> bool:
     return bool(_TEST_LABELS.search(text))
 
 
-def is_forecast_of(name: str, guess: Uses) -> bool:
-    """Whether a name such as ``test`` meets what a call predicted, though that was not observed."""
-    return bool(_TEST_PART.search(name)) and any(text.startswith(PREDICTED) for text in guess)
+def is_forecast_of(name: str, other: str, guess: Uses) -> bool:
+    """Whether a name such as ``test`` meets an unobserved call's prediction, or one so named."""
+    if not _TEST_PART.search(name) or _PREDICTION.search(name):
+        return False
+    return bool(_PREDICTION.search(other)) or any(text.startswith(PREDICTED) for text in guess)
 
 
 @functools.lru_cache(maxsize=64)

@@ -97,7 +97,7 @@ class Surroundings:
 
     def names_test(self, y: Any) -> bool:
         """Whether they go by a name such as ``y_test``."""
-        return any("test" in name.lower() for name in self._names_of(y))
+        return any(re.search(r"(?i)te?st", name) for name in self._names_of(y))
 
     def _names_of(self, value: Any) -> Iterator[str]:
         for frame in self.frames:

@@ -86,7 +86,11 @@ class Suspects:
                 if rows.part
                 else names_test_labels(name)
                 or (truth.is_slice and name[0] == "y")
-                or is_forecast_of(name, Uses(guess.origin.uses()).difference(truth.origin.uses()))
+                or is_forecast_of(
+                    name,
+                    min(guess.clues),
+                    Uses(guess.origin.uses()).difference(truth.origin.uses()),
+                )
             )
             if made and truth.array.dtype == bool and truth.origin.leads_to(made):
                 continue  # A test of the predictions, such as whether each is too high.

@@ -85,8 +85,9 @@ def test_duplicates_in_the_data_matter_only_when_they_score_better():
     train, test = sample_of(X[:1000], y[:1000]), sample_of(X[1000:], y[1000:])
     errors = (rng.random(300) < 0.4).astype(float)
     unseen = ~np.isin(source[1000:], source[:1000])
-    assert check_overlap(train, test, lambda: errors).severity == "note"
-    assert check_overlap(train, test, lambda: errors * unseen).severity == "invalid"
+    for losses, severity in ((errors, "note"), (errors * unseen, "invalid")):
+        sides = losses[~unseen], losses[unseen]
+        assert check_overlap(train, test, lambda _, sides=sides: sides).severity == severity
 
 
 COPIED = """A, a = make_classification(500, flip_y=0.5, random_state=0)
@@ -116,3 +117,18 @@ def test_a_cross_validation_on_many_copies_is_not_called_free_of_leaks(watch):
     (severity,) = [f["severity"] for f in report["findings"] if f["code"] == "overlap"]
     assert severity == ("invalid" if sys.version_info >= (3, 12) else "note")
     assert not report["evaluations"][0]["leak_free"]
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "cross_val_score(model, F, t, cv=20)",
+        "[model.fit(F[a], t[a]).score(F[b], t[b]) for a, b in KFold(20).split(F)]",
+    ],
+)
+@pytest.mark.parametrize(("model", "spoiled"), [("ExtraTreeRegressor", True), ("Ridge", False)])
+def test_copies_that_one_small_fold_cannot_show_are_judged_over_all(watch, scoring, model, spoiled):
+    rows = "np.random.default_rng(0).permutation(np.r_[:200, :80])"
+    (report,) = watch(f"F, t = R[rows := {rows}], r[rows]\nmodel = {model}()\n{scoring}").reports
+    found = {(f["code"], f["severity"]) for f in report["findings"]}
+    assert (("overlap", "invalid") in found) == spoiled

@@ -17,11 +17,11 @@ from scipy import special
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.metrics import METRICS, score_rows
+from erm_magic.core.metrics import METRICS, Scored, score_rows
 from erm_magic.core.records.fingerprints import Hashes, is_among, looks_shuffled, pair
-from erm_magic.core.records.fold_rows import first_fold
+from erm_magic.core.records.fold_rows import scored_folds
 from erm_magic.core.records.rows import Rows, Sample
-from erm_magic.core.records.scores import Holdout
+from erm_magic.core.records.scores import CrossValidation
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.spelling import figure
 
@@ -40,13 +40,15 @@ _LIKE = {"labels": "error_rate", "scores": "brier", "probabilities": "brier", "n
 
 Mask = NDArray[np.bool_]
 Losses = NDArray[np.float64]
+# The losses of the rows that have a copy in training, and of the others.
+Sides = tuple[Losses, Losses]
 
 
 def overlap(case: Inspection) -> Iterator[Finding]:
     """Yield the overlap with the model's own fit, or else with one that it builds on."""
     if case.train is None or case.test is None:
         return
-    fit, found = case.fit, check_overlap(case.train, case.test, partial(_losses, case))
+    fit, found = case.fit, check_overlap(case.train, case.test, partial(_sides, case))
     if fit and fit.before and (found is None or found.severity == "note"):
         found = _in_earlier_fit(fit.before, case.test) or found
     # Under cross-validation a resampler's copies are reported once, under its own name.
@@ -56,12 +58,35 @@ def overlap(case: Inspection) -> Iterator[Finding]:
         yield replace(found, message=case.of_fold(found.message), cell=case.fitted_in)
 
 
-def _losses(case: Inspection) -> Losses | None:
-    """Return each scored row's loss. A metric that has none, such as F1, borrows a like one's."""
-    record = case.holdout or case.record
-    scored = record.scored if isinstance(record, Holdout) else first_fold(record)
-    if scored is None or scored.losses is not None:
-        return scored.losses if scored else None
+def _sides(case: Inspection, equal: Mask) -> Sides | None:
+    """Return the losses on copies and on other rows: over all folds, where those are known."""
+    record, scored = case.record, case.holdout.scored if case.holdout else None
+    if isinstance(record, CrossValidation) and (pooled := scored_folds(record)):
+        copies = list(_copies_by_fold(record))
+        if sum(map(len, copies)) == pooled.n:
+            scored, equal = pooled, np.concatenate(copies)
+    losses = _losses(scored) if scored else None
+    return None if losses is None else (losses[equal], losses[~equal])
+
+
+def _copies_by_fold(record: CrossValidation) -> Iterator[Mask]:
+    """Yield, for each fold, which of its rows have a copy among those that it trained on."""
+    for turn in record.turns:
+        if turn.fit:
+            yield is_among(turn.sample.rows.values, turn.fit.sample.rows.values)
+    folds = record.folds
+    if record.turns or folds.sample is None or folds.first is None:
+        return
+    values = folds.sample.rows.values
+    # Only a fold that trains on all other rows can be told from its test rows.
+    for test in folds.tests if sum(map(len, folds.first)) == len(values) else ():
+        yield is_among(values[test], np.delete(values, test))
+
+
+def _losses(scored: Scored) -> Losses | None:
+    """Return each row's loss. A metric that has none, such as F1, borrows a like one's."""
+    if scored.losses is not None:
+        return scored.losses
     with suppress(InputError):
         like = METRICS[_LIKE[scored.metric.needs]]
         classes = scored.coded.classes if scored.coded and scored.y_true.ndim == 1 else None
@@ -81,9 +106,9 @@ def _in_earlier_fit(before: Sample, test: Sample) -> Finding | None:
 
 
 def check_overlap(
-    train: Sample, test: Sample, read_losses: Callable[[], Losses | None] = lambda: None
+    train: Sample, test: Sample, read_losses: Callable[[Mask], Sides | None] = lambda _: None
 ) -> Finding | None:
-    """Return a finding if test rows are also training rows. The losses are the test rows'."""
+    """Return a finding if test rows are also training rows. The losses are read only if need be."""
     if train.inputs is None or test.inputs is None:
         return None
     equal = is_among(test.rows.values, train.rows.values)
@@ -105,10 +130,10 @@ def check_overlap(
             "good. Split first, then resample the training rows only."
         )
         return Finding("overlap", "invalid", message, count)
-    if (losses := read_losses()) is not None and _clearly_better(losses[equal], losses[~equal]):
+    if (sides := read_losses(equal)) is not None and _clearly_better(*sides):
         message = (
             f"{copies}, and the model does clearly better on them (mean loss "
-            f"{figure(losses[equal].mean())}, against {figure(losses[~equal].mean())} on the "
+            f"{figure(sides[0].mean())}, against {figure(sides[1].mean())} on the "
             "others), so the score overstates it on new rows. Drop duplicates, then split again."
         )
         return Finding("overlap", "invalid", message, count)

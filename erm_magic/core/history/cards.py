@@ -281,6 +281,10 @@ def _attributed(finding: Finding, result: Evaluation, *, several: bool, lost: bo
     if not is_about_model(finding):
         return finding
     if several:
-        finding = replace(finding, message=f"{name_of(result)}: {finding.message}")
+        name = name_of(result)
+        name = name if lost or result.label or "(" not in name else "The best model"
+        said = finding.message
+        message = f"{name} {said[3:]}" if said.startswith("It ") else f"{name}: {said}"
+        finding = replace(finding, message=message)
     # Nobody is about to use a model that lost.
     return replace(finding, severity="note") if lost else finding

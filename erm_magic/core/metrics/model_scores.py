@@ -124,6 +124,14 @@ def _deviance(model: Any) -> Any:
     return None if power is None else metrics.make_scorer(metrics.d2_tweedie_score, power=power)
 
 
+def _keras_wrapper(model: Any) -> Any:
+    """SciKeras's ``score`` calls the class's ``scorer``, which a subclass may replace."""
+    scorer = getattr(_held(model, "scorer"), "__func__", None)
+    names = {"KerasClassifier.scorer": "accuracy", "KerasRegressor.scorer": "r2"}
+    own = _text(scorer, "__module__") == "scikeras.wrappers"
+    return names.get(_text(scorer, "__qualname__")) if own else None
+
+
 def _catboost_loss(model: Any) -> str:
     parameters = sys.modules["catboost.core"].CatBoost.get_params(model)
     loss = parameters.get("loss_function", parameters.get("objective"))
@@ -158,6 +166,7 @@ _SCORES: dict[tuple[str, str], str | Callable[[Any], Any]] = {
     ("sklearn", "BaseSearchCV"): _search,
     ("sklearn", "Pipeline"): _last_step,
     ("imblearn", "Pipeline"): _last_step,
+    ("scikeras", "BaseWrapper"): _keras_wrapper,
     ("catboost", "CatBoostClassifier"): _catboost_classifier,
     ("catboost", "CatBoostRegressor"): _catboost_regressor,
 }

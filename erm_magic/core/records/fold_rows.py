@@ -10,7 +10,6 @@ import numpy as np
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Linearization, Scored, score_rows
 from erm_magic.core.metrics.arrays import Array
-from erm_magic.core.metrics.scoring import score_part
 from erm_magic.core.records.fingerprints import digest, looks_shuffled
 from erm_magic.core.records.scores import CrossValidation, Folds
 
@@ -76,11 +75,11 @@ def pooled_rows(record: CrossValidation) -> Linearization | None:
     return _pooled[record]
 
 
-def first_fold(record: CrossValidation) -> Scored | None:
-    """Return the metric on the first fold's test rows, if their predictions were seen."""
+def scored_folds(record: CrossValidation) -> Scored | None:
+    """Return the metric on all folds' rows, fold after fold, unless they go through the rows twice."""
     with suppress(InputError, ValueError):
-        if record.folds.tests and (rows := _pool(record)):
-            return score_part(rows, np.arange(len(record.folds.tests[0])))
+        if len(record.scores) <= _MOST_FOLDS and sum(record.folds.test_sizes) <= record.folds.n:
+            return _pool(record)
     return None
 
 

@@ -134,7 +134,7 @@ def _again(finding: Finding) -> str:
 def _of_model(finding: Finding) -> str | None:
     """Return a few words for a warning that is each model's own, and so refers to no other cell."""
     if finding.code == "no-better-than-baseline":
-        verdict = re.search(r"It (\w+ (?:\w+ )*?(?:better|worse)) than", finding.message)
+        verdict = re.search(r"((?:does|may be) (?:no better|worse)) than", finding.message)
         return f"{verdict[1] if verdict else 'may be no better'} than the baseline"
     return "a few rows decide the score" if finding.code == "heavy-tail" else None
 

@@ -142,15 +142,12 @@ def _sorted_by_a_cause(table: Table) -> bool:
 
 def sorted_folds(table: Table) -> Sign | None:
     """Find unshuffled folds of rows that are sorted by their labels."""
-    if not table.folded or table.dated or not table.whole or table.context.dated_by:
-        return None
     test, train = table.test, table.train
+    if table.dated or not table.whole or table.context.dated_by or len(test) < _FEWEST_IN_FOLD:
+        return None
     # A split that only trains on earlier rows is meant to look ahead.
-    if (
-        test.max() - test.min() >= len(test)
-        or train.max() < test.min()
-        or len(test) < _FEWEST_IN_FOLD
-    ):
+    block = table.folded and test.max() - test.min() < len(test) and train.max() > test.min()
+    if not (block or table.last_block):
         return None
     if table.classes is None:
         found = _is_sorted(table.y)

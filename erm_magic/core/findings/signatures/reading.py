@@ -8,6 +8,7 @@ from erm_magic.core.findings.signatures.table import Table, codes_of
 from erm_magic.core.metrics.arrays import is_one_hot
 from erm_magic.core.records.columns import Floats, is_coded
 from erm_magic.core.records.context import Context
+from erm_magic.core.records.fold_rows import has_independent_rows
 from erm_magic.core.records.rows import Positions, Rows, Sample
 from erm_magic.core.records.scores import CrossValidation
 
@@ -60,11 +61,21 @@ def table_of(case: Inspection, context: Context) -> Table | str:
         folded=case.whole is not None,
         seen=case.whole is None or first is not None,
         random=scored.part is not None,
+        last_block=_ends_in_blocks(case),
         grouped=scored.groups is not None,
         dated=scored.times is not None and (scored.dated or context.dated_by is not None),
         unapplied=_unapplied(trained, scored),
         learned=_learned(scored, folded=case.whole is not None),
     )
+
+
+def _ends_in_blocks(case: Inspection) -> bool:
+    record = case.record
+    if not isinstance(record, CrossValidation) or len(record.turns) < len(record.scores):
+        return False
+    labels = np.concatenate([turn.sample.labels.values for turn in record.turns])
+    changes = int(np.count_nonzero(labels[1:] != labels[:-1]))
+    return has_independent_rows(record) and changes < len(np.unique(labels))
 
 
 def _unapplied(trained: Rows, scored: Rows) -> tuple[str, ...]:

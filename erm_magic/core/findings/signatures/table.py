@@ -83,6 +83,8 @@ class Table:
     folded, seen, random
         Whether the split is a fold of a cross-validation, whether it is the one that was really
         made, and whether ``train_test_split`` made it.
+    last_block
+        Whether it is the last fold of a loop whose folds, end to end, never go back to a label.
     grouped, dated
         Whether the rows' groups, or their dates, are known already.
     unapplied
@@ -102,6 +104,7 @@ class Table:
     folded: bool = False
     seen: bool = True
     random: bool = False
+    last_block: bool = False
     grouped: bool = False
     dated: bool = False
     unapplied: tuple[str, ...] = ()
