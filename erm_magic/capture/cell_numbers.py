@@ -23,6 +23,8 @@ def numbers_printed(text: str, around: Surroundings) -> list[Shown]:
     scope = scope_of(frame)
     values = {name: look_up(name, scope) for name in statement.reads if "(" not in name}
     exact = {name: float(v) for name, v in values.items() if isinstance(v, float | np.floating)}
+    # A count, such as the epoch, is no rounded score. Up to 100 it may equal a percentage.
+    exact |= {name: float(v) for name, v in values.items() if type(v) is int and 100 < v < 2**53}
     return [number for uses in around.parts for number in in_text(text, uses, exact)]
 
 

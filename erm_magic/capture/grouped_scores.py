@@ -107,7 +107,7 @@ def _confirming(scored: Scored, groups: Sequence[Array], numbers: Sequence[Shown
         fitting = nearest(numbers, [part.value])
         if not (
             fitting := {
-                n: v for n, v in fitting.items() if n.unit_for(v) == 1 or not scored.metric.degree
+                n: v for n, v in fitting.items() if n.unit_for(v) == 1 or scored.metric.in_percent
             }
         ):
             return set()

@@ -153,7 +153,7 @@ def _broadcast(suspects: Sequence[Suspect], numbers: Sequence[Shown]) -> Iterato
             if (scored := suspect.score(metric)) and (value := crossed(scored)):
                 if value in (0, 1, scored.value):  # Then nothing shows a broadcast, or any score.
                     continue
-                units = (1,) if metric.degree else (1, 100)
+                units = (1, 100) if metric.in_percent else (1,)
                 sign = COMPARES if metric.zero_one else SUBTRACTS
                 same = [n for n in tied if sign in n.uses and n.unit_for(value) in units]
                 tied = [n for n in tied if n not in same]
@@ -201,7 +201,11 @@ def is_evidence(
 ) -> bool:
     """Whether a number shows that the user computed this value, and none of the ``rivals``."""
     unit = number.unit_for(value)
-    if not unit or (unit == 100 and metric.degree) or number.resolution * number.among > COARSEST:
+    if (
+        not unit
+        or (unit == 100 and not metric.in_percent)
+        or number.resolution * number.among > COARSEST
+    ):
         return False
     if metric.zero_one and COMPARES in number.uses:
         return True

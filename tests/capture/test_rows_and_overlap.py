@@ -128,6 +128,8 @@ def test_a_cross_validation_on_many_copies_is_not_called_free_of_leaks(watch):
 )
 @pytest.mark.parametrize(("model", "spoiled"), [("ExtraTreeRegressor", True), ("Ridge", False)])
 def test_copies_that_one_small_fold_cannot_show_are_judged_over_all(watch, scoring, model, spoiled):
+    if scoring.startswith("cross") and sys.version_info < (3, 12):
+        pytest.skip("the predictions of a library's folds are seen from Python 3.12 on")
     rows = "np.random.default_rng(0).permutation(np.r_[:200, :80])"
     (report,) = watch(f"F, t = R[rows := {rows}], r[rows]\nmodel = {model}()\n{scoring}").reports
     found = {(f["code"], f["severity"]) for f in report["findings"]}

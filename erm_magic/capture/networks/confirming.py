@@ -277,7 +277,9 @@ def _record(
     assert isinstance(record, Holdout)
     return replace(
         record,
-        on_training_rows=not turn.rows or bool(rows.part and not rows.part.held_out),
+        on_training_rows=not turn.rows
+        or bool(rows.part and not rows.part.held_out)
+        or (turn.fit is None and record.on_training_rows),
         for_validation=turn.for_validation,
         training_mode=turn.mode,
     )

@@ -47,6 +47,8 @@ class Histories:
         known = known if known is None or scoring or not known[2].is_average else None
         if own and own.stepped and not own.per_epoch and known and known[2] is own:
             known = None  # Steps on one whole tensor may go round in a circle.
+        if own and own.stepped and known and known[1] == own.seen:
+            known = None  # A seeded run that is run again takes the very same steps.
         if own is not None and known is None and _carries_on(own, weights, learns_from):
             own.weights, own.stepped = weights, False
             own.settle()

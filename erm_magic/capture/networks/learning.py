@@ -3,7 +3,7 @@
 import itertools
 import weakref
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from erm_magic.capture.networks.tensors import Weights, is_plain, is_whole, to_a
 from erm_magic.core.metrics.arrays import Array, is_one_hot
 from erm_magic.core.records.columns import columns_of
 from erm_magic.core.records.fingerprints import digest, hash_rows, looks_shuffled, pair, share_among
-from erm_magic.core.records.fits import Fit
+from erm_magic.core.records.fits import Fit, per_pass
 from erm_magic.core.records.rows import Rows, Sample, fingerprint
 
 # Batches leave their device this many numbers at a time.
@@ -24,6 +24,30 @@ _MOST_ORDERS = 1000
 # Even a sampler that draws with replacement repeats more of an epoch's rows than this.
 _REPEATED = 0.25
 _runs = itertools.count()
+
+
+class _Distinct(NamedTuple):
+    """Each training row once: its values if they were kept, its hash, its label and its count."""
+
+    values: Array | None
+    hashes: Array
+    labels: Array
+    counts: Array
+
+    def joined(self, other: "_Distinct") -> "_Distinct":
+        old, new = self.values, other.values
+        alike = old is not None and new is not None and old.shape[1:] == new.shape[1:]
+        values = np.concatenate([old, new]) if alike else None  # type: ignore[list-item]
+        return _Distinct(values, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
+
+    def merged(self, collision: float) -> "_Distinct":
+        pairs = pair(self.hashes, hash_rows(self.labels))
+        _, once, codes = np.unique(pairs, return_index=True, return_inverse=True)
+        counts = per_pass(np.bincount(codes, self.counts).astype(np.intp), collision)
+        kept = (
+            None if self.values is None or not is_worth_copying(self.values) else self.values[once]
+        )
+        return _Distinct(kept, self.hashes[once], self.labels[once], counts)
 
 
 @dataclass(eq=False)
@@ -81,7 +105,7 @@ class Learning:
     _waiting: list[tuple[Any, Any]] = field(default_factory=list)
     _tensor: tuple["weakref.ref[Any]", int] | None = None
     _cells: int = 0
-    _known: tuple[Array | None, Array] | None = None
+    _known: _Distinct | None = None
     _batch: tuple[int, int] = (0, 0)
 
     def __post_init__(self) -> None:
@@ -204,21 +228,18 @@ class Learning:
             self.loaders, self.begun = weakref.WeakSet(), weakref.WeakSet()
             self.places, self.orders = {}, set()
             self.seen, fit = len(table), replace(fit, earlier=earlier, run=self.run)
-        values: Array | None = table
-        hashes = sample.rows.values
-        if fit and self._known and self._known[1].shape[1:] == labels.shape[1:]:
+        ones, collision = np.ones(len(table), np.intp), sample.rows.collision
+        known = _Distinct(table, sample.rows.values, labels, ones).merged(collision)
+        if fit and self._known and self._known.labels.shape[1:] == labels.shape[1:]:
             if share_among(sample.pairs, fit.sample.pairs) == 1:
                 return
-            old, hashes = self._known[0], np.concatenate([fit.sample.rows.values, hashes])
-            labels = np.concatenate([self._known[1], labels])
-            alike = old is not None and values is not None and old.shape[1:] == values.shape[1:]
-            values = np.concatenate([old, values]) if alike else None  # type: ignore[list-item]
-        once = np.unique(pair(hashes, hash_rows(labels)), return_index=True)[1]
-        values = values[once] if values is not None and is_worth_copying(values) else None
-        self._known = values, labels[once]
-        columns = None if values is None else columns_of(values)
-        rows = replace(sample.rows, values=hashes[once], origin=hashes[once], columns=columns)
-        sample = Sample(rows, rows_of(labels[once]))
+            known = self._known.joined(known).merged(collision)
+        self._known = known
+        at = np.repeat(np.arange(len(known.counts)), known.counts)
+        columns = None if known.values is None else columns_of(known.values[at])
+        hashes = known.hashes[at]
+        rows = replace(sample.rows, values=hashes, origin=hashes, columns=columns)
+        sample = Sample(rows, rows_of(known.labels[at]))
         self.fit = replace(fit, sample=sample) if fit else Fit(sample, self.cell, run=self.run)
 
 

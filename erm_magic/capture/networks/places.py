@@ -38,6 +38,8 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     if not names:  # The rows were cut or converted on their way in.
         given = (source.arguments.get(token, "") for _, source, _, token in around.places)
         names = {name for text in given for name in text.split()}
+    if loader is None:
+        names |= set(_loaders_behind(names, around))
     names |= {name for name in _names_of(rows, around) if name not in scopes[-1]}
     names |= set(_library_names(around))
     learner, label = network_learner(model), around.label_of(model)
@@ -47,6 +49,15 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
         return line
     texts = _label_texts(around, first)
     return replace(line, label_texts=texts, whole_texts=_whole_texts(around, len(first)))
+
+
+def _loaders_behind(names: set[str], around: Surroundings) -> Iterator[str]:
+    """Yield the name of a loader whose one batch was taken, as by ``next(iter(loader))``."""
+    for _, source, at, token in around.places[:1]:
+        given = names.union(source.arguments.get(token, "").split())
+        earlier = reversed(source.statements[: source.statements.index(at)])
+        reads = next((step.reads for step in earlier if step.binds & given), Uses())
+        yield from (name for name in reads if "next" in reads and name.isidentifier())
 
 
 def _library_names(around: Surroundings) -> Iterator[str]:

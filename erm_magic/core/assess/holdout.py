@@ -65,8 +65,7 @@ def assess_holdout(record: Holdout, usage: Usage, delta: float, method: str | No
         result = replace(result, baseline=measure_baseline(record, log_delta))
     result = with_checks(result, Inspection(record, usage), findings)
     result = with_limits(result, limits, record.metric, delta, usage.candidates)
-    if record.metric.needs == "numbers":
-        result = with_baseline(result, result.baseline)
+    result = with_baseline(result, result.baseline)
     findings += run_checks(Inspection(record, usage, result)) if valid else ()
     return Report(evaluations=(result,), findings=unexplained(findings))
 

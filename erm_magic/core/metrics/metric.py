@@ -219,6 +219,11 @@ class Metric:
         return f"Metric({', '.join(filter(None, [self.name, self.options]))})"
 
     @property
+    def in_percent(self) -> bool:
+        """Whether people may write it as a percentage."""
+        return not self.degree and self.tail != "surprise"
+
+    @property
     def sign(self) -> int:
         """The factor that makes higher values the better ones."""
         return 1 if self.higher_is_better else -1

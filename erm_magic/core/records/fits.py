@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from erm_magic.core.records.fingerprints import Hashes, share_among
-from erm_magic.core.records.rows import Rows, Sample
+from erm_magic.core.records.rows import Positions, Rows, Sample
+
+_SELDOM_ALIKE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +40,12 @@ class Fit:
 
     @cached_property
     def before(self) -> Sample | None:
-        """The earlier fits' rows together, each once."""
+        """The earlier fits' rows together, as in one pass over them."""
         if len(self.earlier) < 2:
             return next(iter(self.earlier), None)
-        once = np.unique(np.concatenate([s.pairs for s in self.earlier]), return_index=True)[1]
+        pairs = np.concatenate([sample.pairs for sample in self.earlier])
+        _, first, counts = np.unique(pairs, return_index=True, return_counts=True)
+        once = np.repeat(first, per_pass(counts, self.sample.rows.collision))
         values, origin, labels = (
             np.concatenate(columns)[once]
             for columns in zip(
@@ -79,6 +83,20 @@ class Fit:
         """Whether all of these rows were in this fit or an earlier one, as batches are."""
         samples = (self.sample, *self.earlier)
         return share_among(rows.values, np.concatenate([s.rows.values for s in samples])) == 1
+
+
+def per_pass(counts: Positions, collision: float) -> Positions:
+    """Return how often each row is in the data, given how often it came in all passes together.
+
+    The data's own duplicates must stay: they tell how many scored rows have a copy by nature. An
+    unfinished pass can only add to them, and so raises no false alarm.
+
+    >>> per_pass(np.array([5, 4, 10, 5]), 0.0).tolist(), per_pass(np.array([20, 50]), 0.5).tolist()
+    ([1, 1, 2, 1], [2, 5])
+    """
+    # Unless the columns take few values, some row is in the data just once.
+    passes = counts.min() if collision * len(counts) < _SELDOM_ALIKE else np.gcd.reduce(counts)
+    return np.asarray(counts // passes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ def pooled_rows(record: CrossValidation) -> Linearization | None:
 
 
 def scored_folds(record: CrossValidation) -> Scored | None:
-    """Return the metric on all folds' rows, fold after fold, unless they go through the rows twice."""
+    """Return the metric on all folds' rows, fold after fold, unless those repeat."""
     with suppress(InputError, ValueError):
         if len(record.scores) <= _MOST_FOLDS and sum(record.folds.test_sizes) <= record.folds.n:
             return _pool(record)
