@@ -158,3 +158,31 @@ def test_an_interval_over_tokens_covers_though_a_rows_tokens_are_alike(name):
         found = score_limits(score_losses(metric, sums / tokens, weights=tokens)).interval(0.05)
         missed += not found.low <= metric.from_loss(0.2) <= found.high
     assert missed <= 0.05 * 400
+
+
+def test_networks_in_a_loop_go_by_its_variable(watch):
+    watch(SETUP)
+    (report,) = watch("""
+for width in (3, 9):
+    model = nn.Sequential(nn.Linear(6, width), nn.Tanh(), nn.Linear(width, 2))
+    for epoch in range(3):
+        train(model)
+        print(accuracy(model))""").reports
+    assert [e["turn"] for e in report["evaluations"]] == ["width=3", "width=9"]
+
+
+@pytest.mark.parametrize(
+    ("last", "warned"), [("", False), ("optimizer.param_groups[0]['lr'] = -5", True)]
+)
+def test_only_a_run_that_ends_below_its_best_is_warned_of_picking(watch, last, warned):
+    watch(SETUP)
+    (report,) = watch(f"""
+model, seen = nn.Linear(6, 2), []
+optimizer = torch.optim.SGD(model.parameters(), 0.02)
+for epoch in range(150):
+    optimizer.zero_grad(); F.cross_entropy(model(A), a).backward(); optimizer.step()
+    if epoch == 148:
+        {last or "pass"}
+    seen.append(F.cross_entropy(model(B[:40]), b[:40]).item())
+assert (seen[-1] > min(seen)) == {warned}""").reports
+    assert ("test-reuse" in {finding["code"] for finding in report["findings"]}) == warned

@@ -324,3 +324,11 @@ def test_models_that_differ_only_in_an_extra_keyword_are_both_listed(watch):
     for penalty in (0, 30):
         watch(f"cross_val_score(LGBMClassifier(n_estimators=5, lambda_l1={penalty}), X, y, cv=2)")
     assert [e.candidates for e in summary_of(watch).evaluations] == [2, 2]
+
+
+def test_a_run_keeps_its_number_in_the_summary(watch):
+    card = watch(
+        "\n".join(f"SVC().fit(Xa[:, {at}], ya).score(Xb[:, {at}], yb)" for at in ("5:", ":"))
+    )
+    for text in (card.text, opened(summary_of(watch))):
+        assert re.search(r"run 2 of 2( +\d+)? +0\.\d+ +best", text), text

@@ -22,6 +22,7 @@ from erm_magic.capture.networks.positions import target_of
 from erm_magic.capture.networks.sources import stored_labels
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.surroundings import Surroundings
+from erm_magic.capture.words import turn_of
 from erm_magic.core.records.fits import Fit
 from erm_magic.core.records.scores import CallSite, Record
 
@@ -45,6 +46,7 @@ class Networks:
         self._open: dict[Hashable, Pass] = {}
         self._lines: dict[Hashable, Line] = {}
         self._series: dict[Hashable, Line] = {}
+        self._turn_of: dict[Hashable, tuple[tuple[str, str], ...]] = {}
         self._scored: Turn | None = None
         self._turns: dict[Line, list[Turn]] = {}
         self._awaited: dict[int, tuple[Pass, Batch]] = {}
@@ -162,6 +164,9 @@ class Networks:
             if len(self._lines) >= _MOST_LINES:
                 del self._lines[next(iter(self._lines))]
             self._lines[key] = line_at(model, loader, first, site, around)
+        if not learns and (run := (learning.run, site.frames)) not in self._turn_of:
+            self._turn_of[run] = turn_of(around, "")
+        site = replace(site, turn=self._turn_of.get((learning.run, site.frames), ()))
         self._open[place] = running = Pass(
             *(self._lines[key], site, weakref.ref(model), learning, feed, weakref.ref(first)),
             *(self.clock, None, learning.fit, learning.seen),
@@ -274,7 +279,7 @@ class Networks:
         self.settle()
         self._histories.close(cell)
         self._feeds, self._lines, self._series, self._awaited = [], {}, {}, {}
-        self._latest = self._scored = None
+        self._latest, self._scored, self._turn_of = None, None, {}
 
     def scores(self, numbers: Sequence[Shown], cell: int) -> tuple[list[Record], set[Shown]]:
         """Return the records of the passes that the numbers confirm, and those numbers."""

@@ -273,8 +273,10 @@ def _reuse(
         return found
     # The looks are all one run's. If they chose when it stopped, another finding says so.
     stopped = isinstance(best.record, Holdout) and best.record.fit and best.record.fit.stopped_on
-    by_hand = best.run is not None and not (best.run.logged or stopped)
-    return found if by_hand and found.severity != "note" else None
+    if (run := best.run) is None or run.logged or stopped or found.severity == "note":
+        return None
+    # A run that ends on its best score leaves nothing to pick.
+    return None if run.values[-1] == run.values[run.best] else found
 
 
 def _attributed(finding: Finding, result: Evaluation, *, several: bool, lost: bool) -> Finding:

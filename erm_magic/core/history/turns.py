@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from erm_magic.core.history.cards import Entry
+from erm_magic.core.history.cards import Entry, tables
+from erm_magic.core.results.evaluation import UNTRACED
 
 _MOST_SHOWN = 3
 
@@ -22,7 +23,18 @@ def with_turns(entries: Sequence[Entry]) -> list[Entry]:
         for entry, turn in zip(group, turns, strict=True):
             if said := [_said(name, turn[name]) for name in names if name in turn]:
                 named[entry] = replace(entry, score=replace(entry.score, turn=", ".join(said)))
+        named |= _numbered([entry for entry in group if entry not in named])
     return [named.get(entry, entry) for entry in entries]
+
+
+def _numbered(alike: Sequence[Entry]) -> dict[Entry, Entry]:
+    """Number a model's runs on the same rows now, since the summary lists them in another order."""
+    found = {}
+    for table in tables([e for e in alike if e.usage and e.score.model != UNTRACED]):
+        for place, entry in enumerate(table if len(table) > 1 else (), 1):
+            turn = f"run {place} of {len(table)}"
+            found[entry] = replace(entry, score=replace(entry.score, turn=turn))
+    return found
 
 
 def _telling(turns: Sequence[dict[str, str]]) -> list[str]:
