@@ -1,11 +1,20 @@
 """Time a piece of work against its peer, in the same run."""
 
 import gc
+import os
 import statistics
+import subprocess
+import sysconfig
 import time
 import tracemalloc
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
 
 
 @dataclass(frozen=True)
@@ -48,3 +57,30 @@ def peak_megabytes(work):
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+def command(folder, program, *arguments):
+    line = [Path(sysconfig.get_path("scripts"), program), *arguments]
+    environment = os.environ | {"IPYTHONDIR": folder}
+    return lambda: subprocess.run(line, check=True, capture_output=True, env=environment)
+
+
+def cell(shell, source):
+    def run():
+        with capture_output():
+            shell.run_cell(source).raise_error()
+
+    return run
+
+
+@contextmanager
+def notebook_shell():
+    """Yield a shell with the extension, which draws its cards as a notebook's kernel does."""
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    shell.display_formatter.active_types = shell.display_formatter.format_types
+    shell.extension_manager.load_extension("erm_magic")
+    try:
+        yield shell
+    finally:
+        shell.extension_manager.unload_extension("erm_magic")
+        InteractiveShell.clear_instance()

@@ -4,8 +4,7 @@ import time
 from functools import partial
 
 import numpy as np
-from harness import Case
-from IPython.core.interactiveshell import InteractiveShell
+from harness import Case, notebook_shell
 from IPython.utils.capture import capture_output
 
 from erm_magic.core.findings.overlap import check_overlap
@@ -61,15 +60,12 @@ def overlap_cases():
 
 
 def cases():
-    shell = InteractiveShell.instance()
-    shell.display_formatter.active_types = shell.display_formatter.format_types
-    shell.run_line_magic("load_ext", "erm_magic")
     target = 1 / 1.1
-    for rows in (2000, 20_000):
-        timed(shell, "on", SETUP.format(rows=rows))
-        for name, source in CELLS.items():
-            on, off = (partial(timed, shell, state, source) for state in ("on", "off"))
-            wanted = None if "loop" in name else target
-            yield Case(f"Watched {name}, {rows:,} rows", on, off, "unwatched", wanted, True)
-    timed(shell, "off", "")
+    with notebook_shell() as shell:
+        for rows in (2000, 20_000):
+            timed(shell, "on", SETUP.format(rows=rows))
+            for name, source in CELLS.items():
+                on, off = (partial(timed, shell, state, source) for state in ("on", "off"))
+                wanted = None if "loop" in name else target
+                yield Case(f"Watched {name}, {rows:,} rows", on, off, "unwatched", wanted, True)
     yield from overlap_cases()

@@ -1,15 +1,9 @@
 """What the magics and the command line add to IPython, the functions and nbclient."""
 
-import os
-import subprocess
-import sysconfig
 import tempfile
 from pathlib import Path
 
-from harness import Case
-from IPython.core.interactiveshell import InteractiveShell
-from IPython.utils.capture import capture_output
-from traitlets.config import Config
+from harness import Case, cell, command, notebook_shell
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "before.ipynb"
 SETUP = """\
@@ -22,20 +16,6 @@ X_train, y_train, X_test, y_test = X[:n], y[:n], X[n:], y[n:]
 model = LogisticRegression().fit(X_train, y_train)"""
 SWEPT = "tree = DecisionTreeClassifier(max_depth=depth, random_state=seed).fit(X_train, y_train); "
 SWEPT += "tree.score(X_train, y_train), tree.score(X_test, y_test)"
-
-
-def command(folder, program, *arguments):
-    line = [Path(sysconfig.get_path("scripts"), program), *arguments]
-    environment = os.environ | {"IPYTHONDIR": folder}
-    return lambda: subprocess.run(line, check=True, capture_output=True, env=environment)
-
-
-def cell(shell, source):
-    def run():
-        with capture_output():
-            shell.run_cell(source).raise_error()
-
-    return run
 
 
 def cases():
@@ -53,21 +33,18 @@ def cases():
             command(folder, "jupyter-execute", EXAMPLE),
             "nbclient alone",
         )
-    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    shell.extension_manager.load_extension("erm_magic")
-    for n in (1000, 10_000):
-        cell(shell, f"n = {n}\n{SETUP}")()
-        yield Case(
-            f"%erm_bound with --train, {n:,} rows",
-            cell(shell, "r = %erm_bound model X_test y_test --train X_train y_train"),
-            cell(shell, "r = erm.bound(model, X_test, y_test, train=(X_train, y_train))"),
-            "erm.bound",
-        )
-        yield Case(
-            f"Sweep of 20 trees with its card, {n:,} rows",
-            cell(shell, f"%%erm_experiment --sweep depth=1,2,4,8 --repeat 5\n{SWEPT}"),
-            cell(shell, f"for depth in (1, 2, 4, 8):\n  for seed in range(5):\n    {SWEPT}"),
-            "a plain loop",
-        )
-    shell.extension_manager.unload_extension("erm_magic")
-    InteractiveShell.clear_instance()
+    with notebook_shell() as shell:
+        for n in (1000, 10_000):
+            cell(shell, f"n = {n}\n{SETUP}")()
+            yield Case(
+                f"%erm_bound with --train, {n:,} rows",
+                cell(shell, "r = %erm_bound model X_test y_test --train X_train y_train"),
+                cell(shell, "r = erm.bound(model, X_test, y_test, train=(X_train, y_train))"),
+                "erm.bound",
+            )
+            yield Case(
+                f"Sweep of 20 trees with its card, {n:,} rows",
+                cell(shell, f"%%erm_experiment --sweep depth=1,2,4,8 --repeat 5\n{SWEPT}"),
+                cell(shell, f"for depth in (1, 2, 4, 8):\n  for seed in range(5):\n    {SWEPT}"),
+                "a plain loop",
+            )

@@ -39,6 +39,17 @@ def test_frames_hash_like_their_values():
         assert np.array_equal(hash_rows(form), hash_rows(frame))
 
 
+@pytest.mark.parametrize("dtype", ["str", "string", "category", object])
+@pytest.mark.parametrize("values", [["x", None, "y", ""], ["x", "y"], [3, 1, 2], [3, None, 2]])
+def test_a_long_column_hashes_like_its_short_parts(dtype, values):
+    pd = pytest.importorskip("pandas")
+    column = pd.Series(values * 600).astype(dtype)
+    parts = np.concatenate([hash_rows(column[i : i + 100]) for i in range(0, len(column), 100)])
+    assert len(set(parts)) == len(values)
+    for form in (column, column.to_frame()):
+        assert np.array_equal(hash_rows(form), parts)
+
+
 def test_rows_of_signs_do_not_collide():
     signs = 2.0 * (np.arange(2**16)[:, None] >> np.arange(16) & 1) - 1
     assert len(np.unique(hash_rows(signs))) == 2**16

@@ -29,6 +29,8 @@ _HASHED_BY_VALUE = (str, bytes, datetime.date, datetime.timedelta, decimal.Decim
 # A list or array in a cell, such as an embedding, is known by its length and first items.
 _ITEMS_IN_CELL = 16
 _PROBE_ROWS, _PROBE_COLUMNS = 128, 256
+# From this many rows on, pandas finds a column's distinct texts sooner than all can be hashed.
+_FACTORIZED_ROWS = 1000
 # Sorted or cyclic labels have fewer changes or a shorter period than these; shuffled ones do not.
 _FEWEST_CHANGES, _LONGEST_PERIOD = 12, 32
 
@@ -67,7 +69,9 @@ def as_table(data: Any) -> NDArray[Any]:
     if nw.dependencies.is_pandas_dataframe(data):
         if all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(data.dtypes)):
             return _as_numbers(data.to_numpy())
-        return np.column_stack([_as_numbers(_values(column)) for _, column in data.items()])
+        return np.column_stack([_series_as_numbers(column) for _, column in data.items()])
+    if nw.dependencies.is_pandas_series(data):
+        return _series_as_numbers(data)[:, None]
     if nw.dependencies.is_polars_dataframe(data):
         return np.column_stack([_as_numbers(_values(column)) for column in data.iter_columns()])
     if isinstance(data, list | tuple) and data and not _holds_numbers(data):
@@ -155,6 +159,14 @@ def _values(column: Any) -> NDArray[Any]:
     """Return a series' values. Dates with a time zone become instants, not objects."""
     zoned = getattr(column.dtype, "tz", None) is not None
     return np.asarray(column, "datetime64[us]") if zoned else np.asarray(column.to_numpy())
+
+
+def _series_as_numbers(column: Any) -> NDArray[Any]:
+    # Columns of objects are left out: pandas would call their own `__hash__`.
+    if len(column) >= _FACTORIZED_ROWS and column.dtype.name in ("str", "string", "category"):
+        places, distinct = column.array.factorize(use_na_sentinel=False)
+        return np.asarray(_as_numbers(_values(distinct))[places])
+    return _as_numbers(_values(column))
 
 
 def _holds_numbers(items: Any) -> bool:
