@@ -65,7 +65,7 @@ class Reconciler:
 
     def __init__(self, models: Models, pairer: Pairer, groups: Groups, cell: CellState) -> None:
         self._models, self._groups, self._cell, self._state = models, groups, cell.number, cell
-        self._suspects = Suspects(models.lineage, pairer, cell.number)
+        self._suspects = Suspects(models, pairer, cell.number)
 
     def reconcile(
         self,

@@ -27,6 +27,7 @@ class Prediction:
     that the source takes the input from a split by groups. ``mode`` is what a network had left on.
     ``places`` are where the splitter had the rows, if the folds' predictions were only stacked.
     ``last`` is the final turn of the loop that filled it, and ``mixed`` are the members of a mix.
+    ``last_batch`` is the size of the last of several batches that a network went through.
     """
 
     site: CallSite
@@ -49,6 +50,7 @@ class Prediction:
     places: Array | None = None
     last: "Prediction | None" = None
     mixed: "tuple[Prediction, ...]" = ()
+    last_batch: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

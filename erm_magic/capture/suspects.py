@@ -8,9 +8,10 @@ import numpy as np
 
 from erm_magic.capture.bands import bands
 from erm_magic.capture.cell_scores import Observed
-from erm_magic.capture.lineage import Lineage
+from erm_magic.capture.masks import upright
 from erm_magic.capture.matching import Suspect
 from erm_magic.capture.measuring import Pairer
+from erm_magic.capture.models import Models
 from erm_magic.capture.operands import Moment, Operand
 from erm_magic.capture.predictions import Derivation, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions
@@ -24,8 +25,9 @@ from erm_magic.core.records.rows import Rows
 class Suspects:
     """Pairs up the arrays that were given to calls, and those that were at hand together."""
 
-    def __init__(self, lineage: Lineage, pairer: Pairer, cell: int) -> None:
-        self._lineage, self._pairer, self._cell = lineage, pairer, cell
+    def __init__(self, models: Models, pairer: Pairer, cell: int) -> None:
+        self._lineage, self._pairer, self._cell = models.lineage, pairer, cell
+        self._batched = [made for made in models.predictions if made.last_batch]
 
     def among(self, observed: Sequence[Observed], moments: Sequence[Moment]) -> list[Suspect]:
         """Return each pair once, with every way in which the source spells it."""
@@ -53,7 +55,8 @@ class Suspects:
         made = (seen.pair.prediction for seen in observed if seen.in_part and seen.pair)
         in_part = {prediction.site.frames for prediction in made if prediction}
         for moment in moments:
-            pairs = list(self._pairs(moment))
+            # Labels go before a mask that equals them, since their name says what the rows are for.
+            pairs = sorted(self._pairs(moment), key=lambda met: met[0].array.dtype == bool)
             for pair, spelling in bands(pairs):
                 band = add(pair, (pair.site.frames, *spelling, pair.guess[0].tobytes()))
                 band.spellings.append(spelling)
@@ -65,7 +68,7 @@ class Suspects:
                 suspect = add(pair, (pair.site.frames, *spelling))
                 suspect.spellings.append(spelling)
                 suspect.crosses |= truth.is_column != guess.is_column
-        return list(found.values())
+        return upright(list(found.values()))
 
     def _pairs(self, moment: Moment) -> Iterator[tuple[Operand, Operand, LabelsAndPredictions]]:
         labels: dict[Operand, Rows] = {
@@ -78,6 +81,7 @@ class Suspects:
                 rows is None
                 or _is_led(truth, traced[truth])
                 or len(truth.array) != len(guess.array)
+                or self._is_last_batch(guess)
             ):
                 continue
             name, made = next(iter(truth.clues)), derivation and derivation.prediction
@@ -110,6 +114,11 @@ class Suspects:
                 called = name_for(min(guess.clues), guess.data) if pair.is_nameless else None
                 pair = replace(pair, for_validation=is_validation_name(name), called=called)
                 yield truth, guess, pair
+
+    def _is_last_batch(self, operand: Operand) -> bool:
+        """Whether an array is what a network's loop over batches left in its variable."""
+        rows = len(operand.array)
+        return any(p.last_batch == rows and operand.origin.leads_to(p) for p in self._batched)
 
     def _traced(
         self, moment: Moment, labels: dict[Operand, Rows]

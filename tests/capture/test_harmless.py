@@ -376,3 +376,10 @@ def test_finalizers_that_run_inside_a_fit_do_not_crash_the_interpreter():
     environment = os.environ | {"PYTHONMALLOC": "debug", "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", FINALIZERS_INSIDE_A_FIT]
     assert subprocess.run(command, env=environment, check=False).returncode == 0
+
+
+def test_a_lookup_that_overflows_when_it_is_tried_again_raises_no_warning(watch, recwarn):
+    watch("guess = Ridge().fit(Ra, np.log1p(ra + 1000)).predict(Rb)")
+    ran = watch("guess = np.expm1(guess)\nnp.abs(guess - 1000 - rb).mean(), r2_score(rb, guess)")
+    assert ran.reports
+    assert not [w for w in recwarn if w.category is RuntimeWarning]

@@ -332,3 +332,9 @@ def test_a_run_keeps_its_number_in_the_summary(watch):
     )
     for text in (card.text, opened(summary_of(watch))):
         assert re.search(r"run 2 of 2( +\d+)? +0\.\d+ +best", text), text
+
+
+def test_one_call_with_swapped_arguments_is_one_open_finding(watch):
+    watch("print(classification_report(GaussianNB().fit(Xa, ya).predict(Xb), yb))")
+    codes = [f.code for f in watch("%erm_watch report").value.findings]
+    assert codes.count("swapped-arguments") == 1

@@ -129,7 +129,8 @@ def prediction_of(line: Line, turn: Turn) -> Prediction | None:
     fit = turn.fit if rows.part is None else None
     rows = replace(rows, part=_VALIDATION_ROWS) if fit and turn.for_validation else rows
     made = Prediction(turn.site, line.learner, "forward", rows, turn.outputs, label=line.label)
-    return replace(made, clues=line.clues, mode=turn.mode, fit=fit)
+    last_batch = turn.sizes[-1] if len(turn.sizes) > 1 else None
+    return replace(made, clues=line.clues, mode=turn.mode, fit=fit, last_batch=last_batch)
 
 
 def note_look(turns: Sequence[Turn], *, stops: bool) -> None:

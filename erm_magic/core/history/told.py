@@ -9,11 +9,13 @@ from erm_magic.core.findings import is_about_model
 from erm_magic.core.results.evaluation import Finding
 
 _MOST_KEPT = 2000
+# These are one fault, whichever model or metric their message names.
+_ONE_CAUSE = ("test-reuse", "train-only", "swapped-arguments")
 
 
 def cause_of(finding: Finding) -> Hashable:
     """Return what is the same when the same fault is found again, whatever the model's score."""
-    if is_about_model(finding) or finding.code in ("test-reuse", "train-only"):
+    if is_about_model(finding) or finding.code in _ONE_CAUSE:
         return finding.code, finding.severity
     cause = finding.message.partition(". ")[0]
     return finding.code, finding.severity, re.sub(r"(?<![\w`])\d[\d,.]*", "", cause)
