@@ -288,3 +288,8 @@ def _outputs_key(outputs: Array) -> int:
     # Threads sum in any order, so the last digits differ from run to run.
     with np.errstate(over="ignore"):
         return digest(hash_rows(outputs.astype("f4") if outputs.dtype.kind == "f" else outputs))
+
+
+def is_corner(pair: LabelsAndPredictions, scored: Scored) -> bool:
+    """Whether a curve is of scores that are all 0 or 1, so that its one corner is a recall."""
+    return scored.metric.needs != "labels" and bool(((pair.guess == 0) | (pair.guess == 1)).all())

@@ -36,7 +36,7 @@ from erm_magic.capture.predictions import Prediction
 from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
 from erm_magic.capture.runs import gather_runs
-from erm_magic.capture.scoring import unless_slow
+from erm_magic.capture.scoring import is_corner, unless_slow
 from erm_magic.capture.source import Flow
 from erm_magic.capture.subgroup_loops import SubgroupLoops
 from erm_magic.capture.subjects import Subjects, with_test_groups
@@ -261,7 +261,6 @@ class Session:
         own = self._predicted(fact.predicted, site, around) if fact.predicted else None
         if fact.predicted and not own:
             return
-        report = fact.values is None and not fact.summary_of
         if not (found := list(self.pairer.measured(fact, own, around.origin, site))):
             scores.missed(fact, site)
         for pair, scored, changes in found:
@@ -280,6 +279,7 @@ class Session:
             record = replace(record, **changes) if isinstance(record, Holdout) else record
             record = replace(record, summary_of=fact.summary_of)
             record = reviewed(record, pair, self.models, fact.guess)
+            report = fact.values is None and (not fact.summary_of or is_corner(pair, scored))
             scores.add(
                 Observed(record, around.clues, pair, report, wrapped and bool(fact.values)), fact
             )

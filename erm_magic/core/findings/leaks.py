@@ -34,8 +34,8 @@ def refitted_on_test(case: Inspection) -> Iterator[Finding]:
         if alone and step.learns == "inputs":
             message = (
                 f"{step.name} was fitted afresh on the {count:,} scored rows, so the model gets "
-                "them on another scale than it was trained on. Call transform, not fit_transform, "
-                "on test rows."
+                "them prepared differently from its training rows. Call transform, not "
+                "fit_transform, on test rows."
             )
             yield Finding("transform-refit-on-test", "warning", message, count, step.cell)
 

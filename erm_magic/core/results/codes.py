@@ -38,7 +38,7 @@ _MEANINGS = {
     ),
     "non-iid-groups": _leak("Shared groups"),
     "non-iid-time": _leak("Time order", "rows in time order"),
-    "transform-refit-on-test": _leak("Test rows rescaled"),
+    "transform-refit-on-test": _leak("Refitted on test rows"),
     "shift": Meaning("Unlike rows", spoils=True),
     "training-mode": Meaning(spoils=True),
     "swapped-arguments": Meaning(spoils=True),
