@@ -73,6 +73,13 @@ def cell(shell, source):
     return run
 
 
+def seconds_of(shell, source):
+    with capture_output():
+        start = time.perf_counter()
+        shell.run_cell(source).raise_error()
+        return time.perf_counter() - start
+
+
 @contextmanager
 def notebook_shell():
     """Yield a shell with the extension, which draws its cards as a notebook's kernel does."""

@@ -1,11 +1,9 @@
 """Whole cells with watching on, card and training score included, against watching off."""
 
-import time
 from functools import partial
 
 import numpy as np
-from harness import Case, notebook_shell
-from IPython.utils.capture import capture_output
+from harness import Case, cell, notebook_shell, seconds_of
 
 from erm_magic.core.findings.overlap import check_overlap
 from erm_magic.core.records.rows import sample_of
@@ -35,11 +33,8 @@ CELLS = {
 
 
 def timed(shell, state, source):
-    with capture_output():
-        shell.run_cell(f"%erm_watch {state}")
-        start = time.perf_counter()
-        shell.run_cell(source).raise_error()
-        return time.perf_counter() - start
+    cell(shell, f"%erm_watch {state}")()
+    return seconds_of(shell, source)
 
 
 def overlap_cases():

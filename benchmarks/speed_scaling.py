@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nbformat
 from customers import CELLS, FIT, SEARCH, SETUP, SPLIT
-from harness import Case, cell, command, notebook_shell
+from harness import Case, cell, command, notebook_shell, seconds_of
 
 import erm_magic as erm
 
@@ -93,9 +93,7 @@ def timed(shell, held, source, before=()):
     shell.user_ns.update(held)
     for earlier in before:
         cell(shell, earlier)()
-    start = time.perf_counter()
-    cell(shell, source)()
-    return time.perf_counter() - start
+    return seconds_of(shell, source)
 
 
 def explored(held, *, whole):

@@ -17,7 +17,7 @@ from erm_magic.capture.training_score import TrainingOutputs, left_out
 from erm_magic.capture.unseen_series import is_series
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, Scored, factorize, resolve_metric, score_rows
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.arrays import Array, is_binary
 from erm_magic.core.metrics.metric import Approximation
 from erm_magic.core.records.fingerprints import digest, hash_rows
 from erm_magic.core.records.rows import Rows, Sample
@@ -292,4 +292,4 @@ def _outputs_key(outputs: Array) -> int:
 
 def is_corner(pair: LabelsAndPredictions, scored: Scored) -> bool:
     """Whether a curve is of scores that are all 0 or 1, so that its one corner is a recall."""
-    return scored.metric.needs != "labels" and bool(((pair.guess == 0) | (pair.guess == 1)).all())
+    return scored.metric.needs != "labels" and is_binary(pair.guess)

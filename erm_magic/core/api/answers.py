@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.errors import InputError
-from erm_magic.core.metrics.arrays import Array, as_targets
+from erm_magic.core.metrics.arrays import Array, as_targets, is_binary
 from erm_magic.core.tensors import joined
 
 
@@ -46,7 +46,7 @@ def _flat(answers: Any) -> tuple[Array, Array | None]:
         if questions is not None:
             raise InputError("The answers nest too deeply. Pass one list for each question.")
         questions, values = np.repeat(np.arange(len(values)), values.shape[1]), values.ravel()
-    if values.dtype.kind not in "biuf" or not ((values == 0) | (values == 1)).all():
+    if not is_binary(values):
         raise InputError(
             "A list alone must hold only True and False, or 1 and 0, for right and wrong answers. "
             "Pass labels and predictions; per-row losses go to bound_losses (--losses), and fold "

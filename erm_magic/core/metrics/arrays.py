@@ -243,6 +243,11 @@ def check_labels(y_true: Array, y_pred: Array | None, metric: str) -> None:
         )
 
 
+def is_binary(values: Array) -> bool:
+    """Whether every value is 0 or 1."""
+    return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
+
+
 def is_one_hot(labels: Array) -> bool:
     """Whether each row marks exactly one of several classes with a 1."""
     if labels.ndim != 2 or labels.shape[1] < 2 or labels.dtype.kind not in "biuf":

@@ -13,6 +13,7 @@ from erm_magic.core.metrics.arrays import (
     as_targets,
     factorize,
     fractions,
+    is_binary,
     is_one_hot,
 )
 from erm_magic.core.metrics.metric import Metric
@@ -75,7 +76,7 @@ def decode(metric: Metric, y_true: Array, outputs: Outputs) -> Decoded:
         return Decoded(y_true, values, outputs.classes)
     if _has_a_column_per_class(y_true, outputs):
         return _by_column(metric, y_true, outputs)
-    two = outputs.classes is not None or _is_binary(y_true)
+    two = outputs.classes is not None or is_binary(y_true)
     if two and values.shape == y_true.shape and _may_be_scores(outputs):
         return _one_by_one(metric, y_true, outputs)
     return Decoded(y_true, values)
@@ -86,7 +87,7 @@ def _classifies(y_true: Array, outputs: Outputs) -> bool:
         return not len(fractions(y_true))
     if outputs.kind == "array":  # A column of numbers, or one for each of y's, gets RMSE.
         return y_true.ndim == 1 and _has_a_column_per_class(y_true, outputs)
-    binary = _is_binary(y_true) and _may_be_scores(outputs)
+    binary = is_binary(y_true) and _may_be_scores(outputs)
     return outputs.kind == "tensor" and (binary or _has_a_column_per_class(y_true, outputs))
 
 
@@ -94,10 +95,6 @@ def _may_be_scores(outputs: Outputs) -> bool:
     if outputs.kind in ("logits", "probabilities"):
         return True
     return len(fractions(outputs.values)) > 0
-
-
-def _is_binary(y_true: Array) -> bool:
-    return y_true.dtype.kind in "biuf" and bool(((y_true == 0) | (y_true == 1)).all())
 
 
 def _has_a_column_per_class(y_true: Array, outputs: Outputs) -> bool:
