@@ -16,13 +16,11 @@ from erm_magic.core.metrics.arrays import Array
 def upright(suspects: Sequence[Suspect]) -> list[Suspect]:
     """Leave out the lines whose masks give a table that another line gives the right way up.
 
-    Of those that stay, mark the ones that are upside down.
+    Of those that stay, mark the ones that are upside down, such as ``1 - pred`` against ``y``.
     """
     lines = defaultdict[Hashable, list[Suspect]](list)
     for suspect in suspects:
         lines[suspect.line].append(suspect)
-    if not any(map(_has_mask, suspects)):
-        return list(suspects)
     tables = defaultdict[Hashable, dict[Hashable, tuple[bool, ...]]](dict)
     for line, turns in lines.items():
         middle = turns[len(turns) // 2]
@@ -31,7 +29,7 @@ def upright(suspects: Sequence[Suspect]) -> list[Suspect]:
             table = len(turns), (truth ^ truth[0]).tobytes(), (guess ^ guess[0]).tobytes()
             agrees = bool(guess[truth].mean() >= guess[~truth].mean())
             for turn in turns:
-                turn.is_opposed = not agrees and _has_mask(turn) and not turn.observed
+                turn.is_opposed = not agrees and not turn.observed
             # The labels themselves go first, and then the mask of the rarer class.
             tables[table][line] = agrees, middle.pair.truth.dtype != bool, bool(truth.mean() <= 0.5)
     for ranks in tables.values():

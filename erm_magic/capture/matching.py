@@ -41,7 +41,7 @@ class Suspect:
     ``crosses`` says that one is a column and the other a vector, which NumPy broadcasts.
     ``accuracies`` holds the clues of the calls that gave their share of hits or mistakes.
     ``is_band`` says that the predictions are a lower and an upper end.
-    ``is_opposed`` says that a mask goes against the labels, as that of the other class does.
+    ``is_opposed`` says that two classes go against the labels, as the other class's mask does.
     """
 
     pair: LabelsAndPredictions
@@ -56,9 +56,10 @@ class Suspect:
 
     def is_tied_to(self, uses: Uses, metric: Metric | None = None) -> bool:
         """Whether the source makes something from both arrays that may be this metric."""
-        if self.is_opposed and COMPARES not in uses:
-            return False  # It counts mistakes, as a miss rate does.
-        if metric and metric.family == "mean" and COMPARES not in uses and uses & self.accuracies:
+        is_mean = metric is not None and metric.family == "mean"
+        if self.is_opposed and not is_mean and COMPARES not in uses:
+            return False  # It counts one kind of mistake, as a miss rate does.
+        if is_mean and COMPARES not in uses and uses & self.accuracies:
             return False  # It is made from an accuracy, and is not one minus it.
         return any(not (uses.isdisjoint(a) or uses.isdisjoint(b)) for a, b in self.spellings)
 
