@@ -66,11 +66,7 @@ def command(folder, program, *arguments):
 
 
 def cell(shell, source):
-    def run():
-        with capture_output():
-            shell.run_cell(source).raise_error()
-
-    return run
+    return lambda: seconds_of(shell, source)
 
 
 def seconds_of(shell, source):

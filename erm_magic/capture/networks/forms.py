@@ -13,7 +13,7 @@ from erm_magic.capture.networks.positions import SUMMED
 from erm_magic.capture.scoring import try_score
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric, Scored, resolve_metric, score_losses
-from erm_magic.core.metrics.arrays import Array, is_one_hot
+from erm_magic.core.metrics.arrays import Array, is_binary, is_one_hot
 from erm_magic.core.records.runs import merits
 
 Reading = Callable[[Array], Array]
@@ -218,7 +218,7 @@ def _readings(outputs: Array, labels: Array) -> Iterator[tuple[list[Metric], Rea
             yield from ((_RIGHT, reading, True), (_OF_TWO, reading, False))
         yield _LOG_LOSS, _as_given if shares else _sigmoid, True
         yield _RANKS, _as_given, False
-    elif labels.ndim > 1 and labels.shape == outputs.shape and np.isin(labels, (0, 1)).all():
+    elif labels.ndim > 1 and labels.shape == outputs.shape and is_binary(labels):
         yield _OF_SEVERAL + _SEVERAL_RANKS, _each_likely if shares else _each_positive, False
         yield _SEVERAL_RANKS, _each_as_given, False
     if labels.shape == outputs.shape:

@@ -14,6 +14,7 @@ from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.diagnosis.encoding import columns_of
 from erm_magic.core.diagnosis.learners import steps_before
 from erm_magic.core.inputs import kept_random_state, take_rows
+from erm_magic.core.metrics.arrays import is_binary
 from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.refit import Positions
 from erm_magic.core.refit.fitting import transformed
@@ -89,7 +90,7 @@ def _described(table: Any) -> Inputs:
         except (TypeError, ValueError):
             words.append(names[j] if named else j)
     # A flag is as large as it should be.
-    wide = [c for c in numbers if not np.isin(c[np.isfinite(c)], (0, 1)).all()]
+    wide = [c for c in numbers if not is_binary(c[np.isfinite(c)])]
     least, most = _STANDARD
     standard = all(least <= np.nanstd(c) <= most and abs(np.nanmean(c)) <= most for c in wide)
     gaps, variance = bool(np.isnan(np.array(numbers)).any()), float(np.nanvar(numbers or 0)) or 1.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Scored
-from erm_magic.core.metrics.arrays import Array
+from erm_magic.core.metrics.arrays import Array, is_binary
 from erm_magic.core.metrics.losses import absolute_error, squared_error
 from erm_magic.core.metrics.scoring import score_part
 from erm_magic.core.results.evaluation import Finding
@@ -56,7 +56,7 @@ def _heavy(scored: Scored, losses: Array) -> bool:
     """
     tail, largest = scored.metric.tail, float(np.abs(losses).max())
     # A loss of 0 or 1, or errors at the level of rounding, have no tail to speak of.
-    if np.isin(losses, (0, 1)).all():
+    if is_binary(losses):
         return False
     if tail in _ERRORS and np.allclose(
         scored.y_true, scored.y_pred, rtol=0, atol=_rounding(scored)

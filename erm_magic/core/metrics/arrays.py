@@ -64,7 +64,7 @@ def _dense(matrix: Any, name: str) -> Array:
     """Return a sparse matrix as an array, in which a label's mark takes one byte."""
     matrix = matrix.tocsr(copy=True)
     matrix.sum_duplicates()
-    if matrix.dtype != bool and np.isin(matrix.data, (0, 1)).all():
+    if matrix.dtype != bool and is_binary(matrix.data):
         matrix = matrix.astype(np.int8)
     if (size := math.prod(matrix.shape) * matrix.dtype.itemsize) > _MOST_DENSE_BYTES:
         rows = matrix.shape[0] * _MOST_DENSE_BYTES // size
