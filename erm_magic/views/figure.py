@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from erm_magic.views.card import Picture
@@ -11,8 +12,8 @@ from erm_magic.views.palette import GRID, INK
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CSS_DPI = 96
-_SHARPNESS = 1.5
+CSS_DPI = 96
+SHARPNESS = 1.5
 
 
 def literal(text: object) -> str:
@@ -31,22 +32,30 @@ def style(ax: "Axes") -> None:
         label.set(color=INK, fontsize=9.5)
 
 
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Draw in matplotlib's default style, whatever the user's is."""
+    from matplotlib import style as styles
+
+    with styles.context("default"), warnings.catch_warnings():
+        # The text beside a picture holds every label, so a glyph that the font lacks loses nothing.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        yield
+
+
 def picture(
     draw: Callable[["Axes"], object], alt: str, *, size: tuple[int, int] = (600, 260)
 ) -> Picture:
     """Return a card's picture of what ``draw`` plots; ``size`` is in CSS pixels."""
 
     def png() -> bytes:
-        from matplotlib import style as styles
         from matplotlib.figure import Figure
 
         buffer = io.BytesIO()
-        with styles.context("default"), warnings.catch_warnings():
-            # The card's text holds every label, so a glyph that the font lacks loses nothing.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure = Figure((size[0] / _CSS_DPI, size[1] / _CSS_DPI), layout="constrained")
+        with drawing():
+            figure = Figure((size[0] / CSS_DPI, size[1] / CSS_DPI), layout="constrained")
             draw(figure.add_subplot())
-            figure.savefig(buffer, format="png", dpi=_CSS_DPI * _SHARPNESS, transparent=True)
+            figure.savefig(buffer, format="png", dpi=CSS_DPI * SHARPNESS, transparent=True)
         return buffer.getvalue()
 
     return Picture(png, alt, size[0])

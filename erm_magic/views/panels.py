@@ -5,14 +5,12 @@ limits, and are added as bare artists: ``ax.plot`` and its kin take several time
 """
 
 import io
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from matplotlib import style as styles
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -25,11 +23,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
-from erm_magic.views.figure import literal, style
+from erm_magic.views.figure import CSS_DPI, SHARPNESS, drawing, literal, style
 from erm_magic.views.palette import INK
 
-_CSS_DPI = 96
-_SHARPNESS = 1.5
 _TOP, _BOTTOM = 26, 40
 _LABEL_SIZE = 8.5
 _LABEL_GAP = 0.075
@@ -74,7 +70,7 @@ class Panel:
 
     def draw(self, ax: Axes) -> None:
         """Draw the frame and the marks on axes of any size."""
-        frame, pad = self.frame, 7 + self.frame.headroom * 72 / _CSS_DPI
+        frame, pad = self.frame, 7 + self.frame.headroom * 72 / CSS_DPI
         style(ax)
         ax.set_title(literal(frame.title), loc="left", color=INK, size=9.5, weight="bold", pad=pad)
         ax.set_xlabel(literal(frame.label), size=9, labelpad=3)
@@ -178,10 +174,10 @@ def compose(panels: Sequence[Panel]) -> Figure:
     """Return a transparent figure of the panels side by side, unknown to pyplot."""
     width, start = sum(panel.frame.width for panel in panels), 0
     height = max(panel.frame.height for panel in panels)
-    with styles.context("default"):
-        size = (width / _CSS_DPI, height / _CSS_DPI)
+    with drawing():
+        size = (width / CSS_DPI, height / CSS_DPI)
         # Transparent grey, not black: scaling an image blends its edges with hidden pixels.
-        figure = Figure(size, dpi=_CSS_DPI * _SHARPNESS, facecolor=(INK, 0))
+        figure = Figure(size, dpi=CSS_DPI * SHARPNESS, facecolor=(INK, 0))
         for panel in panels:
             left, right = panel.frame.margins
             tall = height - _TOP - _BOTTOM - panel.frame.headroom
@@ -197,9 +193,7 @@ class Canvas:
 
     def __init__(self, frame: Frame) -> None:
         canvas: Any = FigureCanvasAgg(compose([Panel(frame, lambda ax: None)]))
-        with styles.context("default"), warnings.catch_warnings():
-            # The sentence beside a picture holds every name, so a missing glyph loses nothing.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        with drawing():
             canvas.draw()
         self._canvas, self._background = canvas, canvas.copy_from_bbox(canvas.figure.bbox)
 
@@ -225,7 +219,7 @@ class Canvas:
 def _stamp(text: str, color: str, weight: str) -> Image.Image:
     """Return a label's pixels. Typesetting labels in matplotlib took half of every frame."""
     path = findfont(FontProperties(family=["DejaVu Sans"], style="normal", weight=weight))
-    font = ImageFont.truetype(str(path), round(_LABEL_SIZE * _CSS_DPI * _SHARPNESS / 72))
+    font = ImageFont.truetype(str(path), round(_LABEL_SIZE * CSS_DPI * SHARPNESS / 72))
     image = Image.new("RGBA", (int(font.getlength(text)) + 1, 2 * int(font.size)), f"{color}00")
     ImageDraw.Draw(image).text((0, font.size), text, color, font, anchor="lm")
     return image
