@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from erm_magic.capture.adapters import LIBRARIES, adapter_of
+from erm_magic.core.metrics import METRICS
 
 # These came after the oldest scikit-learn that is supported.
 RECENT = {"d2_brier_score"}
@@ -39,6 +40,11 @@ def test_a_watched_call_exists_in_its_library(library, entry):
     assert entry.rows is not None or not entry.learns
     if entry.module and entry.name not in RECENT:
         assert entry.name in set(functions_under(entry.module))
+
+
+def test_scikit_learns_function_for_each_metric_is_watched():
+    functions = {metric.stock for metric in METRICS.values()} - {""}
+    assert functions <= {entry.name for entry in adapter_of("sklearn").watched}
 
 
 def test_adapters_load_nothing_and_wait_for_their_library():

@@ -102,6 +102,8 @@ class Metric:
     ----------
     name, base
         The name as reported, and the table's entry: ``f1_macro`` and ``f1``.
+    stock
+        The name of scikit-learn's function for it, if there is one.
     family
         How it is computed. Only a ``mean`` is an average of per-row losses.
     limits
@@ -159,6 +161,7 @@ class Metric:
     needs: Needs
     higher_is_better: bool
     limits: tuple[float, float]
+    stock: str = ""
     symmetric: bool = False
     loss_range: tuple[float, float] | None = None
     pos_label: Any = None

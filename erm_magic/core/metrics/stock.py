@@ -15,36 +15,7 @@ from erm_magic.core.metrics.options import spell_options
 from erm_magic.core.metrics.table import METRICS
 from erm_magic.core.metrics.variants import averaged, tuned
 
-TABLED = {
-    "accuracy_score": "accuracy",
-    "average_precision_score": "average_precision",
-    "balanced_accuracy_score": "balanced_accuracy",
-    "brier_score_loss": "brier",
-    "cohen_kappa_score": "cohen_kappa",
-    "f1_score": "f1",
-    "fbeta_score": "fbeta",
-    "hamming_loss": "hamming_loss",
-    "jaccard_score": "jaccard",
-    "log_loss": "log_loss",
-    "matthews_corrcoef": "mcc",
-    "mean_absolute_error": "mae",
-    "mean_absolute_percentage_error": "mape",
-    "mean_gamma_deviance": "gamma_deviance",
-    "mean_pinball_loss": "pinball",
-    "mean_poisson_deviance": "poisson_deviance",
-    "mean_squared_error": "mse",
-    "mean_squared_log_error": "msle",
-    "mean_tweedie_deviance": "tweedie_deviance",
-    "median_absolute_error": "median_absolute_error",
-    "precision_score": "precision",
-    "r2_score": "r2",
-    "recall_score": "recall",
-    "roc_auc_score": "roc_auc",
-    "root_mean_squared_error": "rmse",
-    "root_mean_squared_log_error": "rmsle",
-    "top_k_accuracy_score": "top_k_accuracy",
-    "zero_one_loss": "error_rate",
-}
+_TABLED = {metric.stock: metric for metric in METRICS.values() if metric.stock}
 
 
 def _two_rows(y_true: Array, y_pred: Array, **_: Any) -> bool:
@@ -132,7 +103,7 @@ def is_stock(function: Any) -> bool:
 
 def stock_function(name: str) -> Callable[..., Any] | None:
     """Return scikit-learn's function of that name, if it gives one score."""
-    return getattr(metrics, name, None) if name in TABLED or name in _OTHERS else None
+    return getattr(metrics, name, None) if name in _TABLED or name in _OTHERS else None
 
 
 @functools.cache
@@ -145,7 +116,7 @@ def stock_defaults(function: Callable[..., Any]) -> dict[str, Any]:
 def stock_metric(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Metric:
     """Return the table's entry if it computes exactly this, and else the function itself."""
     options = _effective(function, keywords)
-    if function.__name__ not in TABLED:
+    if function.__name__ not in _TABLED:
         return as_function(function, keywords)
     metric, rest = _entry(function, options)
     return as_function(function, keywords) if rest else metric
@@ -170,7 +141,7 @@ def _effective(function: Callable[..., Any], keywords: Mapping[str, Any]) -> dic
 
 def _entry(function: Callable[..., Any], options: dict[str, Any]) -> tuple[Metric, dict[str, Any]]:
     """Return the nearest entry, and the options that it does not cover."""
-    metric, known = METRICS[TABLED[function.__name__]], stock_defaults(function)
+    metric, known = _TABLED[function.__name__], stock_defaults(function)
     rest = {key: value for key, value in options.items() if key in known}
     if setting := metric.setting:
         level = rest.get(setting.name, known[setting.name])
@@ -197,7 +168,7 @@ def as_function(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Me
     """Return a metric that calls scikit-learn's function."""
     options, defaults = _effective(function, keywords), stock_defaults(function)
     name, traits = function.__name__, _OTHERS.get(function.__name__, _Traits("numbers", True, ANY))
-    if name in TABLED:
+    if name in _TABLED:
         name, traits = _variant(_entry(function, options)[0], options)
     scorers = metrics.get_scorer_names()
     if name not in scorers and name.removesuffix("_score") in scorers:

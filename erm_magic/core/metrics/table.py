@@ -91,13 +91,14 @@ _of_errors = partial(_loss, family="errors", needs="numbers", baseline=baselines
 _ENTRIES = (
     _mistakes(
         "accuracy",
+        stock="accuracy_score",
         loss=losses.any_wrong,
         higher_is_better=True,
         transform=COMPLEMENT,
         zero_one=True,
         as_loss="error_rate",
     ),
-    _mistakes("error_rate", loss=losses.any_wrong, zero_one=True),
+    _mistakes("error_rate", stock="zero_one_loss", loss=losses.any_wrong, zero_one=True),
     _loss(
         "cost",
         needs="labels",
@@ -109,6 +110,7 @@ _ENTRIES = (
     ),
     _ratio(
         "balanced_accuracy",
+        stock="balanced_accuracy_score",
         ratio=Ratio(_RECALL, every_class=True),
         baseline=baselines.majority,
         average="macro",
@@ -117,11 +119,13 @@ _ENTRIES = (
     ),
     _ratio(
         "precision",
+        stock="precision_score",
         ratio=Ratio(((1, 0, 0, 0), (0, 0, 1, 0)), accuracy_under=("micro",), leans=True),
         baseline=baselines.positive,
     ),
     _ratio(
         "recall",
+        stock="recall_score",
         ratio=Ratio(_RECALL, accuracy_under=("micro", "weighted")),
         baseline=baselines.majority_if_averaged,
         settle=_as_specificity,
@@ -133,6 +137,7 @@ _ENTRIES = (
     ),
     _ratio(
         "f1",
+        stock="f1_score",
         ratio=Ratio(
             ((2, 0, 0, 0), (0, 1, 1, 0)),
             share=(_JACCARD, f1_from_jaccard),
@@ -143,10 +148,15 @@ _ENTRIES = (
         symmetric=True,
     ),
     _ratio(
-        "jaccard", ratio=Ratio(_JACCARD, leans=True), baseline=baselines.positive, symmetric=True
+        "jaccard",
+        stock="jaccard_score",
+        ratio=Ratio(_JACCARD, leans=True),
+        baseline=baselines.positive,
+        symmetric=True,
     ),
     _score(
         "mcc",
+        stock="matthews_corrcoef",
         family="mcc",
         needs="labels",
         limits=(-1.0, 1.0),
@@ -154,9 +164,10 @@ _ENTRIES = (
         baseline=baselines.majority,
         symmetric=True,
     ),
-    _mistakes("hamming_loss", loss=losses.share_wrong),
+    _mistakes("hamming_loss", stock="hamming_loss", loss=losses.share_wrong),
     _ranking(
         "roc_auc",
+        stock="roc_auc_score",
         statistic=ranking.roc_auc,
         over_pairs=True,
         approximation=Approximation(
@@ -164,18 +175,37 @@ _ENTRIES = (
             note="DeLong's variance with a skewness correction, widened for one bad row.",
         ),
     ),
-    _ranking("average_precision", statistic=ranking.average_precision, positive_is_one=True),
+    _ranking(
+        "average_precision",
+        stock="average_precision_score",
+        statistic=ranking.average_precision,
+        positive_is_one=True,
+    ),
     _forecast(
         "brier",
+        stock="brier_score_loss",
         loss=losses.brier,
         limits=(0.0, 2.0),
         loss_range=(0.0, 2.0),
         settle=losses.halved_if_binary,
     ),
-    _forecast("log_loss", loss=losses.surprise, miss=losses.usual_surprise, tail="surprise"),
-    _error("mse", loss=losses.squared_error, baseline=baselines.mean, degree=2),
+    _forecast(
+        "log_loss",
+        stock="log_loss",
+        loss=losses.surprise,
+        miss=losses.usual_surprise,
+        tail="surprise",
+    ),
+    _error(
+        "mse",
+        stock="mean_squared_error",
+        loss=losses.squared_error,
+        baseline=baselines.mean,
+        degree=2,
+    ),
     _error(
         "rmse",
+        stock="root_mean_squared_error",
         loss=losses.squared_error,
         baseline=baselines.mean,
         transform=ROOT,
@@ -184,14 +214,21 @@ _ENTRIES = (
     ),
     _error(
         "mae",
+        stock="mean_absolute_error",
         loss=losses.absolute_error,
         baseline=baselines.median,
         approximation=Approximation(tail_rows=(25, 25)),
         tail="absolute error",
     ),
-    _numeric("mape", loss=losses.relative_error, baseline=baselines.median),
+    _numeric(
+        "mape",
+        stock="mean_absolute_percentage_error",
+        loss=losses.relative_error,
+        baseline=baselines.median,
+    ),
     _score(
         "r2",
+        stock="r2_score",
         family="r2",
         needs="numbers",
         limits=(-math.inf, 1.0),
@@ -217,6 +254,7 @@ _ENTRIES = (
     ),
     _ratio(
         "fbeta",
+        stock="fbeta_score",
         ratio=Ratio(_RECALL),
         baseline=baselines.positive,
         setting=Setting("beta", (2, 0.5), "above 0", options.is_positive),
@@ -225,6 +263,7 @@ _ENTRIES = (
     ),
     _score(
         "cohen_kappa",
+        stock="cohen_kappa_score",
         family="mcc",
         needs="labels",
         limits=(-1.0, 1.0),
@@ -238,6 +277,7 @@ _ENTRIES = (
     ),
     _hits(
         "top_k_accuracy",
+        stock="top_k_accuracy_score",
         needs="scores",
         loss=ranking.beyond_top,
         baseline=baselines.frequencies,
@@ -271,9 +311,10 @@ _ENTRIES = (
         tune=_with_scale,
         words="smape|symmetric",
     ),
-    _log_error("msle", words="msle|squared.?log"),
+    _log_error("msle", stock="mean_squared_log_error", words="msle|squared.?log"),
     _log_error(
         "rmsle",
+        stock="root_mean_squared_log_error",
         transform=ROOT,
         approximation=Approximation(squared),
         as_loss="msle",
@@ -281,6 +322,7 @@ _ENTRIES = (
     ),
     _of_errors(
         "median_absolute_error",
+        stock="median_absolute_error",
         statistic=forecasts.median_error,
         symmetric=True,
         degree=1,
@@ -290,6 +332,7 @@ _ENTRIES = (
     ),
     _numeric(
         "pinball",
+        stock="mean_pinball_loss",
         loss=forecasts.pinball,
         baseline=baselines.quantile,
         degree=1,
@@ -298,11 +341,21 @@ _ENTRIES = (
         words="pinball|quantile.?(loss|score)",
     ),
     _deviance(
-        "poisson_deviance", loss=partial(forecasts.deviance, power=1), degree=1, words="deviance"
+        "poisson_deviance",
+        stock="mean_poisson_deviance",
+        loss=partial(forecasts.deviance, power=1),
+        degree=1,
+        words="deviance",
     ),
-    _deviance("gamma_deviance", loss=partial(forecasts.deviance, power=2), words="deviance"),
+    _deviance(
+        "gamma_deviance",
+        stock="mean_gamma_deviance",
+        loss=partial(forecasts.deviance, power=2),
+        words="deviance",
+    ),
     _deviance(
         "tweedie_deviance",
+        stock="mean_tweedie_deviance",
         loss=forecasts.deviance,
         setting=Setting("power", (1.5,), "0 or less, or 1 or more", options.is_power),
         words="deviance|tweedie",
