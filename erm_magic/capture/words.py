@@ -85,13 +85,13 @@ def _argument(call: ast.Call | None, place: int, keywords: Sequence[str]) -> str
 
 def name_for(text: str, value: Any) -> str | None:
     """Return what to call an array: the column that an expression looks up, or that expression."""
-    column = getattr(value, "name", None) if _is_series(value) else None
+    column = getattr(value, "name", None) if _is_column(value) else None
     name = column if type(column) is str and _COLUMN.fullmatch(text) else text
     literal = name is text and _LITERALS.search(_KEYS.sub("", text))
     return name if len(name) <= _LONGEST_NAME and is_name(name) and not literal else None
 
 
-def _is_series(value: Any) -> bool:
+def _is_column(value: Any) -> bool:
     return type(value).__name__ == "Series" and packages_of(type(value))[0] in ("pandas", "polars")
 
 
@@ -104,7 +104,7 @@ def _cut_of(guess: Array, texts: Iterable[str], scope: Mapping[str, Any]) -> Cut
     arrays = {
         text: np.asarray(value)
         for text, value in (values.items() if cuts else ())
-        if (type(value) is np.ndarray or _is_series(value)) and value.shape == guess.shape
+        if (type(value) is np.ndarray or _is_column(value)) and value.shape == guess.shape
     }
     found = {
         cut: Cut(text, scores, cut)

@@ -1,16 +1,13 @@
 """What the checks for slips in scoring share: scoring again, and one finding for all folds."""
 
-import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from erm_magic.core.errors import InputError
 from erm_magic.core.findings.inspection import Inspection
-from erm_magic.core.metrics import Scored, score_rows
+from erm_magic.core.metrics import Scored, score_if_possible
 from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.rows import Sample
 from erm_magic.core.records.scores import Holdout
@@ -79,16 +76,11 @@ def _pairs(case: Inspection) -> list[Pair]:
 
 
 def rescored(scored: Scored, truth: Any, guess: Any, weights: Any = None) -> Scored | None:
-    """Return the same metric on other arrays. The user's own function is not called for this."""
-    if scored.metric.own:
-        return None
+    """Return the same metric on other arrays, if it has a value there."""
     coded = scored.coded
     classes = coded.classes if coded and coded.declared and np.ndim(truth) == 1 else None
     weights = scored.weights if weights is None else weights
-    with suppress(InputError):
-        found = score_rows(scored.metric, truth, guess, weights=weights, classes=classes)
-        return found if math.isfinite(found.value) else None
-    return None
+    return score_if_possible(scored.metric, truth, guess, weights=weights, classes=classes)
 
 
 def lead(better: Scored, worse: Scored) -> float:

@@ -1,18 +1,15 @@
 """A record in another metric, from the predictions that it kept. No model is called."""
 
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from erm_magic.core.errors import InputError
-from erm_magic.core.metrics import Metric, Scored, score_rows
+from erm_magic.core.metrics import Metric, Scored, score_if_possible
 from erm_magic.core.records.hindsight import Hindsight
 from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Search
 
 
-def rescored(record: Record, metric: Metric) -> Holdout | CrossValidation | None:
+def in_metric(record: Record, metric: Metric) -> Holdout | CrossValidation | None:
     """Return the record in the metric, or None if its predictions are gone or of another kind."""
     if metric.family == "function" or metric.own:  # The user's code is not called again.
         return None
@@ -69,7 +66,8 @@ def _again(scored: Scored, metric: Metric, chances: bool) -> Scored | None:
         return None
     elif metric.needs in ("scores", "probabilities") and metric.pos_label != source.pos_label:
         return None  # One column may be the other class's.
-    return _scored(metric, scored.y_true, guess, scored.mass if scored.weighted else None)
+    weights = scored.mass if scored.weighted else None
+    return score_if_possible(metric, scored.y_true, guess, weights=weights)
 
 
 def _of_loop(record: CrossValidation, metric: Metric) -> CrossValidation | None:
@@ -91,7 +89,7 @@ def _of_pooled(record: CrossValidation, metric: Metric) -> CrossValidation | Non
     whole = record.predictions and _again(record.predictions, metric, chances)
     if not whole or whole.weighted or len(tests) != len(record.scores):
         return None
-    parts = [_scored(metric, whole.y_true[rows], whole.y_pred[rows]) for rows in tests]
+    parts = [score_if_possible(metric, whole.y_true[rows], whole.y_pred[rows]) for rows in tests]
     scores = [part.value for part in parts if part]
     if len(scores) < len(tests):
         return None
@@ -119,16 +117,9 @@ def _of_folds(record: CrossValidation, metric: Metric) -> CrossValidation | None
         return None
     scores = []
     for rows, guesses, value in zip(tests, outputs, record.scores, strict=True):
-        own = (_scored(record.metric, y[rows], guess) for guess in guesses)
+        own = (score_if_possible(record.metric, y[rows], guess) for guess in guesses)
         same = next((s for s in own if s and np.isclose(s.value, value, 1e-6, 1e-12)), None)
         if (scored := same and _again(same, metric, False)) is None:
             return None
         scores.append(scored.value)
     return _in(record, metric, scores)
-
-
-def _scored(metric: Metric, truth: Any, guess: Any, weights: Any = None) -> Scored | None:
-    with suppress(InputError):
-        scored = score_rows(metric, truth, guess, weights=weights)
-        return scored if np.isfinite(scored.value) else None
-    return None

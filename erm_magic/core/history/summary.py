@@ -7,7 +7,7 @@ from dataclasses import replace
 from erm_magic.core.assess.evaluation import bare, with_defaults
 from erm_magic.core.findings import is_about_model
 from erm_magic.core.history.cards import Entry, card_of
-from erm_magic.core.history.rescoring import rescored
+from erm_magic.core.history.rescoring import in_metric
 from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.fold_rows import division_of
@@ -138,7 +138,7 @@ def _in_metric(entries: Assessed, own: Sequence[Entry]) -> list[Entry]:
         known = model in found or (not alike and _fit(entry) in map(_fit, found.values()))
         if known or _is_weighted(entry) != weighted:
             continue
-        if record := rescored(entry.record, metric):
+        if record := in_metric(entry.record, metric):
             kept = {
                 name: getattr(entry.score, name) for name in ("label", "turn", "sweep_of", "cell")
             }

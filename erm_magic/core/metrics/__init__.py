@@ -9,6 +9,7 @@ from erm_magic.core.metrics.scoring import (
     baseline_predictions,
     guess_metric,
     score_constant,
+    score_if_possible,
     score_losses,
     score_rows,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "predict_for",
     "resolve_metric",
     "score_constant",
+    "score_if_possible",
     "score_losses",
     "score_rows",
     "scorer_sign",

@@ -53,6 +53,18 @@ def score_rows(
     return rows if losses is None else _with_losses(rows, losses)
 
 
+def score_if_possible(
+    metric: Metric, y_true: Any, y_pred: Any, *, weights: Any = None, classes: Any = None
+) -> Scored | None:
+    """Return a score that nobody asked for, if it has a value. The user's code is not called."""
+    if metric.own:
+        return None
+    with suppress(InputError):
+        scored = score_rows(metric, y_true, y_pred, weights=weights, classes=classes)
+        return scored if math.isfinite(scored.value) else None
+    return None
+
+
 def score_losses(metric: Metric, losses: Any, *, weights: Any = None) -> Scored:
     """Return the mean of ready-made per-row losses."""
     values = as_numbers(losses, "losses")

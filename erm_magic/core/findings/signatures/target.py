@@ -93,7 +93,9 @@ def formula(table: Table) -> Sign | None:
         train = scaled[:n]
         weights = np.linalg.solve(train.T @ train + 1e-9 * np.eye(len(used)), train.T @ target[:n])
         left, allowed = np.mean((scaled[n:] @ weights - target[n:]) ** 2), 0.0
-        if left < LEFT_IF_ROUNDED * target[n:].var() and not _is_series(table):
+        close = left < LEFT_IF_ROUNDED * target[n:].var()
+        # In a series, the previous row's target comes as close without any formula.
+        if close and not _is_smooth(table, LEFT_IF_ROUNDED * table.y.var()):
             given = table.sample[:, used]
             errors = rounding_errors(given) * (
                 np.mean(given**-2, axis=0) if "product" in kind else 1
@@ -108,11 +110,6 @@ def formula(table: Table) -> Sign | None:
             ask = "Are they all known before the target is? Drop any that is not."
             return _without(table, parts, cause, ask, sure=False)
     return None
-
-
-def _is_series(table: Table) -> bool:
-    """Whether the previous row's target is nearly as close as rounding would leave a formula."""
-    return _is_smooth(table, LEFT_IF_ROUNDED * table.y.var())
 
 
 def _forms(

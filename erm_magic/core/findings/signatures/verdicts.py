@@ -1,16 +1,14 @@
 """From a sign in the rows to a finding on one model: whether it profits, and its honest score."""
 
 import math
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from erm_magic.core.errors import InputError
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.signatures.learners import beats
 from erm_magic.core.findings.signatures.table import Reference, Sign
-from erm_magic.core.metrics import Metric, Scored, score_rows
+from erm_magic.core.metrics import Metric, Scored, score_if_possible
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import Floats, is_coded
 from erm_magic.core.records.fingerprints import hash_rows
@@ -88,7 +86,7 @@ def _honest(sign: Sign, case: Inspection, scored: Scored, classes: Floats | None
     if not columns.whole:
         return None
     if sign.fair is not None and _stand_for_all(sign.fair, scored, classes):
-        return _rescored(scored, scored.y_pred, sign.fair)
+        return _value_on(scored, scored.y_pred, sign.fair)
     if sign.repair is None or again is None or is_coded(columns.values).any():
         return None
     # The same rows must give the same predictions, or this is no longer the model that was scored.
@@ -100,7 +98,7 @@ def _honest(sign: Sign, case: Inspection, scored: Scored, classes: Floats | None
     ):
         return None
     mended = _like(again(sign.repair(columns.values)), scored.y_pred)
-    return None if mended is None else _rescored(scored, mended, np.arange(scored.n))
+    return None if mended is None else _value_on(scored, mended, np.arange(scored.n))
 
 
 def _stand_for_all(rows: Positions, scored: Scored, classes: Floats | None) -> bool:
@@ -119,7 +117,7 @@ def _like(outputs: Array | None, y_pred: Array) -> Array | None:
     return outputs if outputs is not None and outputs.shape == y_pred.shape else None
 
 
-def _rescored(scored: Scored, y_pred: Array, rows: Positions) -> float | None:
+def _value_on(scored: Scored, y_pred: Array, rows: Positions) -> float | None:
     weights = scored.mass[rows] if scored.weighted else None
     return _value(scored.metric, scored.y_true[rows], y_pred[rows], weights)
 
@@ -149,9 +147,7 @@ def _score_of(
 
 
 def _value(metric: Metric, truth: Array, guess: Array, weights: Any = None) -> float | None:
-    """Return a score. A function of the user's is not called again."""
-    with suppress(InputError):
-        if metric.family != "function" and not metric.own:
-            value = score_rows(metric, truth, guess, weights=weights).value
-            return value if math.isfinite(value) else None
-    return None
+    if metric.family == "function":
+        return None
+    scored = score_if_possible(metric, truth, guess, weights=weights)
+    return scored.value if scored else None
