@@ -131,6 +131,11 @@ class Recorder:
             elif watched := self._table.find(frame):
                 self._enter(frame, watched)
 
+    def imported(self) -> None:
+        """Take note that libraries have been imported."""
+        with self._guard:
+            self._table.refresh()
+
     def overhear(self, frame: FrameType) -> None:
         """Take note that a metric has started inside another call, which may be one fold."""
         if self.top is not None and self._outer and self._outer.watched.inside == "folds":

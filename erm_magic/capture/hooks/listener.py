@@ -19,6 +19,9 @@ class Listener(Protocol):
     def enter(self, frame: FrameType) -> None:
         """Take note that a function has started."""
 
+    def imported(self) -> None:
+        """Take note that libraries have been imported, though their modules were not entered."""
+
     def overhear(self, frame: FrameType) -> None:
         """Take note that one of the ``metrics`` has started, though the listener is opaque."""
 

@@ -1,5 +1,6 @@
 """The hook for Python 3.11, on ``sys.setprofile``, and which cells are worth its cost."""
 
+import importlib
 import inspect
 import re
 import sys
@@ -32,7 +33,8 @@ class Profiler:
 
     A profile function slows every call, and nearly all calls happen inside a fit, where nothing
     needs to be seen. So there, a function that was once seen to free its frame on return runs
-    unprofiled from then on, and the freeing of its frame turns profiling back on.
+    unprofiled from then on, and the freeing of its frame turns profiling back on. A library's
+    import runs unprofiled too.
     """
 
     def __init__(self, listener: Listener) -> None:
@@ -40,8 +42,8 @@ class Profiler:
         self._thread: int | None = None
         self._prompt: set[CodeType] = set()
         self._returned: tuple[CodeType, weakref.ref[_Marker]] | None = None
-        self._pause: weakref.ref[_Marker] | None = None
-        self._displaced = False
+        self._pause: weakref.ref[Any] | None = None
+        self._displaced = self._importing = False
         # Python 3.11 may collect garbage between picking the profile function and calling it, and
         # holds no reference meanwhile. A finalizer that pauses us then must not free it, or the
         # interpreter crashes. So both profile functions are made once, and kept.
@@ -85,6 +87,9 @@ class Profiler:
                 code.co_flags & _PAUSES and code.co_code[frame.f_lasti + 1]
             ):
                 self._listener.enter(frame)
+                if code.co_name == "<module>" and (lock := _import_lock(frame)):
+                    self._importing = True
+                    self._pause_for(lock)
         elif event == "return":
             listener, code = self._listener, frame.f_code
             # An exception also ends in a "return" event, at some other instruction.
@@ -109,9 +114,12 @@ class Profiler:
             return
         frame.f_trace = marker = _Marker()
         if frame.f_code in self._prompt:
-            # No Python code runs as the marker dies, so no interrupt can be lost there.
-            self._pause = weakref.ref(marker, self._wake)
-            sys.setprofile(None)
+            self._pause_for(marker)
+
+    def _pause_for(self, mortal: object) -> None:
+        """Pause until an object dies. No Python code runs then, so no interrupt is lost."""
+        self._pause = weakref.ref(mortal, self._wake)
+        sys.setprofile(None)
 
     def _resume(self, frame: FrameType, event: str, value: object) -> None:
         """Profile again, and drop the calls that an exception ended meanwhile."""
@@ -119,10 +127,26 @@ class Profiler:
         if self._thread != threading.get_ident():
             sys.setprofile(None)
             return
+        if self._importing:
+            self._importing = False
+            self._listener.imported()
         while self._listener.top is not None and not _leads_to(self._listener.top, frame):
             self._listener.leave(None, failed=True)
         sys.setprofile(self._report)
         self._on_event(frame, event, value)
+
+
+def _import_lock(frame: FrameType) -> object:
+    """Return the lock that lives for just as long as the import of a library's module.
+
+    The module's frame would not do: a library that stores an ImportError keeps it alive. The
+    locks are private, but Python 3.11 no longer changes, and a test fails if they move.
+    """
+    filename = frame.f_code.co_filename
+    if is_users(filename) or frame.f_globals.get("__file__") != filename:
+        return None
+    lock = importlib._bootstrap._module_locks.get(module_of(frame))  # type: ignore[attr-defined]
+    return lock and lock()
 
 
 def _frames_of(error: BaseException | None) -> Iterator[FrameType]:
