@@ -11,7 +11,7 @@ from erm_magic.capture.expressions import DRAWS, MEETS
 from erm_magic.capture.grouped_scores import with_whole_frames
 from erm_magic.capture.lookups import look_up, scope_of
 from erm_magic.capture.operands import Operands
-from erm_magic.capture.shown import Shown, in_text, in_value
+from erm_magic.capture.shown import Shown, floats_in, in_text, in_value, nearest
 from erm_magic.capture.source import FILLED, OUTER, Flow, Source, Uses
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.records.scores import CallSite
@@ -69,17 +69,11 @@ def _without_echoes(numbers: Sequence[Shown], cell: CellState, lengths: set[int]
     source = cell.parsed
     earlier = {text[1:] for text in source.uses if text[0] == OUTER} - source.variables.keys()
     filled = {text[1:] for number in numbers for text in number.uses if text[0] == FILLED}
-    values = {
-        name: [n.value for n in in_value(cell.namespace.get(name), Uses(), lengths)]
-        for name in earlier - filled
-    }
-    return [
-        number
-        for number in numbers
-        if not any(
-            number.unit_for(v) for name in values if name in number.uses for v in values[name]
-        )
-    ]
+    echoes: set[Shown] = set()
+    for name in earlier - filled:
+        if using := [number for number in numbers if name in number.uses]:
+            echoes.update(nearest(using, floats_in(cell.namespace.get(name), lengths)))
+    return [number for number in numbers if number not in echoes]
 
 
 def _without_resamples(numbers: Iterable[Shown], source: Source) -> list[Shown]:

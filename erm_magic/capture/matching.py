@@ -119,6 +119,7 @@ def match(
         lines[suspect.line].append(suspect)
     left = list(numbers)
     tries = len(left) * len(suspects) * len(TRIED)
+    precise = {number for number in left if number.resolution * tries <= _MOST_CHANCE}
     for metric in metrics:
         explained: set[Shown] = set()
         for turns in lines.values():
@@ -128,9 +129,7 @@ def match(
             }
             # Only continuous predictions give a value that no other count of rows could.
             fine = turns[0].is_fresh and metric.needs != "labels" and turns[0].is_continuous
-            offered = [
-                n for n in left if ties[n.uses] or (fine and n.resolution * tries <= _MOST_CHANCE)
-            ]
+            offered = [n for n in left if ties[n.uses] or (fine and n in precise)]
             # A variable may still hold an older prediction that happens to score the same.
             offered = [n for n in offered if turns[0].is_fresh or n not in explained]
             if not offered or room < 0:

@@ -110,14 +110,22 @@ def in_text(text: str, uses: Uses, exact: Mapping[str, float]) -> Iterator[Shown
 
 
 def in_value(value: Any, uses: Uses, lengths: Collection[int], **traits: bool) -> Iterator[Shown]:
-    """Yield the numbers in a variable. Arrays of the given ``lengths`` hold rows, not scores."""
-    floats = list(islice(_floats(value, lengths, 0), _MOST_IN_VALUE))
+    """Yield the numbers in a variable."""
+    floats, rounds = floats_in(value, lengths), ROUNDS in uses
     for number in floats:
-        decimals = len(f"{number:.12g}".partition("e")[0].partition(".")[2])
-        rounded = (
-            ROUNDS in uses and (decimals > 0 or abs(number) >= 10) and "e" not in f"{number:.12g}"
-        )
-        yield Shown(number, 10.0**-decimals / 2 * rounded, uses, len(floats), **traits)
+        yield Shown(number, _rounding(number) if rounds else 0.0, uses, len(floats), **traits)
+
+
+def floats_in(value: Any, lengths: Collection[int]) -> list[float]:
+    """Return a variable's floats. Arrays of the given ``lengths`` hold rows, not scores."""
+    return list(islice(_floats(value, lengths, 0), _MOST_IN_VALUE))
+
+
+def _rounding(number: float) -> float:
+    """Return how far a rounded number may be from what was rounded, by the digits that it has."""
+    text = f"{number:.12g}"
+    decimals = len(text.partition(".")[2])
+    return 10.0**-decimals / 2 * ("e" not in text and (decimals > 0 or abs(number) >= 10))
 
 
 def _floats(value: Any, lengths: Collection[int], depth: int) -> Iterable[float]:
