@@ -30,10 +30,19 @@ def chromium():
 
 # Playwright runs an event loop in this thread for as long as it lives, which other tests mind.
 @pytest.fixture(scope="module")
-def browser(chromium):
+def context(chromium, tmp_path_factory):
+    """A browser whose profile caches the editors' compiled scripts from one page to the next."""
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        context = playwright.chromium.launch_persistent_context(
+            tmp_path_factory.getbasetemp() / "profile",
+            executable_path=chromium,
+            args=["--disable-gpu"],
+            viewport={"width": 1400, "height": 1400},
+        )
+        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        yield context
+        context.close()
 
 
 @dataclass
@@ -112,10 +121,8 @@ class Editor:
 
 
 @pytest.fixture
-def open_notebook(browser, server):
+def open_notebook(context, server):
     """Open a notebook, or a list of cell sources, in ``app`` "lab" or "notebook"."""
-    context = browser.new_context(viewport={"width": 1400, "height": 1400})
-    context.set_default_timeout(PATIENCE_SECONDS * 1000)
 
     def configure(plugin, values):
         path = server.settings / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
@@ -144,9 +151,8 @@ def open_notebook(browser, server):
         return Editor(page, path)
 
     yield open_notebook
-    for page in context.pages:
+    for page in context.pages[1:]:  # The first is blank, and keeps the browser open.
         page.close()
     sessions, headers = f"{server.url}api/sessions", {"Authorization": f"token {server.token}"}
     for session in context.request.get(sessions, headers=headers).json():
         context.request.delete(f"{sessions}/{session['id']}", headers=headers)
-    context.close()
