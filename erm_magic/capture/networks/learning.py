@@ -36,8 +36,9 @@ class _Distinct(NamedTuple):
 
     def joined(self, other: "_Distinct") -> "_Distinct":
         old, new = self.values, other.values
-        alike = old is not None and new is not None and old.shape[1:] == new.shape[1:]
-        values = np.concatenate([old, new]) if alike else None  # type: ignore[list-item]
+        values = None
+        if old is not None and new is not None and old.shape[1:] == new.shape[1:]:
+            values = np.concatenate([old, new])
         return _Distinct(values, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
 
     def merged(self, collision: float) -> "_Distinct":

@@ -68,7 +68,8 @@ def _looks_ahead(case: Inspection) -> bool:
 def _is_shuffled(train: Rows | None, times: np.ndarray) -> bool:
     if train is None or train.times is None:
         steps = np.diff(times)
-        return len(steps) > 0 and min(np.mean(steps > 0), np.mean(steps < 0)) > _SHUFFLED_STEPS
+        rarer = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+        return bool(rarer > _SHUFFLED_STEPS * len(steps))
     is_test = np.argsort(np.concatenate([train.times, times]), kind="stable") >= len(train)
     return bool(np.count_nonzero(np.diff(is_test)) > _MOST_SWITCHES)
 

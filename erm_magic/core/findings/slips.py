@@ -54,7 +54,7 @@ def reported(
         values = [one.honest for one in slips if one and one.honest is not None]
         whole = not any(turn.unread for turn in getattr(case.record, "turns", ()))
         honest = float(np.mean(values)) if whole and len(values) == len(pairs) else None
-        value = np.mean([pair.scored.value for pair in pairs])
+        value = float(np.mean([pair.scored.value for pair in pairs]))
         name, count = metric_name(case.record.metric.name), pairs[-1].scored.n
         cause, effect = "In one fold: " * (len(pairs) > 1) + slip.cause, ""
         if honest is not None:

@@ -35,7 +35,7 @@ def as_targets(values: Any, name: str) -> Array:
         raise InputError(f"{name} has no rows. Pass at least one.")
     if isinstance(values, range) and len(values) > _LONGEST_RANGE:
         raise InputError(f"{name} is a range of {len(values):,} numbers. Pass the values you have.")
-    if isinstance(values, np.ma.MaskedArray) and (masked := np.ma.count_masked(values)):
+    if isinstance(values, np.ma.MaskedArray) and (masked := np.count_nonzero(values.mask)):
         raise InputError(f"{name} holds {masked:,} masked values. Fill them, or drop those rows.")
     if sparse.issparse(values):
         values = _dense(values, name)

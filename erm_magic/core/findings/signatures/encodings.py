@@ -239,7 +239,7 @@ def _extremes(pick: np.ufunc, codes: Positions, y: Floats, count: int) -> Floats
 _STATISTICS: dict[str, Callable[[Positions, Floats, int], Floats]] = {
     "the mean target": lambda codes, y, count: group_means(codes, y, count)[1],
     "the median target": _medians,
-    "the sum of the target": lambda codes, y, count: np.bincount(codes, y, count) * 1.0,
+    "the sum of the target": lambda codes, y, count: np.bincount(codes, y, count).astype(float),
     "the deviation of the target": _deviations,
     "the largest target": partial(_extremes, np.fmax),
     "the smallest target": partial(_extremes, np.fmin),

@@ -106,11 +106,12 @@ def _target(labels: Floats, case: Inspection) -> tuple[Floats, Floats | None] | 
     one_hot = is_one_hot(labels)
     if not np.isfinite(labels).all() or (labels.shape[1] > 1 and not one_hot):
         return None
-    y, text = labels.argmax(axis=1) * 1.0 if one_hot else labels[:, 0], is_coded(labels)[0]
+    y, text = labels[:, 0], is_coded(labels)[0]
+    y = labels.argmax(axis=1).astype(np.float64) if one_hot else y
     metric = case.record.metric
     if not y.std() or (metric.needs == "numbers" and metric.family != "function"):
         return (y, None) if y.std() else None
-    y = codes_of(y)[0] * 1.0 if text else y
+    y = codes_of(y)[0].astype(np.float64) if text else y
     classes = np.unique(y)
     if metric.family == "function" and not text:
         return y, None if len(classes) > _LIKELY_CLASSES or (classes % 1).any() else classes

@@ -172,7 +172,9 @@ def _telling(table: Table) -> list[int]:
         rows = np.concatenate([side[some(len(side), _SCREENED // 2)] for side in sides])
     # Rows that tie in a column must come in no telling order.
     rows = np.random.default_rng(0).permutation(rows)
-    y = y[rows] if table.classes is not None else np.searchsorted(np.sort(y[rows]), y[rows]) * 1.0
+    y = y[rows]
+    if table.classes is None:
+        y = np.searchsorted(np.sort(y), y).astype(np.float64)
     steps = np.diff(np.vstack([y[table.sample[rows][:, columns].T.argsort(axis=1)], y]))
     rough = np.mean(steps**2 if table.classes is None else steps != 0, axis=1)
     smooth = [i for i in np.argsort(rough[:-1])[:_MOST_TRIED] if rough[i] < _ROUGH * rough[-1]]
