@@ -28,6 +28,7 @@ def assert_alike(first, second):
         assert first["interval"][end] == pytest.approx(second["interval"][end], rel=1e-4)
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("seed", range(80))
 def test_the_card_has_the_cells_number_and_agrees_with_magic_and_function(seed, run, shell):
     notebook = generate(seed)

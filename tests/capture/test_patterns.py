@@ -8,11 +8,15 @@ PATTERNS = {
     for file in ("patterns.toml", "boosters.toml")
     for name, pattern in tomllib.loads(Path(__file__).with_name(file).read_text("utf-8")).items()
 }
+CASES = [
+    name if "requires" in pattern else pytest.param(name, marks=pytest.mark.plain)
+    for name, pattern in PATTERNS.items()
+]
 ABOUT_QUALITY = {"overfit", "no-better-than-baseline", "heavy-tail"}
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", PATTERNS)
+@pytest.mark.parametrize("name", CASES)
 def test_pattern_gets_the_right_card(name, watch, shell):
     check_pattern(PATTERNS[name], watch, shell)
 

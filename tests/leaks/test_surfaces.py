@@ -293,14 +293,14 @@ def test_a_cross_validation_says_what_a_simple_model_gets_without_the_target(wat
 
 
 def test_the_diagnosis_names_slips_before_it_blames_the_data():
-    df = encoded()
-    shuffled = erm.diagnose(Ridge(), df[["x"]], df.y.sort_values(), progress=False)
+    df, quick = encoded(), {"cv": 2, "n_jobs": 1, "progress": False}
+    shuffled = erm.diagnose(Ridge(), df[["x"]], df.y.sort_values(), **quick)
     assert [f.code for f in shuffled.findings] == ["misaligned"]
     assert shuffled.decomposition is None
-    zeros = erm.diagnose(Ridge(), df[["x"]], df.y.clip(0), metric="mape", progress=False)
+    zeros = erm.diagnose(Ridge(), df[["x"]], df.y.clip(0), metric="mape", **quick)
     assert "MAPE divides" in zeros.findings[0].message
     scorer = make_scorer(roc_auc_score)
-    hard = erm.diagnose(DummyClassifier(), df[["x"]], df.y > 0, metric=scorer, progress=False)
+    hard = erm.diagnose(DummyClassifier(), df[["x"]], df.y > 0, metric=scorer, **quick)
     assert "classes, not scores" in hard.findings[0].message
 
 

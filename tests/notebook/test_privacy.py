@@ -95,7 +95,7 @@ CELLS = [
     "erm.learning_curve(model, X, y, cv=Splitter())",
     "erm.learning_curve(model, X, y, cv=key)",
     "erm.learning_curve(model, X, y, train_sizes=X.who[:3])",
-    "erm.diagnose(model, X, y, groups=X.who, n_jobs=1)",
+    "erm.diagnose(model, X, y, groups=X.who, cv=2, n_jobs=1)",
     "erm.bias_variance(model, X, y, X.to_numpy()[:, 1:], y, n_jobs=1)",
     "erm.random_labels(broken, X, y, X, y, n_jobs=1)",
     f"%%erm_experiment --curve --random-labels --n-jobs 1\n{FIT}",

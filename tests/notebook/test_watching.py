@@ -196,7 +196,7 @@ def test_the_explorer_takes_its_settings_from_the_line(run, refusal, data):
     assert not run("w = %erm_explore --degree 5 --n 20*2 --tails gaussian").outputs
     assert (data["w"].degree, data["w"].n) == (5, 40)
     run("w.close()\nmax_depth = 2")
-    run("w = %erm_explore DecisionTreeClassifier() X y --param max_depth --values [1, 2]")
+    run("w = %erm_explore DecisionTreeClassifier() X y --param max_depth --values [1, 2] --cv 2")
     assert run("w.wait().report").value.parts
     assert "max_depth" in repr(data["w"])
     data["w"].close()

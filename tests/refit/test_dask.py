@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import erm_magic as erm
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = map(pytest.importorskip, ("dask", "distributed"))
 X, y = make_friedman1(300, noise=1, random_state=0)
 
 
@@ -21,6 +21,8 @@ def client(tmp_path_factory):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     folder = str(tmp_path_factory.mktemp("dask"))
     with (
+        # A peer that calls the killed worker would otherwise wait half a minute for it.
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(n_workers=2, local_directory=folder, **options) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -78,8 +80,8 @@ def test_a_worker_killed_mid_run_loses_nothing(client, tmp_path):
 def test_a_diagnosis_on_the_cluster_is_the_local_one(client):
     client.wait_for_workers(2)
     with joblib.parallel_config(backend="dask"):
-        found = erm.diagnose(DecisionTreeRegressor(), X, y, progress=False).decomposition
-    local = erm.diagnose(DecisionTreeRegressor(), X, y, n_jobs=1).decomposition
+        found = erm.diagnose(DecisionTreeRegressor(), X, y, cv=2, progress=False).decomposition
+    local = erm.diagnose(DecisionTreeRegressor(), X, y, cv=2, n_jobs=1).decomposition
 
     def figures(d):
         terms = {r["term"]: r["value"] for r in d.to_rows()}
