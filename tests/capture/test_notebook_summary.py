@@ -338,3 +338,9 @@ def test_one_call_with_swapped_arguments_is_one_open_finding(watch):
     watch("print(classification_report(GaussianNB().fit(Xa, ya).predict(Xb), yb))")
     codes = [f.code for f in watch("%erm_watch report").value.findings]
     assert codes.count("swapped-arguments") == 1
+
+
+def test_cross_validations_with_unlike_folds_share_a_title_that_names_no_count(watch):
+    watch("cross_val_score(GaussianNB(), X, y, cv=3)")
+    watch("cross_val_score(SVC(), X, y, cv=10)")
+    assert str(watch("%erm_watch report").value).startswith("Folds of 400 rows")

@@ -263,3 +263,30 @@ def test_columns_that_a_watched_step_picked_get_no_certificate(watch):
     report = watch("%erm_bound m --train W y").value
     assert report.evaluations[0].bound is None
     assert [finding.code for finding in report.findings] == ["preprocessing-leak"]
+
+
+def test_a_model_far_ahead_of_its_baseline_on_few_rows_is_not_called_weak(watch):
+    watch("m = LogisticRegression().fit(Xa, ya)")
+    watch("p = m.predict(Xb)\nrows = np.r_[np.flatnonzero(p)[:5], np.flatnonzero(1 - p)[:5]]")
+    ahead, close = (
+        watch(f"m.score(Xb[rows], p[rows] ^ (np.arange(10) % 5 < {wrong}) * {both})")
+        for wrong, both in ((1, "p[rows]"), (2, 1))
+    )
+    assert (ahead.value, close.value) == (0.9, 0.6)
+    assert severities(ahead, "no-better-than-baseline") == ["note"]
+    assert severities(close, "no-better-than-baseline") == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("other", "severity"), [("roc_auc_score(rare[300:], chance)", "note"), ("None", "warning")]
+)
+def test_a_model_that_beats_one_baseline_is_not_called_weak_for_a_narrow_lead_on_another(
+    watch, other, severity
+):
+    ran = watch(f"""
+rare = X[:, 0] + np.random.default_rng(1).normal(0, 2, 400) > 2.5
+chance = LogisticRegression().fit(X[:300], rare[:300]).predict_proba(X[300:])[:, 1]
+accuracy_score(rare[300:], chance > 0.5), {other}""")
+    accuracy = next(e for e in ran.reports[0]["evaluations"] if e["metric"] == "accuracy")
+    assert accuracy["value"] > accuracy["baseline"]["value"]
+    assert severities(ran, "no-better-than-baseline") == [severity]

@@ -185,3 +185,17 @@ log = m.fit(Xa, ya, eval_set=[(Xb, yb)], verbose=False).evals_result()["validati
     rounds = {int(np.argmin(values)) for values in shell.ev("log").values()}
     assert len(rounds) == 2
     assert all(f"at round {best}" in ran.text.partition("▸")[0] for best in rounds)
+
+
+def test_rounds_that_were_only_logged_count_as_one_model_towards_a_warning(watch):
+    pytest.importorskip("xgboost")
+    watch("import xgboost")
+    watch("xgboost.XGBClassifier(n_estimators=60).fit(Xa, ya, eval_set=[(Xb, yb)], verbose=0);")
+    reuse = []
+    for depth in range(1, 5):
+        (report,) = watch(
+            f"DecisionTreeClassifier(max_depth={depth}).fit(Xa, ya).score(Xb, yb)"
+        ).reports
+        reuse += [f["severity"] for f in report["findings"] if f["code"] == "test-reuse"]
+    assert reuse == ["note", "note", "note", "warning"]
+    assert report["evaluations"][0]["candidates"] == 64

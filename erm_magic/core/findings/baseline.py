@@ -34,6 +34,9 @@ _MOST_FOLDS_SCORED = 30
 # A forecast differs from fold to fold, so each is scored: about 20 ms for this many.
 _MOST_FOLDS_FORECAST = 200
 _ROUNDING = 1e-12
+# A model with under this share of its baseline's loss is not weak. Its rows are few, which its
+# interval shows.
+_FAR_AHEAD = 1 / 3
 # A class is named only if there are few, each with many rows, and its name is one short word.
 _MOST_NAMED, _LONGEST_CLASS = 10, 12
 
@@ -128,7 +131,7 @@ def _takes_forecasts(metric: Metric) -> bool:
 
 
 def not_beaten(case: Inspection) -> Iterator[Finding]:
-    """Yield a warning for a model that is not shown to beat its baseline."""
+    """Yield a finding for a model that is not shown to beat its baseline."""
     result, record = case.result, case.record
     if result is None or (baseline := result.baseline) is None or baseline.beaten:
         return
@@ -149,4 +152,6 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
         f"It {verdict} than {baseline_name(baseline)} "
         f"({metric_name(result.metric)} {figure(round(baseline.value, 12) + 0)}). {advice}"
     )
-    yield Finding("no-better-than-baseline", "warning", message, result.n)
+    perfect = record.metric.limits[record.metric.higher_is_better]
+    ahead = abs(perfect - result.value) < _FAR_AHEAD * abs(perfect - baseline.value)
+    yield Finding("no-better-than-baseline", "note" if ahead else "warning", message, result.n)

@@ -36,7 +36,7 @@ def overfit(case: Inspection) -> Iterator[Finding]:
     if case.result and (gap := case.result.gap) and gap.significant:
         message = (
             f"Training {metric_name(case.result.metric)} is better by {figure(gap.value)}, too "
-            "much to be chance. Trust the held-out score. More rows or a simpler model may "
-            "narrow the gap."
+            "much to be chance, so do not quote it. More rows or a simpler model may narrow "
+            "the gap."
         )
         yield Finding("overfit", "note", message)

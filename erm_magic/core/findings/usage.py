@@ -61,8 +61,13 @@ def not_converged(case: Inspection) -> Iterator[Finding]:
         yield Finding("not-converged", "note", message, budget, case.fitted_in)
 
 
-def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -> Finding | None:
-    """Return ``test-reuse`` if several models were scored on the evaluation's rows."""
+def check_reuse(
+    evaluation: Evaluation, *, logged: int, fresh_rows: bool, cell: int | None
+) -> Finding | None:
+    """Return ``test-reuse`` if several models were scored on the evaluation's rows.
+
+    So many of them were only ``logged`` by a library on its way to another.
+    """
     count, interval, alone = evaluation.candidates, evaluation.interval, evaluation.alone
     if count < 2:
         return None
@@ -75,7 +80,7 @@ def check_reuse(evaluation: Evaluation, *, fresh_rows: bool, cell: int | None) -
         and alone is not None
         and interval.high - interval.low >= _CLEARLY_WIDER * (alone.high - alone.low)
     )
-    if wider and not fresh_rows and count >= _FEWEST_PICKED:
+    if wider and not fresh_rows and count - logged >= _FEWEST_PICKED:
         message = f"{scored}, which flatters the best. Test on fresh rows."
         return Finding("test-reuse", "warning", message, count, cell)
     message = f"{scored}, and the interval allows for picking the best. Fresh rows would narrow it."

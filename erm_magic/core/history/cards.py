@@ -183,9 +183,22 @@ def _findings(
     for entry in sorted(results, key=lambda entry: entry is not leaders[entry.usage]):
         lost = _is_secondary(entry, told) or entry is not leaders[entry.usage]
         for finding in reports[entry].findings:
-            yield _attributed(finding, results[entry], several=several, lost=lost), entry
+            minor = lost or (finding.code == "no-better-than-baseline" and _is_able(entry, results))
+            yield _attributed(finding, results[entry], several=several, lost=minor), entry
     for entry, report in reports.items():
         yield from ((f, entry) for f in report.findings if entry.aside and not is_about_model(f))
+
+
+def _is_able(entry: Entry, results: Mapping[Entry, Evaluation]) -> bool:
+    """Whether a model that leads its baseline, if not clearly, beats that of another metric."""
+    own, record = results[entry], entry.record
+    if isinstance(record, Search) or not (own.baseline and record.identity.fit):
+        return False
+    return own.merit > own.sign * own.baseline.value and any(
+        result.baseline and result.baseline.beaten
+        for other, result in results.items()
+        if other.usage is entry.usage and main_of(other.record).identity.fit == record.identity.fit
+    )
 
 
 def _is_secondary(entry: Entry, told: Told | None) -> bool:
@@ -268,12 +281,13 @@ def _reuse(
     fresh = fresh or any(r.kind == "holdout" and r.interval and r.candidates == 1 for r in later)
     fresh = fresh or any(isinstance(e.record, Holdout) and e.record.for_validation for e in own)
     best = next((entry for entry in own if results[entry].standing == "best"), own[0])
-    found = check_reuse(results[best], fresh_rows=fresh, cell=own[-1].record.site.cell)
+    cell = own[-1].record.site.cell
+    found = check_reuse(results[best], logged=usage.logged, fresh_rows=fresh, cell=cell)
     if found is None or usage.longest_run[0] < usage.candidates:
         return found
     # The looks are all one run's. If they chose when it stopped, another finding says so.
     stopped = isinstance(best.record, Holdout) and best.record.fit and best.record.fit.stopped_on
-    if (run := best.run) is None or run.logged or stopped or found.severity == "note":
+    if (run := best.run) is None or stopped or found.severity == "note":
         return None
     # A run that ends on its best score leaves nothing to pick.
     return None if run.values[-1] == run.values[run.best] else found

@@ -41,11 +41,16 @@ _MANY_SPLITS = 10
 
 @dataclass(eq=False)
 class TestSetUsage:
-    """The looks that one set of rows has had. ``longest_run`` is a count and its unit."""
+    """The looks that one set of rows has had.
+
+    ``longest_run`` is a count and its unit. ``logged`` counts the rounds that libraries scored on
+    their way to a model.
+    """
 
     first_cell: int | None = None
     adaptive: bool = False
     candidates: int = 0
+    logged: int = 0
     longest_run: tuple[int, str] = (0, "")
     declared: Usage = field(default_factory=Usage)
     rivals: FoldRivals = field(default_factory=FoldRivals)
@@ -139,9 +144,10 @@ class Ledger:
     def _count_run(self, record: Holdout, run: Run) -> TestSetUsage:
         """Count the looks as one kind of prediction of one fit, so that none counts twice."""
         usage = self._usage(record.sample, record.site, folded=False)
-        kind = f"run of {record.metric}"
+        kind, before = f"run of {record.metric}", usage.candidates
         for look in zip(run.steps.tolist(), np.nan_to_num(run.values).tolist(), strict=True):
             usage.add(ModelIdentity(run.model, kind, hash(look)), record.site)
+        usage.logged += max(0, usage.candidates - before - 1) * run.logged
         usage.adaptive |= not run.logged  # The user's own loop may have reacted to its scores.
         usage.longest_run = max(usage.longest_run, (len(run), look_name(run.unit, run.steps)))
         _put(self._tested, run.model, None, _MOST_NAMES)

@@ -81,6 +81,8 @@ def sentence(result: Evaluation) -> str:
 def _test_set(group: Group, result: Evaluation | None) -> Iterator[Block]:
     sound, spoiled = ([e for e in group if bool(e.spoiled_by) is flag] for flag in (False, True))
     rows = say.rows_of(result or group[0])
+    if len({e.folds for e in group}) > 1 and group[0].n:
+        rows = f"Folds of {count(group[0].n, 'row')}"
     cells = sorted({e.cell for e in group if e.cell is not None})
     where = f"cell{'s' * (len(cells) > 1)} {names.listed([*map(str, cells)], 6)}" if cells else ""
     yield Title(rows, where)

@@ -32,9 +32,13 @@ _SHARE_COPIED, _FEWEST_COPIED, _OWN_CLUMP, _FEWEST_FAR = 0.1, 15, 0.4, 30
 _FAR, _MOST_TWINS = 3, 0.9
 # Twins are lost in a sample, so every training row is compared with each of 100 to 400 scored ones.
 _FEWEST_TRAINED, _DISTANCES, _PROBES = 100, 1_000_000, (100, 400)
+# Where most rows have a twin, so many times more are compared: a rare class has few among those.
+_MOSTLY, _MORE_PROBES = 0.5, 5
 # So many scored rows show whether to search for the others.
 # Their nearest rows must agree with them this much more often, and in this share of the misses.
 _FIRST, _LEAD, _LEAD_OF_ERRORS = 40, 0.12, 0.3
+# Noise on a flag is on average within this share of the step between its two values.
+_MOST_JITTER = 0.2
 # Exact copies are the overlap check's, which knows how often chance makes them.
 _EXACT = 1e-5
 # Noisier copies show no jump, but the nearest row leaves this share of the loss that the fifth to
@@ -63,6 +67,10 @@ def near_copies(table: Table) -> Sign | None:
     if not _promising(table, places[:: len(places) // _FIRST or 1]):
         return None
     distances, rows = _neighbours(table, places)
+    unread = table.classes is not None and len(places) < len(table.test)
+    if unread and _clumps(distances)[0].mean() > _MOSTLY:
+        places = some(len(table.test), _MORE_PROBES * len(places))
+        distances, rows = _neighbours(table, places)
     inexact = distances[:, 0] > _EXACT
     return _in_clumps(table, places, distances, rows) or _by_labels(
         table, places[inexact], distances[inexact], rows[inexact]
@@ -165,9 +173,23 @@ def _clumps(distances: Floats) -> tuple[Mask, Mask, Positions]:
     return clumped & inexact, clumped, last
 
 
+def _without_jitter(table: Table, test: Floats) -> Floats:
+    """Return scored rows less the noise in columns that have only two values in training.
+
+    In standard units, the noise on a rare flag is large enough to hide a twin.
+    """
+    train = table.z(table.a)
+    low, high = train.min(axis=0), train.max(axis=0)
+    flags = ((train == low) | (train == high)).all(axis=0)
+    snapped = np.where(test > (low + high) / 2, high, low)
+    varied = (np.diff(np.sort(test, axis=0), axis=0) != 0).mean(axis=0) > _MOSTLY
+    slight = np.abs(test - snapped).mean(axis=0) < _MOST_JITTER * (high - low)
+    return np.where(flags & varied & slight, snapped, test)
+
+
 def _neighbours(table: Table, places: Positions) -> tuple[Floats, Positions]:
     """Return the distances to each of some scored rows' nearest training rows, and those rows."""
-    test, distances, rows = table.z(table.test[places]), [], []
+    test, distances, rows = _without_jitter(table, table.z(table.test[places])), [], []
     for block in np.array_split(table.train, 1 + len(table.train) * max(test.shape) // _DISTANCES):
         squares = squared_distances(test, table.z(block))
         closest = nearest(squares, _AROUND)
