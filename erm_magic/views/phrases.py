@@ -94,8 +94,7 @@ def interval_of(evaluation: Evaluation, places: int | None = None) -> str:
 
 def why_withheld(evaluations: Iterable[Evaluation]) -> list[str]:
     """Return the reason for the first missing interval, unless a finding gives it."""
-    bare = (e for e in evaluations if e.interval is None and e.kind != "train" and not e.spoiled_by)
-    return [note for e in bare for note in e.notes if note.startswith("No interval")][:1]
+    return [e.refusal for e in evaluations if e.refusal][:1]
 
 
 def limit_of(evaluation: Evaluation) -> str:

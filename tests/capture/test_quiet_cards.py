@@ -290,3 +290,25 @@ accuracy_score(rare[300:], chance > 0.5), {other}""")
     accuracy = next(e for e in ran.reports[0]["evaluations"] if e["metric"] == "accuracy")
     assert accuracy["value"] > accuracy["baseline"]["value"]
     assert severities(ran, "no-better-than-baseline") == [severity]
+
+
+def test_a_model_that_trades_accuracy_for_a_rare_class_is_not_called_weak(watch):
+    watch("""A, a = make_classification(2000, 6, weights=[0.93], class_sep=0.7, random_state=2)
+p = LogisticRegression(class_weight="balanced").fit(A[:1000], a[:1000]).predict(A[1000:])""")
+    ran = watch("print(classification_report(a[1000:], p))")
+    accuracy = next(e for e in ran.reports[0]["evaluations"] if e["metric"] == "accuracy")
+    assert accuracy["value"] < accuracy["baseline"]["value"]
+    assert severities(ran, "no-better-than-baseline") == ["note"]
+
+
+def test_the_best_score_leads_though_its_series_is_too_short_for_an_interval(watch, shell):
+    watch("""rng = np.random.default_rng(0)
+series = pd.Series(rng.normal(0, 9, 200).cumsum(), pd.date_range("2020", periods=200))
+guesses = [series + rng.normal(0, 3, 200), series + rng.normal(0, 4, 200)]
+guesses.append(series + np.linspace(0, 2, 200))""")
+    ran = watch("errors = [mean_absolute_error(series, guess) for guess in guesses]")
+    scores = ran.reports[0]["evaluations"]
+    assert [e["interval"] is None for e in scores] == [False, False, True]
+    assert [e["standing"] for e in scores] == [None] * 3
+    assert " 1.0" in opened(ran)[1]
+    assert "has MAE 1.0" in str(watch("%erm_watch report").value)

@@ -151,7 +151,9 @@ def card_of(
     for table in tables(entries):
         # A spoiled run is never crowned over a sound one.
         rivals = [entry for entry in table if not results[entry].spoiled_by] or table
-        results |= _ranked(rivals, results, delta) | _ranked_by_folds(rivals, results, delta)
+        leader = max(rivals, key=lambda e: (results[e].competes, results[e].merit))
+        if not results[leader].refusal:  # Else nothing says who ties with it, and no other is best.
+            results |= _ranked(rivals, results, delta) | _ranked_by_folds(rivals, results, delta)
     found: dict[Finding, Entry] = {}
     for finding, entry in _findings(reports, results, told):
         found.setdefault(finding, entry)
@@ -178,7 +180,7 @@ def _findings(
     several = len({name_of(result) for result in named}) > 1
     leaders: dict[Hashable, Entry] = {}
     for table in sorted(tables(results), key=lambda t: table_order([results[e] for e in t])):
-        best = max(table, key=lambda e: (bool(results[e].interval), e.score.merit))
+        best = max(table, key=lambda e: (results[e].competes, e.score.merit))
         leaders.setdefault(best.usage, best)
     for entry in sorted(results, key=lambda entry: entry is not leaders[entry.usage]):
         lost = _is_secondary(entry, told) or entry is not leaders[entry.usage]
@@ -190,14 +192,22 @@ def _findings(
 
 
 def _is_able(entry: Entry, results: Mapping[Entry, Evaluation]) -> bool:
-    """Whether a model that leads its baseline, if not clearly, beats that of another metric."""
+    """Whether a model that does not clearly beat its baseline beats that of another metric.
+
+    If it trails, only the same kind of prediction counts: good scores may be cut at a bad place.
+    """
     own, record = results[entry], entry.record
     if isinstance(record, Search) or not (own.baseline and record.identity.fit):
         return False
-    return own.merit > own.sign * own.baseline.value and any(
-        result.baseline and result.baseline.beaten
+    leads = own.merit > own.sign * own.baseline.value
+    beating = (
+        main_of(other.record)
         for other, result in results.items()
-        if other.usage is entry.usage and main_of(other.record).identity.fit == record.identity.fit
+        if other.usage is entry.usage and result.baseline and result.baseline.beaten
+    )
+    return any(
+        other.identity == record.identity or (leads and other.identity.fit == record.identity.fit)
+        for other in beating
     )
 
 

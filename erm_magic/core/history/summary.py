@@ -103,9 +103,7 @@ def _ranked(sound: Assessed, delta: float, *, fresh: bool) -> Report | None:
     compared = _in_one_metric(sound, delta)
     report = card_of(compared | _left_out(sound, compared), delta, fresh_rows=fresh)
     order = [*zip(compared, report.evaluations, strict=False)]
-    winner, result = max(
-        order, key=lambda p: (bool(p[1].interval), p[1].merit, p[1].standing == "best")
-    )
+    winner, result = max(order, key=lambda p: (p[1].competes, p[1].merit, p[1].standing == "best"))
     rest = (e for e in report.evaluations if e is not result)
     own = [f for f in compared[winner].findings if is_about_model(f) and not result.scored_as]
     findings = (*own, *(f for f in report.findings if not is_about_model(f)))

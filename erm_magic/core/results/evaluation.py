@@ -226,6 +226,17 @@ class Evaluation:
         """The value, with its sign set so that higher is better."""
         return self.sign * self.value
 
+    @property
+    def refusal(self) -> str | None:
+        """Why a sound score has no interval, if it has none."""
+        bare = self.interval is None and self.kind != "train" and not self.spoiled_by
+        return next((note for note in self.notes if bare and note.startswith("No interval")), None)
+
+    @property
+    def competes(self) -> bool:
+        """Whether it may lead a table: it has an interval, or lacks one by no fault of its own."""
+        return bool(self.interval or self.refusal)
+
 
 def table_order(table: Sequence[Evaluation]) -> tuple[bool, int, bool]:
     """Order one card's metrics: first one of the user's own that most models have.

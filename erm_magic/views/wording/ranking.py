@@ -19,7 +19,7 @@ def ranked(table: Group) -> list[Evaluation]:
     """Return the best first, and the spoiled last."""
     return sorted(
         table,
-        key=lambda e: (e.interval is None, bool(e.spoiled_by), e.standing != "best", -e.merit),
+        key=lambda e: (not e.competes, bool(e.spoiled_by), e.standing != "best", -e.merit),
     )
 
 

@@ -129,10 +129,12 @@ def _by_labels(table: Table, places: Positions, distances: Floats, rows: Positio
         return None
     if not (repeated or _nearest_knows(table, rival, targets[:, 0])):
         return None
+    evidence = f"has the same label {first:.0%} of the time, and slightly farther ones {others:.0%}"
+    if table.classes is None and not repeated:
+        evidence = "predicts a row's target far better than slightly farther ones do"
     cause = (
-        "The scored rows seem to have near copies among the training rows: the closest one has "
-        f"the same label {first:.0%} of the time, and slightly farther ones {others:.0%}. So the "
-        "score may be too good for new rows."
+        f"The scored rows seem to have near copies among the training rows: the closest {evidence}"
+        ", so the score may be too good for new rows."
     )
     return Sign("overlap", "warning", cause, _FIX, rival=rival)
 
