@@ -7,7 +7,7 @@ from typing import Any
 
 from erm_magic.capture.calls import Call
 from erm_magic.capture.facts import Fact, Fitted, Sliced, Training
-from erm_magic.capture.log_facts import Curve, Evaluated, Used
+from erm_magic.capture.log_facts import Evaluated, LoggedCurve, Used
 
 # The values of each metric on each set of rows, by their names.
 Log = Mapping[str, Mapping[str, Sequence[float]]]
@@ -53,9 +53,9 @@ def log_of(results: Iterable[Sequence[Any]]) -> Log:
     return log
 
 
-def curves_of(scores: Mapping[str, Sequence[float]], stock: Mapping[str, str]) -> list[Curve]:
+def curves_of(scores: Mapping[str, Sequence[float]], stock: Mapping[str, str]) -> list[LoggedCurve]:
     """Return the curves of one set of rows. ``stock`` holds our names for the library's."""
-    return [Curve(stock.get(name), values, name=name) for name, values in scores.items()]
+    return [LoggedCurve(stock.get(name), values, name=name) for name, values in scores.items()]
 
 
 def fold_curves(
@@ -63,14 +63,16 @@ def fold_curves(
     train: Mapping[str, Sequence[float]],
     stock: Mapping[str, str],
     folds: int,
-) -> list[Curve]:
+) -> list[LoggedCurve]:
     """Return the curves of a cross-validation, whose folds were scored in turn in each round."""
 
     def by_round(values: Sequence[float]) -> list[Sequence[float]]:
         return [values[start : start + folds] for start in range(0, len(values), folds)]
 
     return [
-        Curve(stock.get(name), by_round(values), [sum(v) / folds for v in by_round(trained)], name)
+        LoggedCurve(
+            stock.get(name), by_round(values), [sum(v) / folds for v in by_round(trained)], name
+        )
         for name, values in test.items()
         for trained in [train.get(name, ())]
     ]

@@ -49,7 +49,7 @@ class Observed:
 
 
 @dataclass
-class _Line:
+class _Streak:
     """The latest score of one line, and how many in a row were on the same rows, or on batches."""
 
     record: Holdout
@@ -70,7 +70,7 @@ class CellScores:
         self.trial: Trial | None = None
         self.calls_since_fit: Counter[Stack] = Counter()
         self._observed: list[Observed] = []
-        self._lines: dict[Stack, _Line] = {}
+        self._lines: dict[Stack, _Streak] = {}
         self._thinned: set[Stack] = set()
         self._best: dict[tuple[Stack, Metric], float] = {}
         self._gaps: set[tuple[Stack, tuple[int, int] | None]] = set()
@@ -112,7 +112,7 @@ class CellScores:
             return
         self._turns.add(record)
         self._latest = fact.guess, record
-        line = _Line(record, fact.truth, _asked(fact))
+        line = _Streak(record, fact.truth, _asked(fact))
         if (last := self._lines.get(record.site.frames)) and last.asked == line.asked:
             same = last.record.sample.labels.in_order == record.sample.labels.in_order
             refitted = record.fit is not last.record.fit and record.fit and not record.fit.earlier

@@ -20,7 +20,7 @@ _DISTINCT_SHARE, _MOST_COLUMNS = 0.9, 3
 
 
 @dataclass(frozen=True, eq=False)
-class _Split:
+class _GroupedRows:
     """Rows with their groups. ``clues`` stand in the source for the statement that split them."""
 
     rows: Rows
@@ -42,7 +42,7 @@ class Groups:
     """The groups of the latest rows that a splitter or a cross-validation was given."""
 
     def __init__(self) -> None:
-        self._known: Recent[_Split] = Recent(most=4, most_bytes=50_000_000)
+        self._known: Recent[_GroupedRows] = Recent(most=4, most_bytes=50_000_000)
 
     def add(
         self, rows: Rows, groups: Any, folds: FoldLog, clues: Uses = frozenset()
@@ -52,7 +52,7 @@ class Groups:
             return None
         hashes = hash_rows(names)
         telling = np.mean(hashes[locate(rows.origin, rows.origin)] == hashes) >= _TELLING_SHARE
-        self._known.add(_Split(rows, hashes, bool(telling), folds, clues), 32 * len(rows))
+        self._known.add(_GroupedRows(rows, hashes, bool(telling), folds, clues), 32 * len(rows))
         return hashes
 
     def on(self, test: Sample, train: Sample | None = None) -> tuple[Sample, Sample | None]:

@@ -26,7 +26,7 @@ from erm_magic.core.records.scores import CrossValidation, Holdout, Record, Tall
 
 
 @dataclass(frozen=True)
-class _Line:
+class _ScoringLine:
     """What one line scored in one metric: the calls that were read whole, and all its turns."""
 
     observed: list[Observed]
@@ -42,7 +42,7 @@ class _Line:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _LineRecords:
     """The records of one line in one metric, and the numbers that show the user has them."""
 
     line: Hashable
@@ -78,7 +78,7 @@ class Reconciler:
         """Return the records with those that were computed by hand, less the steps on the way."""
         current = [seen for seen in observed if seen.record.site.cell == self._cell]
         reports = Uses().union(*(seen.clues for seen in observed if seen.report))
-        given, found, claimed = list[_Reading](), list[_Reading](), set[Shown]()
+        given, found, claimed = list[_LineRecords](), list[_LineRecords](), set[Shown]()
         for line in _lines(records, current):
             first = line.observed[0]
             claims = _claims(line.turns, numbers)
@@ -88,7 +88,7 @@ class Reconciler:
             taken = {number for reading in restated for number in reading.numbers}
             found += restated
             own = [n for n in claims if n not in taken and (n.displayed or line.leads_to(n))]
-            given.append(_Reading(_line(first), line.turns, own))
+            given.append(_LineRecords(_line(first), line.turns, own))
             claimed |= set() if first.record.summary_of else {*claims, *taken}
         left = [n for n in numbers if n not in claimed and reports.isdisjoint(n.uses)]
         of_networks, claimed = networks(left)
@@ -109,7 +109,7 @@ class Reconciler:
         added = [record for r in found if r.rank == best[r.quantity] for record in r.records]
         return [r for r in (*of_networks, *_in_place(added, records)) if r not in dropped]
 
-    def _restated(self, line: _Line, numbers: Sequence[Shown]) -> Iterator[_Reading]:
+    def _restated(self, line: _ScoringLine, numbers: Sequence[Shown]) -> Iterator[_LineRecords]:
         """Yield a line's scores in each like metric that the user turned them into."""
         first, pairs = line.observed[0], {seen.record: seen.pair for seen in line.observed}
         if not first.pair or first.record.summary_of or getattr(first.record, "unswapped", None):
@@ -117,7 +117,7 @@ class Reconciler:
         for found in restatements(line.turns, list(filter(line.leads_to, numbers))):
             turns = [self._turn_in(found.metric, turn, pairs.get(turn)) for turn in line.turns]
             if all(turns):
-                yield _Reading(_line(first), list(filter(None, turns)), found.numbers)
+                yield _LineRecords(_line(first), list(filter(None, turns)), found.numbers)
 
     def _turn_in(
         self, metric: Metric, turn: Score, pair: LabelsAndPredictions | None
@@ -144,12 +144,14 @@ class Reconciler:
             record = replace(record, evidence="recomputed")
         return reviewed(record, pair, self._models, unbroadcast=unbroadcast)
 
-    def _roots(self, observed: Sequence[Observed], numbers: Sequence[Shown]) -> Iterator[_Reading]:
+    def _roots(
+        self, observed: Sequence[Observed], numbers: Sequence[Shown]
+    ) -> Iterator[_LineRecords]:
         for seen in (seen for seen in observed if seen.pair is None):
             tied = [number for number in numbers if not seen.clues.isdisjoint(number.uses)]
             if isinstance(seen.record, CrossValidation) and (root := rooted(seen.record, tied)):
                 record = replace(root[0], site=replace(root[0].site, cell=self._cell))
-                yield _Reading(_line(seen), [record], [root[1]])
+                yield _LineRecords(_line(seen), [record], [root[1]])
 
     def _by_hand(
         self,
@@ -157,17 +159,17 @@ class Reconciler:
         moments: Sequence[Moment],
         numbers: Sequence[Shown],
         series: Series,
-    ) -> Iterator[_Reading]:
+    ) -> Iterator[_LineRecords]:
         suspects = self._suspects.among(observed, moments)
         for table in list(by_groups(suspects, numbers, self._state)):
             numbers = [number for number in numbers if number not in table.numbers]
             record = self._record(table.suspect.pair, table.scored)
             if isinstance(record, Holdout) and not record.on_training_rows:
                 record = replace(record, by=table.slices, only_in_parts=True)
-                yield _Reading(table, [record], table.numbers)
+                yield _LineRecords(table, [record], table.numbers)
         for matches in match_all(suspects, numbers, series, self._state):
             records = [record for one in matches for record in self._records(one, len(matches))]
-            yield _Reading(
+            yield _LineRecords(
                 matches[0].suspect.line, records, [m.number for m in matches if m.number]
             )
 
@@ -192,9 +194,9 @@ def _in_place(added: Sequence[Record], records: Sequence[Record]) -> list[Record
     return [record for _, record in sorted(places, key=lambda pair: pair[0])]
 
 
-def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[_Line]:
+def _lines(records: Sequence[Record], observed: Sequence[Observed]) -> Iterable[_ScoringLine]:
     """Return the turns of each line in each metric, with those that were only counted."""
-    lines = defaultdict[Hashable, _Line](lambda: _Line([], []))
+    lines = defaultdict[Hashable, _ScoringLine](lambda: _ScoringLine([], []))
     for seen in observed:
         lines[_line(seen), seen.record.metric].observed.append(seen)
     whole = {seen.record: seen for seen in observed}

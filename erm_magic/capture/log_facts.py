@@ -8,7 +8,7 @@ MOST_CURVES = 4
 
 
 @dataclass(frozen=True)
-class Curve:
+class LoggedCurve:
     """One metric after each epoch or round. In a cross-validation, each value is a list by fold.
 
     ``metric`` is our name for it, if the library's own stock metric is known to be that one.
@@ -74,7 +74,7 @@ class Logged:
     """
 
     model: Any
-    sets: Sequence[tuple[tuple[Any, Any] | HeldBack | Unread, Sequence[Curve]]]
+    sets: Sequence[tuple[tuple[Any, Any] | HeldBack | Unread, Sequence[LoggedCurve]]]
     steps: Sequence[float] = ()
     unit: str = "round"
     held: int | None = -1
@@ -95,7 +95,7 @@ class LoggedFolds:
     name: str
     settings: Mapping[str, Any]
     source: Any
-    curves: Sequence[Curve]
+    curves: Sequence[LoggedCurve]
     steps: Sequence[float]
     parts: Sequence[Any] = ()
     weights: Any = None

@@ -133,7 +133,7 @@ class Logs:
         return False if labels and trained and looks_shuffled(labels.values) else None
 
     def _holdout(
-        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.Curve
+        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.LoggedCurve
     ) -> Holdout | None:
         values = np.array(curve.values, float)
         if len(values) != max(1, len(fact.steps)) or not np.isfinite(values).any():
@@ -166,7 +166,7 @@ class Logs:
         return replace(record, run=replace(run, aside=not metric.base))
 
     def _metric(
-        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.Curve, at: int
+        self, fact: log_facts.Logged, rows: _Set, curve: log_facts.LoggedCurve, at: int
     ) -> Metric | None:
         """Return the library's stock metric, or one that reproduces the user's, or a bare name."""
         if curve.metric is not None:
@@ -184,7 +184,7 @@ class Logs:
         self,
         fact: log_facts.Logged,
         rows: _Set,
-        curve: log_facts.Curve,
+        curve: log_facts.LoggedCurve,
         at: int,
         metrics: Sequence[Metric],
     ) -> Scored | None:

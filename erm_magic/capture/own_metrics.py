@@ -30,7 +30,7 @@ def function_named(name: str, namespace: Mapping[str, Any]) -> FunctionType | No
 
 
 @dataclass(frozen=True)
-class _Declared(Watched):
+class _OwnMetricCall(Watched):
     """A call of whichever function has the name by now."""
 
     current: Callable[[], FunctionType | None] = field(default=lambda: None, compare=False)
@@ -55,7 +55,7 @@ def declared_calls(
         read = functools.partial(_read, name, namespace, note, set())
         known = [function.__code__.co_name] if (function := current()) else []
         for spelling in {re.sub(r".*\.", "", name), *known}:
-            yield _Declared(spelling, read=read, waits="score", current=current)
+            yield _OwnMetricCall(spelling, read=read, waits="score", current=current)
 
 
 def _read(

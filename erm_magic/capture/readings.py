@@ -27,7 +27,7 @@ _FEWEST_COLUMNS, _MOST_RANKED_ROWS = 14, 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Ranked:
+class _ColumnScores:
     """``scores`` has one entry for each name, or one for each pair of them."""
 
     by: str
@@ -39,7 +39,7 @@ class _Ranked:
 
 
 @dataclass(frozen=True, eq=False)
-class _Grouped:
+class _Grouping:
     key: str
     codes: Positions
     values: Floats
@@ -51,8 +51,8 @@ class Readings:
     """The latest such calls."""
 
     def __init__(self) -> None:
-        self._ranked: Recent[_Ranked] = Recent(most=24, most_bytes=12_000_000)
-        self._grouped: Recent[_Grouped] = Recent(most=12, most_bytes=10_000_000)
+        self._ranked: Recent[_ColumnScores] = Recent(most=24, most_bytes=12_000_000)
+        self._grouped: Recent[_Grouping] = Recent(most=12, most_bytes=10_000_000)
         self._read = 0, 0
 
     def ranked(self, fact: facts.Ranked, cell: int) -> None:
@@ -66,7 +66,7 @@ class Readings:
             if small and self._has_room(cell):
                 index = index_hashes(data.index) if hasattr(data, "iloc") else None
                 strength = np.nan_to_num(np.abs(np.asarray(scores, np.float32)))
-                ranked = _Ranked(fact.by, tuple(names), strength, data.shape[0], index, cell)
+                ranked = _ColumnScores(fact.by, tuple(names), strength, data.shape[0], index, cell)
                 self._ranked.add(ranked, strength.nbytes + 8 * data.shape[0])
 
     def fitted(self, fact: facts.Fitted, cell: int) -> None:
@@ -92,7 +92,7 @@ class Readings:
                 # Rows with no key are in no group, and here make one of their own.
                 codes = np.nan_to_num(np.asarray(fact.codes(), float) + 1).astype(np.intp)
             values, index = np.array(column, np.float64), index_hashes(column.index)
-            self._grouped.add(_Grouped(fact.key, codes, values, index, cell), 24 * len(codes))
+            self._grouped.add(_Grouping(fact.key, codes, values, index, cell), 24 * len(codes))
 
     def rankings(self, samples: Sequence[Sample]) -> Iterator[Ranking]:
         """Yield the rankings of columns, each with whether it read the last sample's rows."""

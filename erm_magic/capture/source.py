@@ -145,7 +145,7 @@ def parse_cell(text: str) -> Source:
         return Source()
     for attempt in (text, re.sub(r"\A(None\n)+", "", plain) if text[:2] == "%%" else plain):
         try:
-            reader = _Reader()
+            reader = _StatementReader()
             reader.read(ast.parse(attempt).body, _Scope({}))
             return reader.source
         except (SyntaxError, RecursionError):
@@ -197,7 +197,7 @@ class _Scope:
         return uses | self.control if len(uses) <= _MOST_USES else reads
 
 
-class _Reader(ast.NodeTransformer):
+class _StatementReader(ast.NodeTransformer):
     """Reads statements in order, putting a token in the place of each prediction."""
 
     def __init__(self) -> None:

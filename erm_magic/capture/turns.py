@@ -20,7 +20,7 @@ _FEWEST_READ = 2
 
 
 @dataclass
-class _Folds:
+class _FoldLoop:
     """The latest fold that was read, how many were, their best score, and the labels so far.
 
     A ``mixed`` line scores each fold more than once, and so is read in full.
@@ -37,8 +37,8 @@ class Turns:
     """Follows each learner's folds on each line, and adds unread scores to the last one read."""
 
     def __init__(self) -> None:
-        self._loops: dict[Hashable, _Folds] = {}
-        self._reading: _Folds | None = None
+        self._loops: dict[Hashable, _FoldLoop] = {}
+        self._reading: _FoldLoop | None = None
         self.lines: set[Hashable] = set()  # Those with scores that were only counted.
 
     def counts(self, fact: Measured, site: CallSite, asked: Hashable, backlog: Backlog) -> bool:
@@ -47,13 +47,13 @@ class Turns:
         if (learner := _learner(backlog)) is None or not (n and isinstance(value, numbers.Real)):
             return False
         key = site.frames, site.splitting or n, asked, learner
-        folds = self._loops.setdefault(key, _Folds())
+        folds = self._loops.setdefault(key, _FoldLoop())
         if site.splitting is None or n >= FEWEST_ROWS:
             labels = key_of(fact.truth)
             folds.mixed |= [labels] == folds.labels[-1:]
             # Labels that come again show that an outer loop has started the folds afresh.
             if site.splitting is None and not folds.mixed and labels in folds.labels:
-                folds = self._loops[key] = _Folds()
+                folds = self._loops[key] = _FoldLoop()
             folds.labels.append(labels)
         if folds.latest is not None and not folds.mixed and folds.read >= _FEWEST_READ:
             higher = folds.latest.metric.higher_is_better

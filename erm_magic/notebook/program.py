@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 
 @dataclass(frozen=True)
-class _Statement:
+class _Compiled:
     code: CodeType | None
     pins: frozenset[str]
 
@@ -54,7 +54,7 @@ class Program:
                 code = build(ast.Expression(node.value), "eval")
             else:
                 code = None if pins and pins == stored else build(ast.Module([node], []), "exec")
-            self._statements.append(_Statement(code, pins))
+            self._statements.append(_Compiled(code, pins))
 
     def run(self, values: Mapping[str, Any]) -> Any:
         """Run the cell with the pinned names set to ``values``, and return its last value."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Bound, Evaluation
@@ -13,6 +13,8 @@ from erm_magic.views.numbers import confidence, count, decimals, down, nearest, 
 
 # A mark further from the interval than this many widths would squash it.
 _FARTHEST_MARK = 4
+
+Group = Sequence[Evaluation]
 
 
 def name_of(evaluation: Evaluation) -> str:

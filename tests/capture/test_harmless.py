@@ -332,7 +332,7 @@ for model in models.values():
 
 
 def test_several_metrics_of_more_rows_than_history_keeps_are_all_shown(watch, monkeypatch):
-    monkeypatch.setattr("erm_magic.core.history.cards._MOST_ROWS_KEPT", 100)
+    monkeypatch.setattr("erm_magic.core.history.entries._MOST_ROWS_KEPT", 100)
     ran = watch("p = Ridge().fit(Ra, ra).predict(Rb)\nr2_score(rb, p), mean_absolute_error(rb, p)")
     assert {e["metric"] for e in ran.reports[0]["evaluations"]} == {"r2", "mae"}
 

@@ -51,7 +51,7 @@ _COPY = (
 )
 
 
-class _Picture(widgets.Image):  # type: ignore[misc]
+class _TitledImage(widgets.Image):  # type: ignore[misc]
     """An image whose ``tooltip`` is its title, which screen readers take for its alt text."""
 
     # The browser fails to draw a widget that has a tooltip and lacks this.
@@ -62,7 +62,7 @@ class Screen:
     """Each panel is an image of its own, so that panels wrap in a narrow pane."""
 
     def __init__(self) -> None:
-        self.images = [_Picture(format="png") for _ in range(_MOST_PANELS)]
+        self.images = [_TitledImage(format="png") for _ in range(_MOST_PANELS)]
         layout = {"flex_flow": "row wrap", "align_items": "flex-start", "margin": "8px 0 0 0"}
         self.pictures, self.words = widgets.Box(layout=layout), widgets.HTML()
         # What follows the words: for the user's model, code and fixes.

@@ -9,7 +9,7 @@ from erm_magic.capture.adapters.models import fit, is_model_of, sliced, wrapped
 from erm_magic.capture.boosting import fit_on
 from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import Fact, Labelled, Measured, Training
-from erm_magic.capture.log_facts import Curve, Logged, LoggedFolds
+from erm_magic.capture.log_facts import Logged, LoggedCurve, LoggedFolds
 
 _STOCK = {"RMSE": "rmse", "MAE": "mae", "R2": "r2", "Logloss": "log_loss", "MultiClass": "log_loss"}
 _STOCK |= {"Accuracy": "accuracy", "ZeroOneLoss": "error_rate", "AUC": "roc_auc", "MCC": "mcc"}
@@ -78,7 +78,7 @@ def _logged(model: Any, arguments: Mapping[str, Any]) -> Iterator[Fact]:
     steps = spaced if len(spaced) == count and "od_wait" not in used else list(range(count))
     if model.tree_count_ - 1 not in steps:
         return
-    curves = [Curve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
+    curves = [LoggedCurve(stock.get(k), scores[k], log.get("learn", {}).get(k), k) for k in names]
     yield _run(model, sets[-1], curves, steps)
 
 
@@ -87,7 +87,9 @@ def _staged(call: Call, scores: Mapping[str, list[float]]) -> Iterator[Fact]:
     model, given = call.owner, call.arguments
     stock, count = _stock(model.get_all_params()), model.tree_count_
     if not given["ntree_start"] and all(len(values) == count for values in scores.values()):
-        curves = [Curve(stock.get(name), values, name=name) for name, values in scores.items()]
+        curves = [
+            LoggedCurve(stock.get(name), values, name=name) for name, values in scores.items()
+        ]
         yield _run(model, (given["data"], None), curves, list(range(count)))
 
 
@@ -97,7 +99,7 @@ def _measured(call: Call, values: list[float]) -> Iterator[Fact]:
         yield Measured(given["label"], given["approx"], [metric], values, given["weight"])
 
 
-def _run(model: Any, rows: Labelled, curves: list[Curve], steps: list[int]) -> Logged:
+def _run(model: Any, rows: Labelled, curves: list[LoggedCurve], steps: list[int]) -> Logged:
     def outputs(given: tuple[Any, Any], at: int) -> Any:
         if steps[at] >= model.tree_count_ or not is_stock(model):
             return None
@@ -126,7 +128,7 @@ def _cv(call: Call, result: Any) -> Iterator[Fact]:
         rounds = zip(table[f"test-{name}-mean"], table[f"test-{name}-std"], strict=True)
         values = [[mean + spread * offset for offset in offsets] for mean, spread in rounds]
         train = list(table.get(f"train-{name}-mean", ()))
-        curves.append(Curve(_stock(settings).get(name), values, train, name))
+        curves.append(LoggedCurve(_stock(settings).get(name), values, train, name))
     steps, weights = list(table["iterations"]), _weights(given["pool"])
     yield LoggedFolds("catboost.cv", settings, call.source, curves, steps, weights=weights)
 

@@ -11,7 +11,7 @@ from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import HELD_BACK, Fact, Fitted, Labelled, Loaded, Training
 from erm_magic.capture.keras_models import SLACK, counts_of, metrics_of, outputs_of, stored_labels
-from erm_magic.capture.log_facts import Curve, HeldBack, Logged, Unread, Used
+from erm_magic.capture.log_facts import HeldBack, Logged, LoggedCurve, Unread, Used
 
 _MOST_WEIGHTS_READ = 100_000
 
@@ -223,10 +223,10 @@ def _evaluate(call: Call, _: Any) -> Iterator[Fact]:
         yield Logged(model, [(rows, curves)], outputs=outputs_of(model))
 
 
-def _curve(name: str, metric: str | None, values: Sequence[Any], train: Any = None) -> Curve:
+def _curve(name: str, metric: str | None, values: Sequence[Any], train: Any = None) -> LoggedCurve:
     scalars = [] if any(getattr(v, "ndim", 0) for v in values) else list(map(float, values))
     rises = False if name == "loss" else None
-    return Curve(metric, scalars, train, name, rises, SLACK.get(str(metric), 1e-4))
+    return LoggedCurve(metric, scalars, train, name, rises, SLACK.get(str(metric), 1e-4))
 
 
 _IS_KERAS = is_model_of("keras")

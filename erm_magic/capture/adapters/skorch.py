@@ -9,7 +9,7 @@ from erm_magic.capture.adapters.models import fit, is_model_of
 from erm_magic.capture.adapters.torch import labelled
 from erm_magic.capture.calls import Adapter, Call, Watched
 from erm_magic.capture.facts import Fact, Labelled, Loaded, Reported, Training
-from erm_magic.capture.log_facts import Curve, Logged, Unread, Used
+from erm_magic.capture.log_facts import Logged, LoggedCurve, Unread, Used
 
 # What its stock classifiers' own ``get_loss`` makes of a criterion with no weights.
 _LOG_LOSSES = ("NLLLoss", "CrossEntropyLoss", "BCEWithLogitsLoss")
@@ -70,7 +70,7 @@ def _logs(net: Any, given: Mapping[str, Any]) -> Iterator[Logged]:
     repeats = isinstance(getattr(net.train_split, "cv", None), int)
     rows = next(iter(_held(net)), Unread(n, hash((data, n, repeats or id(epochs[-1]))), net))
     curves = [
-        Curve(metric, [e[f"valid_{name}"] for e in epochs], train, name, rises)
+        LoggedCurve(metric, [e[f"valid_{name}"] for e in epochs], train, name, rises)
         for name, metric, rises in (("acc", _accuracy(net), None), ("loss", _loss(net), False))
         if all(f"valid_{name}" in epoch for epoch in epochs)
         for train in [[e[f"train_{name}"] for e in epochs if f"train_{name}" in e]]

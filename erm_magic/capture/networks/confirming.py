@@ -12,7 +12,7 @@ from erm_magic.capture.expressions import COMPARES
 from erm_magic.capture.groups import Groups
 from erm_magic.capture.networks.forms import Form, forms_of
 from erm_magic.capture.networks.learning import rows_of
-from erm_magic.capture.networks.passes import Line, Turn
+from erm_magic.capture.networks.passes import PassSite, Turn
 from erm_magic.capture.predictions import Derivation, Prediction
 from erm_magic.capture.scoring import LabelsAndPredictions
 from erm_magic.capture.shown import Shown
@@ -36,24 +36,24 @@ _MOST_PROBES, _MOST_WHOLE = 5, 40
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _LineNumbers:
     """The numbers that may be one line's: those shown after each turn, and those kept."""
 
     after: dict[Turn, list[Shown]]
     kept: list[Shown]
 
-    def without(self, claimed: set[Shown]) -> "_Evidence":
+    def without(self, claimed: set[Shown]) -> "_LineNumbers":
         if not claimed:
             return self
         after = {turn: [n for n in shown if n not in claimed] for turn, shown in self.after.items()}
-        return _Evidence(after, [number for number in self.kept if number not in claimed])
+        return _LineNumbers(after, [number for number in self.kept if number not in claimed])
 
 
 def confirm(
-    lines: Mapping[Line, Sequence[Turn]], numbers: Sequence[Shown], cell: int
-) -> tuple[list[tuple[Line, Form]], set[Shown]]:
+    lines: Mapping[PassSite, Sequence[Turn]], numbers: Sequence[Shown], cell: int
+) -> tuple[list[tuple[PassSite, Form]], set[Shown]]:
     """Return each form in which the user scored a line's turns, and the numbers that show it."""
-    found: dict[tuple[Line, Metric], Form] = {}
+    found: dict[tuple[PassSite, Metric], Form] = {}
     claimed: set[Shown] = set()
     settled = _between_batches([turn for turns in lines.values() for turn in turns], numbers)
     evidences = {line: _evidence(line, turns, settled, cell) for line, turns in lines.items()}
@@ -103,11 +103,13 @@ def _forms(turns: Sequence[Turn], last: Turn) -> list[Form]:
     return [form for form in forms_of(last) if all(form in turn.values for turn in gone)]
 
 
-def _is_tied(number: Shown, line: Line) -> bool:
+def _is_tied(number: Shown, line: PassSite) -> bool:
     return all(not one.clues.isdisjoint(number.uses) for one in line.members or (line,))
 
 
-def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown], cell: int) -> _Evidence:
+def _evidence(
+    line: PassSite, turns: Sequence[Turn], numbers: Sequence[Shown], cell: int
+) -> _LineNumbers:
     after: dict[Turn, list[Shown]] = {}
     untied = line.site.cell == cell and not line.members
     ends, kept = [turn.ended for turn in turns], []
@@ -121,10 +123,12 @@ def _evidence(line: Line, turns: Sequence[Turn], numbers: Sequence[Shown], cell:
         elif (count := bisect_right(ends, number.at)) and number.at < starts[count]:
             after.setdefault(turns[count - 1], []).append(number)
     # After the last turn, people also show the best one, or all of them.
-    return _Evidence(after, kept + (after.get(turns[-1], []) if len(turns) > 1 else []))
+    return _LineNumbers(after, kept + (after.get(turns[-1], []) if len(turns) > 1 else []))
 
 
-def _is_confirmed(form: Form, turns: Sequence[Turn], evidence: _Evidence, *, exact: bool) -> bool:
+def _is_confirmed(
+    form: Form, turns: Sequence[Turn], evidence: _LineNumbers, *, exact: bool
+) -> bool:
     def chance(turn: Turn, numbers: Sequence[Shown]) -> float:
         numbers = [number for number in numbers if not (exact and number.tolerance)]
         value = form.value(turn) if numbers else math.nan
@@ -177,7 +181,7 @@ def _chance(number: Shown, value: float, form: Form) -> float:
     return 1.0 if value in (0, 1) else min(1.0, number.resolution * math.sqrt(number.among))
 
 
-def _claimed(form: Form, turns: Sequence[Turn], evidence: _Evidence) -> set[Shown]:
+def _claimed(form: Form, turns: Sequence[Turn], evidence: _LineNumbers) -> set[Shown]:
     values = np.array([form.value(turn) for turn in turns])
     values = np.sort(np.concatenate([values, 100 * values, [np.inf]]))
     given, reach = np.array([(n.value, n.reach) for n in evidence.kept]).reshape(-1, 2).T
@@ -189,7 +193,7 @@ def _claimed(form: Form, turns: Sequence[Turn], evidence: _Evidence) -> set[Show
 
 
 def records_of(
-    line: Line,
+    line: PassSite,
     turns: Sequence[Turn],
     form: Form,
     labels_of: Callable[[Array], Rows],
@@ -223,7 +227,7 @@ def records_of(
 
 
 def looks_of(
-    line: Line, turns: Sequence[Turn], labels_of: Callable[[Array], Rows], groups: Groups
+    line: PassSite, turns: Sequence[Turn], labels_of: Callable[[Array], Rows], groups: Groups
 ) -> list[Record]:
     """Return a run's passes as looks at their rows, with no score."""
     forms = forms_of(turns[-1]) if len(turns) > 1 and turns[-1].fit else []
@@ -246,7 +250,7 @@ def _fit_at(turn: Turn) -> Fit | None:
 
 
 def _record(
-    line: Line, turn: Turn, form: Form, labels_of: Callable[[Array], Rows], groups: Groups
+    line: PassSite, turn: Turn, form: Form, labels_of: Callable[[Array], Rows], groups: Groups
 ) -> Holdout:
     arrays = form.arrays(turn)
     assert arrays is not None

@@ -9,7 +9,7 @@ import numpy as np
 
 from erm_magic.capture.networks.forms import forms_of
 from erm_magic.capture.networks.learning import is_worth_copying, rows_of
-from erm_magic.capture.networks.passes import Line, Pass, Turn
+from erm_magic.capture.networks.passes import Pass, PassSite, Turn
 from erm_magic.capture.networks.places import as_labels
 from erm_magic.capture.networks.tensors import is_in_order, is_whole, repeats_rows, to_array
 from erm_magic.capture.predictions import Prediction
@@ -122,7 +122,7 @@ def _is_trained_on(done: Pass, loader: Any, rows: Rows, labels: Sequence[Array])
     return whole is not None and learning.has_read(whole)
 
 
-def prediction_of(line: Line, turn: Turn) -> Prediction | None:
+def prediction_of(line: PassSite, turn: Turn) -> Prediction | None:
     """Return a pass's outputs as the metrics that follow may be given them."""
     if (rows := turn.rows) is None or turn.outputs is None or turn.unit:
         return None

@@ -16,7 +16,7 @@ from erm_magic.capture.networks.confirming import looks_of, records_of
 from erm_magic.capture.networks.finishing import finished, let_go, note_look, prediction_of
 from erm_magic.capture.networks.histories import Histories
 from erm_magic.capture.networks.means import confirm_with_means
-from erm_magic.capture.networks.passes import Batch, Feed, Line, Pass, Turn
+from erm_magic.capture.networks.passes import Batch, Feed, Pass, PassSite, Turn
 from erm_magic.capture.networks.places import is_variable, labels_around, line_at, values_of
 from erm_magic.capture.networks.positions import target_of
 from erm_magic.capture.networks.sources import stored_labels
@@ -44,14 +44,14 @@ class Networks:
         self._models, self._groups, self._histories = models, groups, Histories()
         self._feeds: list[Feed] = []
         self._open: dict[Hashable, Pass] = {}
-        self._lines: dict[Hashable, Line] = {}
-        self._series: dict[Hashable, Line] = {}
+        self._lines: dict[Hashable, PassSite] = {}
+        self._series: dict[Hashable, PassSite] = {}
         self._turn_of: dict[Hashable, tuple[tuple[str, str], ...]] = {}
         self._scored: Turn | None = None
-        self._turns: dict[Line, list[Turn]] = {}
+        self._turns: dict[PassSite, list[Turn]] = {}
         self._awaited: dict[int, tuple[Pass, Batch]] = {}
         self._latest: Batch | None = None
-        self._unoffered: deque[tuple[Line, Turn]] = deque(maxlen=_MOST_VIEWS)
+        self._unoffered: deque[tuple[PassSite, Turn]] = deque(maxlen=_MOST_VIEWS)
         self._trained: Turn | None = None
         self._held = 0
 

@@ -11,7 +11,7 @@ from scipy import special
 from erm_magic.capture.blends import joint_fit
 from erm_magic.capture.networks.confirming import confirm
 from erm_magic.capture.networks.forms import Form
-from erm_magic.capture.networks.passes import Line, Turn
+from erm_magic.capture.networks.passes import PassSite, Turn
 from erm_magic.capture.shown import Shown
 from erm_magic.capture.source import Uses
 from erm_magic.core.metrics.arrays import Array
@@ -24,8 +24,8 @@ _MOST_MEMBERS, _MOST_PASSES = 30, 400
 
 
 def confirm_with_means(
-    lines: Mapping[Line, list[Turn]], numbers: Sequence[Shown], cell: int
-) -> tuple[dict[Line, list[Turn]], list[tuple[Line, Form]], set[Shown]]:
+    lines: Mapping[PassSite, list[Turn]], numbers: Sequence[Shown], cell: int
+) -> tuple[dict[PassSite, list[Turn]], list[tuple[PassSite, Form]], set[Shown]]:
     """Return the lines with their means, and what `confirm` finds among them.
 
     A mean often gets as many rows right as one of its members. The number is then the mean's if
@@ -44,9 +44,9 @@ def confirm_with_means(
     return every, *(confirm(first | every, numbers, cell) if first else (found, claimed))
 
 
-def _means_of(lines: Mapping[Line, Sequence[Turn]]) -> dict[Line, list[Turn]]:
+def _means_of(lines: Mapping[PassSite, Sequence[Turn]]) -> dict[PassSite, list[Turn]]:
     """Return a line for the mean of the outputs, and one for that of the probabilities."""
-    alike: dict[Hashable, dict[Line, Sequence[Turn]]] = defaultdict(dict)
+    alike: dict[Hashable, dict[PassSite, Sequence[Turn]]] = defaultdict(dict)
     for line, turns in lines.items():
         last = turns[-1]
         if last.rows and last.labels and last.outputs is not None and not (last.drawn or last.unit):
@@ -54,7 +54,7 @@ def _means_of(lines: Mapping[Line, Sequence[Turn]]) -> dict[Line, list[Turn]]:
     return {line: turns for some in alike.values() for line, turns in _means(some)}
 
 
-def _means(lines: Mapping[Line, Sequence[Turn]]) -> Iterator[tuple[Line, list[Turn]]]:
+def _means(lines: Mapping[PassSite, Sequence[Turn]]) -> Iterator[tuple[PassSite, list[Turn]]]:
     if sum(map(len, lines.values())) > _MOST_PASSES:
         lines = {line: turns[-_MOST_MEMBERS:] for line, turns in lines.items()}
     # The passes that each line made with the same weights, from the last back.
@@ -77,7 +77,7 @@ def _can_be_averaged(group: Sequence[Turn]) -> bool:
     return floats and len(group) > 1 and len({turn.label_key for turn in group}) == 1
 
 
-def _line(lines: Sequence[Line], group: Sequence[Turn]) -> Line:
+def _line(lines: Sequence[PassSite], group: Sequence[Turn]) -> PassSite:
     kinds = {line.learner.name for line in lines}
     name = next(iter(kinds)) if len(kinds) == 1 else "networks"
     networks = len({turn.learning.run for turn in group})
@@ -99,7 +99,7 @@ def _are_interleaved(group: Sequence[Turn]) -> bool:
     return max(began) < min(ended) or max(ended) - min(began) < len(group)
 
 
-def _mean(line: Line, group: Sequence[Turn], *, by_chance: bool) -> Turn:
+def _mean(line: PassSite, group: Sequence[Turn], *, by_chance: bool) -> Turn:
     outputs = np.array([turn.outputs for turn in group], float)
     mean = _mean_chance(outputs) if by_chance else outputs.mean(axis=0)
     first = min(group, key=lambda turn: turn.began)

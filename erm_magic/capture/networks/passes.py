@@ -62,7 +62,7 @@ class Batch:
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class PassSite:
     """A place that calls one network on one source of rows, again and again.
 
     ``clues`` stand for the call in the source, and ``names`` are what the user calls the rows.
@@ -79,7 +79,7 @@ class Line:
     stops: bool = False
     label_texts: tuple[tuple[int, str], ...] = ()
     whole_texts: tuple[tuple[int, str], ...] = ()
-    members: tuple["Line", ...] = ()
+    members: tuple["PassSite", ...] = ()
     interleaved: bool = False
 
 
@@ -91,7 +91,7 @@ class Pass:
     ``wholes`` may be the labels of all its batches. ``given`` are those of its first, as they came.
     """
 
-    line: Line
+    line: PassSite
     site: CallSite
     model: "weakref.ref[Any]"
     learning: Learning

@@ -14,7 +14,7 @@ import numpy as np
 from erm_magic.capture.arrays import rows_in
 from erm_magic.capture.expressions import LEAVES
 from erm_magic.capture.lookups import look_up, scope_of
-from erm_magic.capture.networks.passes import VALIDATION, Line, Pass
+from erm_magic.capture.networks.passes import VALIDATION, Pass, PassSite
 from erm_magic.capture.networks.tensors import is_label_name, is_plain, labels_in, may_be_labels
 from erm_magic.capture.source import Source, Statement, Uses
 from erm_magic.capture.surroundings import Surroundings
@@ -25,7 +25,7 @@ _MOST_TEXTS, _MOST_STATEMENTS, _MOST_KEYS = 3, 12, 8
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.\w+)*")
 
 
-def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroundings) -> Line:
+def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroundings) -> PassSite:
     """Return the line of a call whose ``first`` input came from a loader, or from none."""
     rows = first if loader is None else loader
     scopes = [scope_of(frame) for frame in around.frames]
@@ -44,7 +44,7 @@ def line_at(model: Any, loader: Any, first: Any, site: CallSite, around: Surroun
     names |= set(_library_names(around))
     learner, label = network_learner(model), around.label_of(model)
     stops = any(_leads_out(source, at, scope_of(frame)) for frame, source, at, _ in around.places)
-    line = Line(site, learner, label, around.clues, tuple(sorted(names)), stops)
+    line = PassSite(site, learner, label, around.clues, tuple(sorted(names)), stops)
     if loader is not None:
         return line
     texts = _label_texts(around, first)

@@ -42,7 +42,7 @@ _SOME_SIZES = "Try [0.1, 0.5, 1.0]."
 _UNEVEN = 1.25
 
 
-class _Folds(NamedTuple):
+class _Splitting(NamedTuple):
     data: Data
     splits: Sequence[SeededSplit]
     findings: tuple[Finding, ...]
@@ -168,7 +168,7 @@ def _fold(
     max_rows: int | None,
     *,
     mix: bool,
-) -> _Folds:
+) -> _Splitting:
     legacy, rng = generators(random_state)
     whole = read_data(model, X, y, groups).with_copies()
     data = whole.at_most(max_rows, rng)
@@ -177,10 +177,10 @@ def _fold(
     else:
         pairs = data.pairs(cv, whole, groups)
         splits = as_splits([(legacy.permutation(a) if mix else a, b) for a, b in pairs], rng)
-    return _Folds(data, splits, fold_findings(data, splits, ours=ours))
+    return _Splitting(data, splits, fold_findings(data, splits, ours=ours))
 
 
-def _sizes(train_sizes: Any, folds: _Folds) -> list[int]:
+def _sizes(train_sizes: Any, folds: _Splitting) -> list[int]:
     """Return numbers of rows. As in scikit-learn, fractions are of the first training set."""
     first, most = len(folds.splits[0].train), max(len(split.train) for split in folds.splits)
     listed = list(islice(train_sizes, MOST_VALUES + 1)) if np.iterable(train_sizes) else []
@@ -200,7 +200,7 @@ def _sizes(train_sizes: Any, folds: _Folds) -> list[int]:
     )
 
 
-def _reaching(folds: _Folds, size: int) -> _Folds:
+def _reaching(folds: _Splitting, size: int) -> _Splitting:
     """Return the splits that serve a curve up to ``size`` rows, and say where that matters."""
     lengths = [len(split.train) for split in folds.splits]
     first, most, splits = lengths[0], max(lengths), folds.splits
@@ -218,12 +218,12 @@ def _reaching(folds: _Folds, size: int) -> _Folds:
         )
     else:
         return folds
-    return _Folds(folds.data, splits, (*folds.findings, Finding("uneven-splits", "note", text)))
+    return _Splitting(folds.data, splits, (*folds.findings, Finding("uneven-splits", "note", text)))
 
 
 def _run(
     subject: StandIn,
-    folds: _Folds,
+    folds: _Splitting,
     scoring: Any,
     params: Mapping[str, Any] | None,
     runner: Runner,

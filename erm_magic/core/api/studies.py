@@ -31,13 +31,9 @@ from erm_magic.core.metrics import Metric, as_numbers
 from erm_magic.core.naming import describe
 from erm_magic.core.records.fingerprints import hash_rows
 from erm_magic.core.records.learners import Learner
-from erm_magic.core.records.rows import sample_of
+from erm_magic.core.records.rows import Positions, sample_of
 from erm_magic.core.records.scores import CrossValidation, Folds, Usage
-from erm_magic.core.refit import (
-    Positions,
-    Runner,
-    SeededSplit,
-)
+from erm_magic.core.refit import Runner, SeededSplit
 from erm_magic.core.results.diagnosis import Curve
 from erm_magic.core.results.evaluation import Finding
 from erm_magic.core.results.report import Report

@@ -8,7 +8,7 @@ from scipy import special
 
 from erm_magic.core.bounds.approximate import linear_limits
 from erm_magic.core.bounds.folds import (
-    Spread,
+    FoldSpread,
     counted_limits,
     fold_limits,
     fold_margin,
@@ -69,17 +69,19 @@ def paired_margins(
     for i, rival in enumerate(rivals):
         if own and (other := pooled_rows(rival)):
             sampling = _sampling(own.influence - other.influence, best)
-            margins[i] = Spread(gaps[i], sampling, ratio, share).margin(log_delta)
+            margins[i] = FoldSpread(gaps[i], sampling, ratio, share).margin(log_delta)
         elif independent and best.metric.zero_one and size:
             # They disagree on the rows of the gap at least, and at most as if they erred apart.
             least = float(special.ndtri_exp(log_delta)) ** 2 * share / size
-            apart = Spread(gaps[i], _binomial(best, size) + _binomial(rival, size), ratio, share)
+            apart = FoldSpread(
+                gaps[i], _binomial(best, size) + _binomial(rival, size), ratio, share
+            )
             margins[i] = max(least, min(margins[i], apart.margin(log_delta)))
     return np.asarray(np.maximum(margins, _PRINTS_ALIKE * abs(best.value)))
 
 
-def _spread(record: CrossValidation, scores: Array, sampling: float) -> Spread:
-    return Spread(scores, sampling, record.folds.ratio, share_of(record))
+def _spread(record: CrossValidation, scores: Array, sampling: float) -> FoldSpread:
+    return FoldSpread(scores, sampling, record.folds.ratio, share_of(record))
 
 
 def _size(record: CrossValidation) -> float:

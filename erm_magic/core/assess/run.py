@@ -78,7 +78,7 @@ def trace_run(record: Record, report: Report, delta: float) -> TrainingRun:
     assert not isinstance(record, Search)
     (result,), run = report.evaluations, record.run
     assert run is not None
-    curve = _Curve(record, run, delta, bounded=result.interval is not None)
+    curve = _Looks(record, run, delta, bounded=result.interval is not None)
     spaced = np.linspace(0, len(run) - 1, min(len(run), _MOST_SAVED)).round().astype(int).tolist()
     looks = {i: curve.look(i) for i in sorted({*spaced, run.best, run.held or 0})}
     found = TrainingRun(
@@ -108,7 +108,7 @@ def trace_run(record: Record, report: Report, delta: float) -> TrainingRun:
     )
 
 
-class _Curve:
+class _Looks:
     """Compares a run's looks: in pairs where rows or folds are known, else as if independent."""
 
     def __init__(

@@ -9,7 +9,7 @@ from scipy import special
 
 from erm_magic.core.assess.fold_spread import centred, paired_margins
 from erm_magic.core.bounds.approximate import gathered
-from erm_magic.core.bounds.folds import Spread, fold_margin, mean_share
+from erm_magic.core.bounds.folds import FoldSpread, fold_margin, mean_share
 from erm_magic.core.bounds.heldout import beats
 from erm_magic.core.bounds.tails import log_binomial_cdf
 from erm_magic.core.metrics import Scored
@@ -126,7 +126,7 @@ def _margin(
         return math.hypot(rows, float(fold_margin(gaps, 0, log_delta)))
     sampling = float(np.mean([lead @ lead for lead in known]))
     share = mean_share(len(gaps), ratio, overlapping=True)
-    return Spread(gaps, sampling, ratio, share).margin(log_delta)
+    return FoldSpread(gaps, sampling, ratio, share).margin(log_delta)
 
 
 def _lead(a: RunRows, b: RunRows) -> Array | None:

@@ -29,7 +29,7 @@ _SHARED = """
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class _Subgroup:
     """A subgroup's name and size, and its record unless the metric is undefined on its rows."""
 
     name: str
@@ -68,14 +68,16 @@ def subgroups(
     return tuple(replace(e, verdict=verdict) for e, verdict in zip(found, verdicts, strict=True))
 
 
-def _parts(record: Holdout) -> Iterator[_Part]:
+def _parts(record: Holdout) -> Iterator[_Subgroup]:
     for turn in record.parts:
         assert turn.site.subgroup is not None
         known = turn if turn.scored is None or _is_defined(turn.scored) else None
-        yield _Part(" = ".join(turn.site.subgroup), len(turn.sample), known)
+        yield _Subgroup(" = ".join(turn.site.subgroup), len(turn.sample), known)
     if record.by is not None:
         for name, positions in zip(record.by.names, record.by.positions(), strict=True):
-            yield _Part(f"{record.by.column} = {name}", len(positions), _take(record, positions))
+            yield _Subgroup(
+                f"{record.by.column} = {name}", len(positions), _take(record, positions)
+            )
 
 
 def _take(record: Holdout, positions: Array) -> Holdout | None:

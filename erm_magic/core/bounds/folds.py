@@ -58,7 +58,7 @@ def mean_share(count: int, test_over_train: float, *, overlapping: bool) -> floa
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class FoldSpread:
     """Fold scores, beside the ``sampling`` variance that a fold's test rows alone would give one.
 
     ``share`` is that of `mean_share`.
@@ -116,7 +116,7 @@ def wilson(share: float, n: float, log_delta: float) -> float:
     return (share + pad / 2 + math.sqrt(pad * share * (1 - share) + pad**2 / 4)) / (1 + pad)
 
 
-def counted_limits(spread: Spread, size: float) -> Limits:
+def counted_limits(spread: FoldSpread, size: float) -> Limits:
     """Return limits on a learner's share of right or wrong rows, from folds of ``size`` rows."""
     mean, rows = float(spread.scores.mean()), size / (spread.share * spread.dispersion)
     mean = min(max(mean, 0), 1)
@@ -134,7 +134,7 @@ def counted_limits(spread: Spread, size: float) -> Limits:
     )
 
 
-def pooled_limits(spread: Spread, metric: Metric, pooled: float, limits: Limits) -> Limits:
+def pooled_limits(spread: FoldSpread, metric: Metric, pooled: float, limits: Limits) -> Limits:
     """Return limits on a learner's mean score, from the ``limits`` of all its folds' rows."""
     mean, (least, most) = float(spread.scores.mean()), metric.limits
     scale = math.sqrt(spread.share * spread.dispersion * len(spread.scores))

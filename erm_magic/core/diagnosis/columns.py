@@ -16,7 +16,7 @@ from erm_magic.core.diagnosis.learners import steps_before
 from erm_magic.core.inputs import kept_random_state, take_rows
 from erm_magic.core.metrics.arrays import is_binary
 from erm_magic.core.records.fingerprints import hash_rows
-from erm_magic.core.refit import Positions
+from erm_magic.core.records.rows import Positions
 from erm_magic.core.refit.fitting import transformed
 from erm_magic.core.refit.job import TrainingSet
 from erm_magic.core.refit.quiet import caught_warnings
@@ -29,7 +29,7 @@ _STANDARD = 0.2, 3.0
 
 
 @dataclass(frozen=True)
-class Inputs:
+class LearnerInputs:
     """The table that reaches the learner.
 
     ``words`` lists its columns that hold no numbers, and is None if it is no table at all.
@@ -67,7 +67,7 @@ def used_columns(model: Any, data: Data) -> Any:
     return data.X
 
 
-def learner_inputs(steps: list[Any], data: Data) -> Inputs:
+def learner_inputs(steps: list[Any], data: Data) -> LearnerInputs:
     """Return what these first steps make of the data."""
     with suppress(Exception):
         rows = _probe_rows(data)
@@ -75,13 +75,15 @@ def learner_inputs(steps: list[Any], data: Data) -> Inputs:
         if sparse.issparse(table):
             cells, standard = table.data, abs(table).max() <= _STANDARD[1]
             variance = float(cells @ cells / np.prod(table.shape))
-            return Inputs(table.shape[1], (), True, bool(np.isnan(cells).any()), standard, variance)
+            return LearnerInputs(
+                table.shape[1], (), True, bool(np.isnan(cells).any()), standard, variance
+            )
         if np.ndim(table) == 2:
             return _described(table)
-    return Inputs()
+    return LearnerInputs()
 
 
-def _described(table: Any) -> Inputs:
+def _described(table: Any) -> LearnerInputs:
     names, numbers, words = list(getattr(table, "columns", ())), [], []
     named = bool(names) and all(type(name) is str for name in names)
     for j, column in enumerate(columns_of(table)):
@@ -94,7 +96,7 @@ def _described(table: Any) -> Inputs:
     least, most = _STANDARD
     standard = all(least <= np.nanstd(c) <= most and abs(np.nanmean(c)) <= most for c in wide)
     gaps, variance = bool(np.isnan(np.array(numbers)).any()), float(np.nanvar(numbers or 0)) or 1.0
-    return Inputs(len(numbers) + len(words), tuple(words), False, gaps, standard, variance)
+    return LearnerInputs(len(numbers) + len(words), tuple(words), False, gaps, standard, variance)
 
 
 def _probe_rows(data: Data) -> Positions:

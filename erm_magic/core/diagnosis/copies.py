@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.records.fingerprints import as_table, hash_rows, pair
-from erm_magic.core.refit import Positions
+from erm_magic.core.records.rows import Positions
 
 # Real tables have a stray duplicate or two, which move no score by as much as its band.
 _FEWEST_SETS, _SMALLEST_SHARE = 3, 0.02

@@ -13,11 +13,10 @@ from erm_magic.core.diagnosis.straddling import check_splits
 from erm_magic.core.errors import InputError
 from erm_magic.core.metrics import Metric
 from erm_magic.core.naming import describe
+from erm_magic.core.records.columns import Floats
 from erm_magic.core.refit import Runner, SeededSplit
 from erm_magic.core.results.diagnosis import Band, Curve, Skipped, Value
 from erm_magic.core.results.evaluation import Finding
-
-Array = NDArray[np.float64]
 
 _STOPPED_BY = "Stopped by the "
 # An error's own text can quote the user's rows, so a report holds only its class and place.
@@ -49,7 +48,7 @@ def nothing_fitted(model: Any, skipped: Sequence[Skipped]) -> InputError:
 
 
 def make_curve(
-    scores: Array,
+    scores: Floats,
     x: Sequence[Value],
     splits: Sequence[SeededSplit],
     metric: Metric,
@@ -139,13 +138,13 @@ def was_interrupted(findings: Sequence[Finding]) -> bool:
     return any(finding.message.startswith(f"{_STOPPED_BY}interrupt") for finding in findings)
 
 
-def _margin(scores: Array, overlap: float) -> Array:
+def _margin(scores: Floats, overlap: float) -> Floats:
     if scores.shape[1] < 2:
         return np.full(len(scores), np.nan)
     return fold_margin(scores, overlap, math.log(0.025))
 
 
-def _band(scores: Array, overlap: float, metric: Metric, tested: float = math.inf) -> Band:
+def _band(scores: Floats, overlap: float, metric: Metric, tested: float = math.inf) -> Band:
     mean, margin = scores.mean(axis=1), _margin(scores, overlap)
     # Splits that agree exactly, as when none shows an error, prove little: the rule of three.
     if math.isfinite(width := metric.limits[1] - metric.limits[0]):

@@ -17,7 +17,8 @@ from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.metrics import as_targets, factorize
 from erm_magic.core.metrics.arrays import check_comparable
-from erm_magic.core.refit import Positions, SeededSplit, params_for
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit import SeededSplit, params_for
 
 # A subsample of fewer whole groups than this is no fair one, and takes rows of all groups instead.
 _FEWEST_WHOLE_GROUPS = 30

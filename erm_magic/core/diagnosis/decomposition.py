@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from erm_magic.core.diagnosis.forecast import DRAWS, forecast
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.diagnosis.panel import MEMBERS
+from erm_magic.core.records.columns import Floats
 from erm_magic.core.results.diagnosis import TERMS, Advice, Decomposition, Reference, Stack
 
 # The limit is taken at this multiple of the rows: no data says anything about infinity.
@@ -29,7 +30,7 @@ class StudyLosses:
     """
 
     n: int
-    sizes: Array
+    sizes: Floats
     own: Losses
     longer: Losses | None
     panel: Losses
@@ -81,7 +82,7 @@ def measured_advice(found: Decomposition, evidence: StudyLosses) -> Advice:
     return "none"
 
 
-def _stacks(evidence: StudyLosses, rows: Array) -> tuple[Array, Array]:
+def _stacks(evidence: StudyLosses, rows: Floats) -> tuple[Floats, Floats]:
     """Return the risk and its terms by number of rows: the estimates, and plausible draws."""
     levels = _levels(evidence)
     risk, lifted, floor = levels.T[..., None]
@@ -98,7 +99,7 @@ def _stacks(evidence: StudyLosses, rows: Array) -> tuple[Array, Array]:
     return stacks[:, 0], stacks[:, 1:]
 
 
-def _multiples(evidence: StudyLosses, losses: Losses, floor: float, rows: Array) -> Array:
+def _multiples(evidence: StudyLosses, losses: Losses, floor: float, rows: Floats) -> Floats:
     """Return the risk at ``rows`` and at the horizon, over the last measured one."""
     sizes, rows = evidence.sizes, np.append(rows, HORIZON * evidence.n)
     curves = forecast(sizes, losses, floor, fixed_class=evidence.fixed_class)
@@ -109,7 +110,7 @@ def _multiples(evidence: StudyLosses, losses: Losses, floor: float, rows: Array)
     return np.vstack([draws.mean(axis=0), draws])
 
 
-def _levels(evidence: StudyLosses) -> Array:
+def _levels(evidence: StudyLosses) -> Floats:
     """Return the last measured risk of the learner, of its longer-trained self and of the panel.
 
     The first row holds the estimates, and the others plausible draws, which move together.
@@ -143,7 +144,7 @@ def _references(evidence: StudyLosses) -> tuple[Reference, ...]:
     return tuple(sorted(found, key=lambda reference: reference.risk))
 
 
-def _advise(stack: Array, negligible: float) -> Any:
+def _advise(stack: Floats, negligible: float) -> Any:
     """Return the place in ``_ACTIONS`` of the largest term above the floor, if it is worthwhile."""
     risk, gains = stack[0], stack[2:]
     worthwhile = (gains.max(axis=0) >= WORTHWHILE * risk) & (risk > negligible)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
+from erm_magic.core.records.columns import Floats
 
 DRAWS = 1000
 _CANDIDATES = 4000
@@ -24,17 +25,17 @@ class Forecast:
     Each gives the risk at k rows as a multiple of the risk at m, the largest size measured.
     """
 
-    share: Array
-    rate: Array
-    lag: Array
+    share: Floats
+    rate: Floats
+    lag: Floats
 
-    def at(self, ratios: Array) -> Array:
+    def at(self, ratios: Floats) -> Floats:
         """Return the multiples, by curve and ratio k/m."""
         share, rate, lag = (values[:, None] for values in (self.share, self.rate, self.lag))
         return np.asarray(1 - share + share * (np.maximum(ratios + lag, 0.01) / (1 + lag)) ** -rate)
 
 
-def forecast(sizes: Array, losses: Losses, floor: float, *, fixed_class: bool) -> Forecast:
+def forecast(sizes: Floats, losses: Losses, floor: float, *, fixed_class: bool) -> Forecast:
     """Return the curves that fit the losses at two or more sizes.
 
     ``fixed_class`` says that the learner's number of parameters does not grow with the rows.
@@ -59,8 +60,8 @@ def forecast(sizes: Array, losses: Losses, floor: float, *, fixed_class: bool) -
 
 
 def _prior(
-    ratios: Array, test: Array, train: Array, floor: float, fixed_class: bool
-) -> tuple[Forecast, Array]:
+    ratios: Floats, test: Floats, train: Floats, floor: float, fixed_class: bool
+) -> tuple[Forecast, Floats]:
     """Return candidate curves of three kinds and their weights, for losses relative to the last."""
     rng, n = np.random.default_rng(0), _CANDIDATES
     fitted, floor = np.clip([train[-1], floor], 0, 1)

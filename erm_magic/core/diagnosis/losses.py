@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from erm_magic.core.refit import Positions
-
-Array = NDArray[np.float64]
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +18,12 @@ class Losses:
     or a group) each belongs to, and ``train`` holds the mean training loss.
     """
 
-    rows: Sequence[Array]
+    rows: Sequence[Floats]
     units: Sequence[Positions]
-    train: Array = field(default_factory=lambda: np.empty(0))
+    train: Floats = field(default_factory=lambda: np.empty(0))
 
     @cached_property
-    def test(self) -> Array:
+    def test(self) -> Floats:
         """The mean test loss, by split and column."""
         return np.array([rows.mean(axis=0) for rows in self.rows])
 
@@ -34,7 +32,7 @@ class Losses:
         """The distinct units that were tested."""
         return np.unique(np.concatenate(self.units))
 
-    def covariance(self, contrast: Array) -> Array:
+    def covariance(self, contrast: Floats) -> Floats:
         """Return the covariance of ``test.mean(axis=0) @ contrast``.
 
         It has two sources: which units were tested, and which rows each split trained on.
@@ -55,7 +53,7 @@ class Losses:
         rows = [a[:, -1:] - b for a, b in zip(self.rows, other.rows, strict=False)]
         return Losses(rows, self.units[: len(rows)])
 
-    def summary(self) -> tuple[Array, Array]:
+    def summary(self) -> tuple[Floats, Floats]:
         """Return each column's mean and its standard error."""
         contrast = np.eye(self.test.shape[1])
         return self.test.mean(axis=0), np.sqrt(np.diag(self.covariance(contrast)))

@@ -7,7 +7,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from erm_magic.core.records.columns import Floats
+
 # A term lists the columns that it multiplies: (0, 0, 2) is of degree two in column 0, one in 2.
 Term = tuple[int, ...]
 
@@ -25,7 +26,7 @@ class Monomials:
     interactions whose columns show no effect by themselves, which greedy trees miss.
     """
 
-    def __init__(self, X: Array) -> None:
+    def __init__(self, X: Floats) -> None:
         n, width = X.shape
         budget = min(_MOST_TERMS, _MOST_CELLS // n)
         degree = max(
@@ -46,7 +47,7 @@ class Monomials:
         self._table = self._tabulate(X)
         self._norms = np.einsum("ij,ij->i", self._table, self._table) + 1e-6
 
-    def values(self, X: Array, chosen: list[int]) -> Array:
+    def values(self, X: Floats, chosen: list[int]) -> Floats:
         """Return the chosen terms at the rows of ``X``, held flat outside the training range."""
         basis = self._basis(X)
         columns = [
@@ -55,7 +56,9 @@ class Monomials:
         ]
         return np.column_stack([np.zeros(len(X)), *columns])
 
-    def extend(self, chosen: list[int], residual: Array, *, degree: int | None = None) -> list[int]:
+    def extend(
+        self, chosen: list[int], residual: Floats, *, degree: int | None = None
+    ) -> list[int]:
         """Add terms, best first, while each explains more of the residual than chance would."""
         fits = ((self._table @ residual.astype(np.float32)) ** 2).sum(axis=1) / self._norms
         fits = np.where(self._degrees <= (degree or _HIGHEST_DEGREE), fits, -np.inf)
@@ -79,19 +82,19 @@ class Monomials:
             columns -= np.outer(columns @ direction, direction)
         return chosen
 
-    def _prices(self, chosen: list[int]) -> Array:
+    def _prices(self, chosen: list[int]) -> Floats:
         """Return what a term must earn: about the best of its degree's remaining rivals by luck."""
         rivals = np.bincount(self._degrees)
         taken = np.bincount(self._degrees[chosen], minlength=len(rivals))
         prices = 2 * np.log(np.maximum(rivals / (taken + 1), 1)) + 1 + np.arange(len(rivals))
         return np.asarray(prices[self._degrees])
 
-    def _basis(self, X: Array) -> Array:
+    def _basis(self, X: Floats) -> Floats:
         """Return polynomials by column, degree and row."""
         powers = _powers(np.clip(X, *self._range), self._degree)
         return np.asarray(self._bases.transpose(0, 2, 1) @ powers)
 
-    def _tabulate(self, X: Array) -> NDArray[np.float32]:
+    def _tabulate(self, X: Floats) -> NDArray[np.float32]:
         basis = self._basis(X).astype(np.float32)
         table = np.ones((len(self.terms) + 1, len(X)), np.float32)
         place = {(): -1} | {term: i for i, term in enumerate(self.terms)}
@@ -101,7 +104,7 @@ class Monomials:
         return table[:-1]
 
 
-def _powers(X: Array, degree: int) -> Array:
+def _powers(X: Floats, degree: int) -> Floats:
     """Return powers by column, degree and row. Multiplying is many times faster than ``**``."""
     powers = np.ones((X.shape[1], degree + 1, len(X)))
     for power in range(1, degree + 1):

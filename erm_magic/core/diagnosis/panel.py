@@ -14,9 +14,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from erm_magic.core.diagnosis.monomials import Monomials
+from erm_magic.core.records.columns import Floats
 from erm_magic.core.refit.rivals import thread_pools
-
-Array = NDArray[np.float64]
 
 _WIDEST = 200
 _POLYNOMIAL_COLUMNS = 64
@@ -24,27 +23,27 @@ _POLYNOMIAL_COLUMNS = 64
 _MOST_BOOSTED_OUTPUTS = 10
 
 
-class _Problem(NamedTuple):
+class _Standardized(NamedTuple):
     """Training rows, standardized targets or class indicators, and rows to predict.
 
     ``labels`` is None for regression. With two classes, ``Y`` is the second's indicator alone.
     """
 
-    X: Array
-    Y: Array
+    X: Floats
+    Y: Floats
     labels: NDArray[np.intp] | None
-    new: Array
-    relevance: Array
+    new: Floats
+    relevance: Floats
 
     def head(self, rows: int) -> Self:
         labels = None if self.labels is None else self.labels[:rows]
         return self._replace(X=self.X[:rows], Y=self.Y[:rows], labels=labels)
 
     @property
-    def target(self) -> Array:
+    def target(self) -> Floats:
         return self.Y[:, 0] if self.Y.shape[1] == 1 else self.Y
 
-    def learn(self, classifier: Any, regressor: Any, X: Array, new: Array) -> Array:
+    def learn(self, classifier: Any, regressor: Any, X: Floats, new: Floats) -> Floats:
         """Fit whichever estimator suits the task, and return predictions shaped like ``Y``."""
         if self.labels is None:
             return np.reshape(regressor.fit(X, self.target).predict(new), (len(new), -1))
@@ -68,7 +67,7 @@ class ReferencePanel(BaseEstimator):  # type: ignore[misc]
         self.rows_ = X, y
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Floats:
         """Return predictions or probabilities, by row, member and output or class."""
         train, y = self.rows_
         if self.classes:
@@ -80,7 +79,7 @@ class ReferencePanel(BaseEstimator):  # type: ignore[misc]
         # One thread is the faster at these sizes, and gives the same digits on any worker.
         with thread_pools().limit(limits=1):
             train, X = _narrowed(train, Y, X)
-            problem = _Problem(train, Y, y if self.classes else None, X, np.ones(X.shape[1]))
+            problem = _Standardized(train, Y, y if self.classes else None, X, np.ones(X.shape[1]))
             trees, relevance = _extra_trees(problem.head(8000))
             problem = problem._replace(relevance=relevance)
             others = [member(problem.head(rows)) for member, rows in _OTHERS.values()]
@@ -88,7 +87,7 @@ class ReferencePanel(BaseEstimator):  # type: ignore[misc]
         return np.concatenate([1 - found, found], axis=2) if self.classes == 2 else found
 
 
-def blend(predictions: Array, Y: Array, parts: NDArray[np.intp]) -> Array:
+def blend(predictions: Floats, Y: Floats, parts: NDArray[np.intp]) -> Floats:
     """Return the best weighted mean of the members, weighted for each part by the other parts."""
     blended = predictions.mean(axis=1)
     errors = (predictions - Y[:, None]).transpose(0, 2, 1)
@@ -102,7 +101,7 @@ def blend(predictions: Array, Y: Array, parts: NDArray[np.intp]) -> Array:
     return np.asarray(blended)
 
 
-def _narrowed(X: Any, Y: Array, new: Any) -> tuple[Array, Array]:
+def _narrowed(X: Any, Y: Floats, new: Any) -> tuple[Floats, Floats]:
     """Return dense rows; of wide ones, the columns most tied to Y and the main components."""
     both: Any = sparse.vstack([X, new], format="csr") if sparse.issparse(X) else np.vstack([X, new])
     components = np.empty((both.shape[0], 0))
@@ -117,7 +116,7 @@ def _narrowed(X: Any, Y: Array, new: Any) -> tuple[Array, Array]:
     return dense[: X.shape[0]], dense[X.shape[0] :]
 
 
-def _ridge(X: Array, Y: Array, new: Array) -> tuple[float, Array, Array]:
+def _ridge(X: Floats, Y: Floats, new: Floats) -> tuple[float, Floats, Floats]:
     """Tune ridge by leave-one-out; return that error, those predictions, and those for ``new``."""
     centre, mean = X.mean(axis=0), Y.mean(axis=0)
     strengths, axes = np.linalg.eigh((X - centre).T @ (X - centre))
@@ -132,7 +131,7 @@ def _ridge(X: Array, Y: Array, new: Array) -> tuple[float, Array, Array]:
     return error, Y - residuals, (new - centre) @ (axes @ (shrink[:, None] * moments)) + mean
 
 
-def _calibrated(problem: _Problem, left_out: Array, predicted: Array) -> Array:
+def _calibrated(problem: _Standardized, left_out: Floats, predicted: Floats) -> Floats:
     """Turn least-squares scores into probabilities, as the left-out scores suggest."""
     if problem.labels is None:
         return predicted
@@ -141,7 +140,7 @@ def _calibrated(problem: _Problem, left_out: Array, predicted: Array) -> Array:
     return problem.learn(LogisticRegression(), None, left_out / scale, predicted / scale)
 
 
-def _extra_trees(problem: _Problem) -> tuple[Array, Array]:
+def _extra_trees(problem: _Standardized) -> tuple[Floats, Floats]:
     """Return the predictions, and each column's share in them."""
     width = problem.X.shape[1]
     trees = ensemble.ExtraTreesRegressor(
@@ -153,11 +152,11 @@ def _extra_trees(problem: _Problem) -> tuple[Array, Array]:
     return trees.predict(problem.new).reshape(len(problem.new), -1), trees.feature_importances_
 
 
-def _linear(problem: _Problem) -> Array:
+def _linear(problem: _Standardized) -> Floats:
     return _calibrated(problem, *_ridge(problem.X, problem.Y, problem.new)[1:])
 
 
-def _polynomial(problem: _Problem) -> Array:
+def _polynomial(problem: _Standardized) -> Floats:
     n = len(problem.X)
     rows = np.vstack([problem.X, problem.new])
     rows = rows[:, np.argsort(-problem.relevance)[:_POLYNOMIAL_COLUMNS]]
@@ -174,7 +173,7 @@ def _polynomial(problem: _Problem) -> Array:
     return predicted[n:]
 
 
-def _kernel(problem: _Problem) -> Array:
+def _kernel(problem: _Standardized) -> Floats:
     """Try three widths, with all columns alike and with each weighted by its relevance."""
     n, width = problem.X.shape
     landmarks, tried = min(n, int(np.clip(n / 8, 160, 300))), []
@@ -194,7 +193,7 @@ def _kernel(problem: _Problem) -> Array:
     return _calibrated(problem, left_out, K @ (probed[:-1] - probed[-1]) + probed[-1])
 
 
-def _boosting(problem: _Problem) -> Array:
+def _boosting(problem: _Standardized) -> Floats:
     outputs, root = problem.Y.shape[1], np.sqrt(len(problem.X))
     if outputs > (1 if problem.labels is None else _MOST_BOOSTED_OUTPUTS):
         return np.tile(problem.Y.mean(axis=0), (len(problem.new), 1))
@@ -212,7 +211,7 @@ def _boosting(problem: _Problem) -> Array:
     return problem.learn(classifier, regressor, problem.X, problem.new)
 
 
-def _network(problem: _Problem) -> Array:
+def _network(problem: _Standardized) -> Floats:
     units = int(np.clip(len(problem.X) / 40, 12, 32))
     options = {"hidden_layer_sizes": (units,), "solver": "lbfgs", "alpha": 1.5, "max_iter": 80}
     kinds = neural_network.MLPClassifier, neural_network.MLPRegressor
@@ -221,7 +220,7 @@ def _network(problem: _Problem) -> Array:
 
 
 # Each member after the extra trees, with the most rows that it is given.
-_OTHERS: dict[str, tuple[Callable[[_Problem], Array], int]] = {
+_OTHERS: dict[str, tuple[Callable[[_Standardized], Floats], int]] = {
     "a linear model": (_linear, 50_000),
     "a sparse polynomial": (_polynomial, 4000),
     "kernel ridge": (_kernel, 3000),

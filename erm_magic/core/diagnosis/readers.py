@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.neighbors import KNeighborsClassifier
@@ -21,6 +20,7 @@ from erm_magic.core.metrics import (
     resolve_metric,
     score_rows,
 )
+from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.metrics.models import RESPONSES
 from erm_magic.core.metrics.scorers import is_made, read_scorer
 from erm_magic.core.metrics.table import UNNAMED
@@ -28,8 +28,6 @@ from erm_magic.core.naming import describe
 from erm_magic.core.refit import Reader
 from erm_magic.core.refit.boosters import library_of
 from erm_magic.core.results.diagnosis import Units
-
-Array = NDArray[Any]
 
 _STOCK_SCORES = (ClassifierMixin.score, RegressorMixin.score, KNeighborsClassifier.score)
 _NAMES = frozenset(get_scorer_names())

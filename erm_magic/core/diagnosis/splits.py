@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from erm_magic.core.errors import InputError, got
-from erm_magic.core.refit import Positions, SeededSplit
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit import SeededSplit
 from erm_magic.core.refit.quiet import caught_warnings
 
 MOST_SPLITS = 2000

@@ -8,7 +8,8 @@ import numpy as np
 from erm_magic.core.diagnosis.copies import find_copies
 from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.metrics.arrays import as_targets, encode, factorize
-from erm_magic.core.refit import Positions, SeededSplit
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit import SeededSplit
 from erm_magic.core.results.evaluation import Finding
 
 # Fewer test rows than this, as of a group that a block's edge cuts, move a score within its band.

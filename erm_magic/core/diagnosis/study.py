@@ -14,12 +14,14 @@ from erm_magic.core.diagnosis.data import Data
 from erm_magic.core.diagnosis.decomposition import StudyLosses
 from erm_magic.core.diagnosis.encoding import encode
 from erm_magic.core.diagnosis.learners import has_fixed_class, longer_training
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.diagnosis.panel import ReferencePanel, blend
 from erm_magic.core.diagnosis.readers import loss_reader, outputs, row_losses
 from erm_magic.core.diagnosis.splits import splits_testing, thinned
 from erm_magic.core.metrics import Metric
-from erm_magic.core.refit import Overrides, Positions, Reader, RefitJob, Runner, SeededSplit, refit
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit import Overrides, Reader, RefitJob, Runner, SeededSplit, refit
 from erm_magic.core.refit.job import configured
 from erm_magic.core.results.evaluation import Finding
 
@@ -149,7 +151,7 @@ class Study:
         degree = self.metric.degree
         return (1e-10 * float(np.mean(np.abs(self._y)))) ** degree if degree else 0.0
 
-    def units(self, i: int, test: Positions, losses: Array) -> Positions:
+    def units(self, i: int, test: Positions, losses: Floats) -> Positions:
         """Return what varies independently among the test rows of split i.
 
         Those are rows, groups, stretches of time, or folds for a metric of whole folds.
@@ -168,7 +170,7 @@ class Study:
         train = np.array([[o.train.mean() for o in row] for row in table])
         return Losses(rows, self._units(splits, rows), train)
 
-    def _units(self, splits: Sequence[int], rows: Sequence[Array]) -> list[Positions]:
+    def _units(self, splits: Sequence[int], rows: Sequence[Floats]) -> list[Positions]:
         pairs = zip(splits, rows, strict=True)
         return [self.units(i, self.splits[i].test, losses) for i, losses in pairs]
 
@@ -193,7 +195,7 @@ class Study:
             self._panel_losses[splits] = Losses(rows, self._units(splits, rows))
         return self._panel_losses[splits]
 
-    def _score(self, y: NDArray[Any], predicted: Array) -> Array:
+    def _score(self, y: NDArray[Any], predicted: Floats) -> Floats:
         """Return the losses of a reference's predictions, in the form that the metric needs."""
         classes = self.data.classes
         if classes is None:

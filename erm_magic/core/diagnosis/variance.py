@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-Array = NDArray[Any]
+from erm_magic.core.metrics.arrays import Array
+
 _EPSILON = np.finfo(float).eps
 
 

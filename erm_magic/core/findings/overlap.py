@@ -18,6 +18,7 @@ from scipy import special
 from erm_magic.core.errors import InputError
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import METRICS, Scored, score_rows
+from erm_magic.core.records.columns import Mask
 from erm_magic.core.records.fingerprints import Hashes, is_among, looks_shuffled, pair
 from erm_magic.core.records.fold_rows import scored_folds
 from erm_magic.core.records.rows import Rows, Sample
@@ -38,7 +39,6 @@ _FEWEST_COPIES = 8
 _MANY = 0.1
 _LIKE = {"labels": "error_rate", "scores": "brier", "probabilities": "brier", "numbers": "mse"}
 
-Mask = NDArray[np.bool_]
 Losses = NDArray[np.float64]
 # The losses of the rows that have a copy in training, and of the others.
 Sides = tuple[Losses, Losses]

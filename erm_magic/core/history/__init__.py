@@ -8,7 +8,9 @@ from erm_magic.core.assess.evaluation import bare
 from erm_magic.core.findings import is_about_model, run_checks
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.usage import train_only
-from erm_magic.core.history.cards import Entry, card, distinct, leading
+from erm_magic.core.history.card_findings import distinct
+from erm_magic.core.history.cards import card
+from erm_magic.core.history.entries import Entry, leading
 from erm_magic.core.history.ledger import Ledger
 from erm_magic.core.history.loops import as_wholes, with_inherited_leaks
 from erm_magic.core.history.reruns import CheckedRows

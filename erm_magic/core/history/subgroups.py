@@ -8,7 +8,8 @@ import numpy as np
 from erm_magic.core.assess import assess
 from erm_magic.core.assess.subgroups import subgroups
 from erm_magic.core.findings import is_about_model
-from erm_magic.core.history.cards import Entry, distinct, tables
+from erm_magic.core.history.card_findings import distinct
+from erm_magic.core.history.entries import Entry, tables
 from erm_magic.core.records.fingerprints import hash_rows, pair, set_digest
 from erm_magic.core.records.scores import Holdout, Record
 from erm_magic.core.results.report import Report

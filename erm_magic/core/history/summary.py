@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from erm_magic.core.assess.evaluation import bare, with_defaults
 from erm_magic.core.findings import is_about_model
-from erm_magic.core.history.cards import Entry, card_of
+from erm_magic.core.history.cards import card_of
+from erm_magic.core.history.entries import Entry
 from erm_magic.core.history.rescoring import in_metric
 from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric

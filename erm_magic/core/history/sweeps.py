@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from erm_magic.core.history.cards import Entry, leading
+from erm_magic.core.history.entries import Entry, leading
 from erm_magic.core.history.ledger import TestSetUsage
 from erm_magic.core.results.summary import RepeatedSweep
 from erm_magic.core.results.sweep import Point, Setting, Sweep

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from erm_magic.core.history.cards import Entry, tables
+from erm_magic.core.history.entries import Entry, tables
 from erm_magic.core.results.evaluation import UNTRACED
 
 _MOST_SHOWN = 3

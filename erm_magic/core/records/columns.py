@@ -13,6 +13,7 @@ from erm_magic.core.inputs import count_rows
 from erm_magic.core.records.fingerprints import as_table
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 # What a function that was asked to check may copy: 400 MB.
 MOST_CELLS = 50_000_000

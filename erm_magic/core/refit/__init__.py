@@ -3,7 +3,6 @@
 from erm_magic.core.refit.engine import refit
 from erm_magic.core.refit.job import (
     Overrides,
-    Positions,
     Reader,
     RefitJob,
     RefitOutcome,
@@ -15,7 +14,6 @@ from erm_magic.core.refit.runner import Progress, Runner
 
 __all__ = [
     "Overrides",
-    "Positions",
     "Progress",
     "Reader",
     "RefitJob",

@@ -27,7 +27,7 @@ PlacedOutcome = tuple[GridIndex, RefitOutcome]
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
+class _GridBlock:
     """A block of the grid. One that is not ``whole`` loses little by dividing its settings."""
 
     splits: dict[int, SeededSplit]
@@ -69,18 +69,18 @@ def refit(job: RefitJob, splits: Sequence[SeededSplit], runner: Runner) -> NDArr
     return outcomes
 
 
-def _batches(job: RefitJob, splits: Sequence[SeededSplit]) -> list[_Task]:
+def _batches(job: RefitJob, splits: Sequence[SeededSplit]) -> list[_GridBlock]:
     """Return as few tasks as memory allows, for the one shortcut that spans splits."""
     width = math.prod(getattr(job.X, "shape", ())[1:])
     step = max(1, _BATCH_CELLS // (count_rows(job.X) * (1 + width // 8) + width**2))
     grid = range(len(job.sizes)), range(len(job.settings))
     starts = range(0, len(splits), step)
-    return [_Task(dict(enumerate(splits[i : i + step], i)), *grid, cost=1) for i in starts]
+    return [_GridBlock(dict(enumerate(splits[i : i + step], i)), *grid, cost=1) for i in starts]
 
 
 def _tasks(
     job: RefitJob, splits: Sequence[SeededSplit], outcomes: NDArray[np.object_]
-) -> list[_Task]:
+) -> list[_GridBlock]:
     """Return tasks for the unanswered cells, split by split and the largest size first."""
     missing = ~outcomes.astype(bool)
     if not missing.any():
@@ -92,11 +92,13 @@ def _tasks(
         for k in reversed(range(len(job.sizes))):
             left, rows = np.flatnonzero(missing[i, k]).tolist(), len(split.train[: job.sizes[k]])
             groups = [left] if whole or prefix is not None else [[j] for j in left]
-            tasks += [_Task({i: split}, [k], g, (rows + 1) * len(g), whole) for g in groups if g]
+            tasks += [
+                _GridBlock({i: split}, [k], g, (rows + 1) * len(g), whole) for g in groups if g
+            ]
     return tasks
 
 
-def _solve(scaler: Any, job: RefitJob, task: _Task) -> list[PlacedOutcome]:
+def _solve(scaler: Any, job: RefitJob, task: _GridBlock) -> list[PlacedOutcome]:
     first, splits = min(task.splits), list(task.splits.values())
     cells: list[PlacedOutcome] = []
     # Whatever a shortcut trips over, plain refitting meets again and reports.
@@ -114,7 +116,7 @@ def _solve(scaler: Any, job: RefitJob, task: _Task) -> list[PlacedOutcome]:
     return cells
 
 
-def _work(job: RefitJob, task: _Task) -> list[PlacedOutcome]:
+def _work(job: RefitJob, task: _GridBlock) -> list[PlacedOutcome]:
     ((i, split),), (k,) = task.splits.items(), task.sizes
     own = replace(job, settings=[job.settings[j] for j in task.settings])
     vetted = job.vetted.issuperset(task.settings)

@@ -15,10 +15,10 @@ from sklearn.utils import get_tags
 from erm_magic.core.errors import InputError
 from erm_magic.core.inputs import count_rows, take_rows
 from erm_magic.core.records.learners import last_step
+from erm_magic.core.records.rows import Positions
 from erm_magic.core.refit.job import (
     Answers,
     Overrides,
-    Positions,
     RefitJob,
     RefitOutcome,
     SeededSplit,

@@ -15,11 +15,11 @@ from sklearn.base import clone
 
 from erm_magic.core.errors import InputError, got
 from erm_magic.core.inputs import take_rows
+from erm_magic.core.records.rows import Positions
 from erm_magic.core.refit.scratch import Scratch
 
 MOST_VALUES = 2000
 
-Positions = NDArray[np.intp]
 Overrides = Mapping[str, Any]
 # A refit's split, size and setting.
 GridIndex = tuple[int, int, int]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
+from erm_magic.core.records.columns import Floats
 from erm_magic.core.refit.job import (
     Answers,
     GridIndex,
@@ -21,15 +22,13 @@ from erm_magic.core.refit.job import (
 )
 from erm_magic.core.refit.scalers import squared_scales
 
-Array = NDArray[np.float64]
-
 # Rounding error is about 1e-16 times the condition number, so this keeps it well under 1e-9.
 _WORST_CONDITION = 1e5
 _WIDEST = 500
 _CHUNK_CELLS = 250_000
 
 
-def penalties(model: Any, settings: Sequence[Overrides]) -> Array | None:
+def penalties(model: Any, settings: Sequence[Overrides]) -> Floats | None:
     """Return each setting's alpha, if the model solves its normal equations exactly."""
     alphas = [setting.get("alpha", getattr(model, "alpha", 0.0)) for setting in settings]
     direct = getattr(model, "solver", "auto") in ("auto", "cholesky", "svd") and not model.positive
@@ -112,7 +111,7 @@ def degrees(
 class System:
     """A table of columns [X, y, 1], shifted to zero mean if the model has an intercept."""
 
-    def __init__(self, model: Any, X: Array, y: Array) -> None:
+    def __init__(self, model: Any, X: Floats, y: Floats) -> None:
         self.X, self._centred = X, bool(model.fit_intercept)
         self._width, self._flat = X.shape[1], y.ndim == 1
         self._outputs = y.size // len(y)
@@ -129,7 +128,7 @@ class System:
             return None
         return cls(model, X, y)
 
-    def tabulate(self, X: Any, y: Array | None = None) -> Array:
+    def tabulate(self, X: Any, y: Floats | None = None) -> Floats:
         """Return other rows as such a table."""
         table = np.empty((len(X), self._width + self._outputs + 1))
         np.subtract(X, self._x_shift, out=table[:, : self._width])
@@ -139,8 +138,8 @@ class System:
         return table
 
     def solve(
-        self, grams: Array, alphas: Array, scales: Array | None = None
-    ) -> tuple[Array, NDArray[np.bool_]]:
+        self, grams: Floats, alphas: Floats, scales: Floats | None = None
+    ) -> tuple[Floats, NDArray[np.bool_]]:
         """Return coefficients on the table, by Gram matrix and alpha, and which are exact.
 
         Dividing a column by its scale is the same as multiplying its penalty by the square of
@@ -164,7 +163,7 @@ class System:
         unused = np.zeros((*slopes.shape[:2], self._outputs, self._outputs))
         return np.concatenate([slopes, unused, intercepts], axis=2), exact
 
-    def solve_columns(self, used: Sequence[Any], alpha: float) -> tuple[Array, NDArray[np.bool_]]:
+    def solve_columns(self, used: Sequence[Any], alpha: float) -> tuple[Floats, NDArray[np.bool_]]:
         """Return coefficients for each set of columns, and which are exact."""
         triangle = np.asarray(np.linalg.qr(self.table[:, :-1], mode="r"))
         coefficients = np.zeros((len(used), self.table.shape[1], self._outputs))
@@ -181,14 +180,14 @@ class System:
         return coefficients, exact
 
     def answer(
-        self, coefficients: Array, exact: NDArray[np.bool_], parts: Sequence[Array]
+        self, coefficients: Floats, exact: NDArray[np.bool_], parts: Sequence[Floats]
     ) -> Answers:
         kept, coefficients = np.flatnonzero(exact).tolist(), coefficients[exact]
         coefficients[:, -1] += self._y_shift
         return kept, [coefficients[..., 0] @ p.T if self._flat else p @ coefficients for p in parts]
 
 
-def _weighted_grams(Z: Array, splits: Sequence[SeededSplit]) -> Array:
+def _weighted_grams(Z: Floats, splits: Sequence[SeededSplit]) -> Floats:
     """Return each split's Gram matrix as its row counts times the rows' products."""
     Z, width = Z[: max(split.train.max() for split in splits) + 1], Z.shape[1]
     counts = np.empty((len(splits), len(Z)), np.float32)

@@ -37,7 +37,7 @@ Cell = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
+class _Heat:
     """Rivals with one front, on one split."""
 
     place: int
@@ -66,17 +66,17 @@ def refit_rivals(
 
     Those that the runner stopped before are left out.
     """
-    tasks: list[_Task] = []
+    tasks: list[_Heat] = []
     for place, rivals in due.items():
         most = math.ceil(len(rivals) / math.ceil(_TASKS / len(due)))
         for front in dict.fromkeys(id(rival.front) for rival in rivals.values()):
             alike = [pair for pair in rivals.items() if id(pair[1].front) == front]
             parts = math.ceil(len(alike) / most)
-            tasks += [_Task(place, splits[place], dict(alike[i::parts])) for i in range(parts)]
+            tasks += [_Heat(place, splits[place], dict(alike[i::parts])) for i in range(parts)]
     return dict(runner.run(_work, job, tasks))
 
 
-def _work(job: RefitJob, task: _Task) -> list[tuple[Cell, RefitOutcome]]:
+def _work(job: RefitJob, task: _Heat) -> list[tuple[Cell, RefitOutcome]]:
     split, front = task.split, next(iter(task.rivals.values())).front
     try:
         with caught_warnings():

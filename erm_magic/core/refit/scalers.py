@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-Array = NDArray[np.float64]
+from erm_magic.core.records.columns import Floats
 
 # The options that may take any value. All others must have their defaults.
 _FREE = {
@@ -28,7 +27,7 @@ def only_weighs(scaler: Any, model: Any) -> bool:
     return all(name in free or given[name] == value for name, value in usual.items())
 
 
-def squared_scales(scaler: Any, grams: Array, X: Array, samples: Iterable[Any]) -> Array | None:
+def squared_scales(scaler: Any, grams: Floats, X: Floats, samples: Iterable[Any]) -> Floats | None:
     """Return the square of what each sample's columns are divided by; NaN where that is unsure.
 
     ``grams`` holds each sample's sums of products of its columns, the last of which is ones.
@@ -45,7 +44,7 @@ def squared_scales(scaler: Any, grams: Array, X: Array, samples: Iterable[Any]) 
     return np.where(squares > least, squares, np.nan)
 
 
-def _scales(scaler: Any, X: Array) -> Any:
+def _scales(scaler: Any, X: Floats) -> Any:
     columns = np.ascontiguousarray(X.T)
     if type(scaler) is RobustScaler:
         return np.subtract(*np.percentile(columns, [75, 25], axis=1))

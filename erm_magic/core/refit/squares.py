@@ -6,15 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from erm_magic.core.refit.job import (
-    GridIndex,
-    Positions,
-    RefitJob,
-    RefitOutcome,
-    SeededSplit,
-    as_matrix,
-)
-from erm_magic.core.refit.linear import Array, System, penalties
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit.job import GridIndex, RefitJob, RefitOutcome, SeededSplit, as_matrix
+from erm_magic.core.refit.linear import System, penalties
 from erm_magic.core.refit.scalers import squared_scales
 
 # Rows are multiplied in pieces that stay in the processor's cache.
@@ -37,7 +32,7 @@ def scores(
     if (system := System.of(job.model, X[::step], y[::step])) is None:
         return
 
-    def gram(rows: Positions) -> Array:
+    def gram(rows: Positions) -> Floats:
         total = np.zeros((X.shape[1] + 2,) * 2)
         piece = max(_PIECE_CELLS // len(total), len(total))
         for start in range(0, len(rows), piece):
@@ -58,8 +53,8 @@ def scores(
 
 
 def _grams(
-    gram: Callable[[Positions], Array], splits: Sequence[SeededSplit], ends: list[list[int]]
-) -> Iterator[tuple[Array, Array]]:
+    gram: Callable[[Positions], Floats], splits: Sequence[SeededSplit], ends: list[list[int]]
+) -> Iterator[tuple[Floats, Floats]]:
     """Yield each split's Gram matrices: of its training rows at each size, and of its test rows.
 
     Where each fold trains on the rows that follow it in one order, every row is read only once.
@@ -83,7 +78,7 @@ def _grams(
         yield pieces[turn].cumsum(axis=0)[last], pieces[turn[whole + 1 :]].sum(axis=0)
 
 
-def _sums(residual: Array, grams: Array) -> tuple[Array, Any]:
+def _sums(residual: Floats, grams: Floats) -> tuple[Floats, Any]:
     """Return the squared errors, the targets' spread and the rows, and where those are exact."""
     with np.errstate(all="ignore"):
         errors = ((residual @ grams) * residual).sum(axis=-1)

@@ -1,7 +1,7 @@
 """Scores: one model in two lines, and several as a table or a curve."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from erm_magic.core.results.evaluation import FOLD_SCORES, Evaluation, table_order
@@ -21,9 +21,8 @@ from erm_magic.views.card import (
     Wording,
 )
 from erm_magic.views.numbers import confidence, count, nearest, span
+from erm_magic.views.phrases import Group
 from erm_magic.views.wording import ranking, subgroups, thresholds
-
-Group = Sequence[Evaluation]
 
 _MOST_GROUPS = 3
 _MOST_LISTED_BRIEFLY = 3

@@ -7,8 +7,7 @@ from erm_magic.views import names
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Row, Table
 from erm_magic.views.numbers import confidence, count, nearest
-
-Group = Sequence[Evaluation]
+from erm_magic.views.phrases import Group
 
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY = 8, 3
 # A score of no known metric may be an error, whatever scikit-learn's convention.

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from erm_magic.core.results.evaluation import Evaluation
@@ -10,8 +10,7 @@ from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Row, Table, Title, Wording
 from erm_magic.views.names import listed, short_name
 from erm_magic.views.numbers import confidence, count, nearest
-
-Group = Sequence[Evaluation]
+from erm_magic.views.phrases import Group
 
 _MOST_SHOWN, _MOST_SHOWN_BRIEFLY, _MOST_NAMED = 12, 6, 4
 _VERDICTS = {"worse": "worse", "better": "better", "small": "too few rows", "unclear": ""}

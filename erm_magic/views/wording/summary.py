@@ -12,9 +12,8 @@ from erm_magic.views import names
 from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Quote, Row, Table, Title, Wording
 from erm_magic.views.numbers import confidence, count, nearest
+from erm_magic.views.phrases import Group
 from erm_magic.views.wording import evaluations, findings, ranking
-
-Group = Sequence[Evaluation]
 
 _MOST_SETS, _MOST_MODELS, _MOST_SPOILED = 4, 8, 4
 # A cell that scores more models of one class than this is a sweep, which takes one row.

@@ -8,10 +8,9 @@ from erm_magic.views import phrases as say
 from erm_magic.views.card import Block, Fold, Line, Picture, Row, Table
 from erm_magic.views.names import short_name
 from erm_magic.views.numbers import count, nearest
+from erm_magic.views.phrases import Group
 from erm_magic.views.plots.thresholds import WIDTH, sketch
 from erm_magic.views.wording.ranking import ranked
-
-Group = Sequence[Evaluation]
 
 _FEWEST = 4
 # Probabilities that are cut here are traced to the model's own predictions.

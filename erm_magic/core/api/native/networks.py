@@ -94,7 +94,7 @@ def run_on_arrays(models: Sequence[Any], X: Any, y: Any, *, only_labels: bool) -
     n, step = count_inputs(X), batches.BATCH_ROWS
     parts = (_cut(X, start, min(start + step, n)) for start in range(0, n, step))
     narrow = only_labels and as_targets(y, "y").ndim == 1
-    passes = [_Pass(model) for model in models]
+    passes = [_KeptBatches(model) for model in models]
     with _undisturbed(models):
         for part in parts:
             for running in passes:
@@ -107,7 +107,7 @@ def run_on_loader(
     models: Sequence[Any], loader: Any, *, only_labels: bool
 ) -> tuple[list[NetworkPass], Array]:
     """Return each network's pass over the very same batches, and the labels."""
-    passes, labels = [_Pass(model) for model in models], []
+    passes, labels = [_KeptBatches(model) for model in models], []
     with _undisturbed(models), batches.borrowed(loader) as given:
         for batch in _read(given):
             inputs, y = batches.split(batch)
@@ -140,7 +140,7 @@ def _cut(X: Any, start: int, stop: int) -> Any:
 
 
 @dataclass(eq=False)
-class _Pass:
+class _KeptBatches:
     """What is kept of one network's batches: small outputs, and narrow inputs or their hashes."""
 
     network: Any

@@ -9,7 +9,8 @@ limit needs to allow only for the few that are shown.
 import numpy as np
 from scipy import special
 
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
+from erm_magic.core.records.columns import Floats
 
 # The 5% of misses, split unevenly: the lower limit decides whether a fix is offered at all.
 _BELOW, _ABOVE = 0.045, 0.005
@@ -29,7 +30,7 @@ def luck_of_the_best(gains: Losses) -> float:
     return max(float(np.quantile(draws.max(axis=1, initial=0), 1 - _BELOW)), -special.ndtri(_BELOW))
 
 
-def gain_limits(gains: Losses, luck: float) -> tuple[Array, Array, Array]:
+def gain_limits(gains: Losses, luck: float) -> tuple[Floats, Floats, Floats]:
     """Return each candidate's mean gain, and its approximate 95% limits."""
     means, errors = gains.summary()
     if (freedom := len(gains.tested) - 1) < 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from erm_magic.core.diagnosis.columns import Inputs
+from erm_magic.core.diagnosis.columns import LearnerInputs
 from erm_magic.core.diagnosis.fixes.source import arguments, program
 from erm_magic.core.diagnosis.learners import final_step
 from erm_magic.core.diagnosis.stand_ins import StandIn
@@ -23,7 +23,7 @@ class Problem:
     """
 
     stand_in: StandIn
-    inputs: Inputs
+    inputs: LearnerInputs
     metric: Metric
     rows: int
     classes: int

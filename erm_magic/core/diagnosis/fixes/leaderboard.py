@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.diagnosis.readers import loss_reader, row_losses
 from erm_magic.core.metrics import Metric
+from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.learners import last_step
 from erm_magic.core.refit import Reader
 
@@ -35,7 +36,7 @@ _LIKELIEST = (
 class Result(NamedTuple):
     """A candidate's loss on each test row, and its Brier score where that breaks ties."""
 
-    losses: Array
+    losses: Floats
     brier: float = np.nan
 
 
@@ -67,11 +68,11 @@ class Leaderboard:
     keys: list[Key]
     keeps_model: NDArray[np.bool_]
     gains: Losses
-    briers: Array
+    briers: Floats
     risk: float
 
     @cached_property
-    def summary(self) -> tuple[Array, Array]:
+    def summary(self) -> tuple[Floats, Floats]:
         """Each candidate's mean gain, and its standard error."""
         return self.gains.summary()
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from erm_magic.core.diagnosis.fixes.gains import luck_of_the_best
 from erm_magic.core.diagnosis.fixes.leaderboard import TRAILING, Key, Leaderboard, Result
-from erm_magic.core.diagnosis.losses import Array, Losses
+from erm_magic.core.diagnosis.losses import Losses
 from erm_magic.core.diagnosis.splits import splits_testing, thinned
-from erm_magic.core.refit import Positions, RefitJob, Runner, SeededSplit
+from erm_magic.core.records.columns import Floats
+from erm_magic.core.records.rows import Positions
+from erm_magic.core.refit import RefitJob, Runner, SeededSplit
 from erm_magic.core.refit.rivals import Rival, refit_rivals
 
 # The user's model is entrant 0.
@@ -51,7 +53,7 @@ class Race:
     entrants: Sequence[Entrant]
     splits: Sequence[SeededSplit]
     first: int
-    units: Callable[[int, Positions, Array], Positions]
+    units: Callable[[int, Positions, Floats], Positions]
     results: Results = field(default_factory=dict)
     luck: float = 0.0
     tried: int = 0

@@ -13,8 +13,8 @@ from erm_magic.core.findings.signatures.learners import (
 )
 from erm_magic.core.findings.signatures.order import shuffled_in_time
 from erm_magic.core.findings.signatures.table import (
-    Reference,
     Sign,
+    SimpleFit,
     Table,
     codes_of,
     correlation,
@@ -104,7 +104,7 @@ def _is_target(column: Floats, y: Floats, count: int) -> bool:
     return bool(steps.min() >= 0 or steps.max() <= 0) and len(np.unique(y)) > count / 2
 
 
-def _out_of_group(table: Table, codes: Positions, seen: np.ndarray) -> Reference | None:
+def _out_of_group(table: Table, codes: Positions, seen: np.ndarray) -> SimpleFit | None:
     """Return our best learner on other groups' rows, if a row's own group is clearly better."""
     count = codes.max() + 1
     share = max(_SAMPLED_ROWS / len(table.train), _SAMPLED_GROUPS / count)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from erm_magic.core.findings.signatures.table import Reference, Table
+from erm_magic.core.findings.signatures.table import SimpleFit, Table
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.rows import Positions
 
@@ -43,7 +43,7 @@ def nearest(distances: Floats, count: int) -> Positions:
 
 def apart(
     table: Table, train: Positions, places: Positions, theirs: Positions, own: Positions
-) -> Reference:
+) -> SimpleFit:
     """Return our best learner on some scored rows, which never sees their ``own`` group."""
     A, B, targets = table.z(train), table.z(table.test[places]), table.targets(train)
     linear = np.tile(targets.mean(axis=0), (len(places), 1))

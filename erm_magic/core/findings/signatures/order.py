@@ -14,7 +14,7 @@ from erm_magic.core.findings.signatures.learners import (
     ridge,
     squared_distances,
 )
-from erm_magic.core.findings.signatures.table import Reference, Sign, Table, correlation
+from erm_magic.core.findings.signatures.table import Sign, SimpleFit, Table, correlation
 from erm_magic.core.records.columns import Floats, correlations
 from erm_magic.core.records.rows import Positions
 
@@ -78,7 +78,7 @@ def _has_lag(table: Table, rows: Positions) -> bool:
     return bool(((previous > _LAGGED) & (1 - previous < _LAG_LEAVES * (1 - own))).any())
 
 
-def _without_neighbours(table: Table, ratio: float) -> Reference | None:
+def _without_neighbours(table: Table, ratio: float) -> SimpleFit | None:
     """Return our best learner on other stretches of rows, if a row's own stretch helps it much."""
     assert table.in_order is not None
     stretch = np.argsort(table.in_order) * FOLDS // len(table.y)

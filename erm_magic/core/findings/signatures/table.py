@@ -30,7 +30,7 @@ LEFT_IF_ROUNDED, ROUNDING_SLACK = 1e-3, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class SimpleFit:
     """What a simple learner of ours made of some scored rows, given by their places among those.
 
     ``outputs`` has a column for each class, or one for a number.
@@ -62,11 +62,11 @@ class Sign:
     cause: str
     fix: str
     cell: int | None = None
-    rival: Reference | None = None
+    rival: SimpleFit | None = None
     mended: str = ""
     repair: Callable[[Floats], Floats] | None = None
     fair: Positions | None = None
-    stand_in: Reference | None = None
+    stand_in: SimpleFit | None = None
     exact: bool = False
 
 
@@ -162,7 +162,7 @@ class Table:
         y = self.y[rows, None]
         return y if self.classes is None else (y == self.classes).astype(float)
 
-    def reference(self, places: Positions, *candidates: Floats) -> Reference:
+    def reference(self, places: Positions, *candidates: Floats) -> SimpleFit:
         """Return the best of some outputs for the scored rows at these places."""
         truth = self.y[self.test[places]]
         losses = [
@@ -172,7 +172,7 @@ class Table:
             for outputs in candidates
         ]
         best = int(np.argmin([loss.mean() for loss in losses]))
-        return Reference(places, truth, candidates[best], losses[best])
+        return SimpleFit(places, truth, candidates[best], losses[best])
 
     @cached_property
     def strength(self) -> Floats:

@@ -10,8 +10,8 @@ from erm_magic.core.findings.signatures.table import (
     LEFT_IF_ROUNDED,
     ROUNDING,
     ROUNDING_SLACK,
-    Reference,
     Sign,
+    SimpleFit,
     Table,
     correlation,
     group_means,
@@ -198,7 +198,7 @@ def _is_smooth(table: Table, loss: float) -> bool:
     return bool(np.mean(steps**2) < _LIKE_A_LAG * loss and steps.min() < 0 < steps.max())
 
 
-def _alone(table: Table, j: int, targets: Floats) -> Reference:
+def _alone(table: Table, j: int, targets: Floats) -> SimpleFit:
     """Return the best that one column does: by its neighbours, or by a line, which has no ends."""
     train, test = np.split(table.sample[:, [j]], [len(table.a)])
     lines = [ridge(train, targets, test, 0)] if table.classes is None and table.numeric[j] else []
@@ -217,7 +217,7 @@ def _by(table: Table, j: int, targets: Floats) -> Floats:
     return np.asarray((sums[high] - sums[low]) / (high - low)[:, None])
 
 
-def _rest(table: Table, columns: list[int], *, enough: float = 0.0) -> Reference | None:
+def _rest(table: Table, columns: list[int], *, enough: float = 0.0) -> SimpleFit | None:
     """Return the better of our learners on all other columns, or the first that is good enough."""
     kept = np.setdiff1d(np.flatnonzero(table.numeric), columns)
     if not len(kept):

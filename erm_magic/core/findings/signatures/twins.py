@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from erm_magic.core.findings.signatures.learners import (
     FOLDS,
@@ -13,11 +12,9 @@ from erm_magic.core.findings.signatures.learners import (
     ridge,
     squared_distances,
 )
-from erm_magic.core.findings.signatures.table import Reference, Sign, Table, correlation
-from erm_magic.core.records.columns import Floats, some
+from erm_magic.core.findings.signatures.table import Sign, SimpleFit, Table, correlation
+from erm_magic.core.records.columns import Floats, Mask, some
 from erm_magic.core.records.rows import Positions
-
-Mask = NDArray[np.bool_]
 
 # A clump holds up to 20 rows, and the next 20 tell how the density falls off around it.
 _CLUMP, _AROUND = 20, 40
@@ -150,7 +147,7 @@ def _ridge_without(table: Table, places: Positions, twins: Positions) -> Floats:
     return np.concatenate(outputs)
 
 
-def _nearest_knows(table: Table, rival: Reference, outputs: Floats) -> bool:
+def _nearest_knows(table: Table, rival: SimpleFit, outputs: Floats) -> bool:
     constant = np.tile(table.targets(table.a).mean(axis=0), (len(outputs), 1))
     own, base = (table.reference(rival.rows, guess).losses for guess in (outputs, constant))
     hard = table.classes is None or rival.losses.mean() >= _LEFT_BY_NEXT * base.mean()

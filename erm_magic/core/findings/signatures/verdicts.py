@@ -7,7 +7,7 @@ import numpy as np
 
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.findings.signatures.learners import beats
-from erm_magic.core.findings.signatures.table import Reference, Sign
+from erm_magic.core.findings.signatures.table import Sign, SimpleFit
 from erm_magic.core.metrics import Metric, Scored, score_if_possible
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.columns import Floats, is_coded
@@ -49,7 +49,7 @@ def finding_of(sign: Sign, case: Inspection, classes: Floats | None) -> Finding 
 
 
 def _profits(
-    case: Inspection, scored: Scored | None, rival: Reference, classes: Floats | None
+    case: Inspection, scored: Scored | None, rival: SimpleFit, classes: Floats | None
 ) -> bool:
     """Whether the model is clearly better than the rival. If that is not known, it is."""
     metric = case.record.metric
@@ -123,7 +123,7 @@ def _value_on(scored: Scored, y_pred: Array, rows: Positions) -> float | None:
 
 
 def _score_of(
-    reference: Reference, case: Inspection, scored: Scored | None, classes: Floats | None
+    reference: SimpleFit, case: Inspection, scored: Scored | None, classes: Floats | None
 ) -> float | None:
     """Return one of our learners' scores in the user's metric, where its outputs fit that."""
     metric, truth, outputs = case.record.metric, reference.truth, reference.outputs
