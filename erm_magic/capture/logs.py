@@ -16,8 +16,8 @@ from erm_magic.capture.logged_folds import logged_validations
 from erm_magic.capture.models import Models
 from erm_magic.capture.predictions import Derivation, Prediction, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions, as_counts, try_score
+from erm_magic.capture.silence import unwarned
 from erm_magic.capture.surroundings import Surroundings
-from erm_magic.capture.training_score import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.metrics import METRICS, UNNAMED, Metric, Scored
 from erm_magic.core.metrics.arrays import Array

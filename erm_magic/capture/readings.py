@@ -10,7 +10,7 @@ from erm_magic.capture import facts
 from erm_magic.capture.adapters import adapter_of
 from erm_magic.capture.calls import packages_of
 from erm_magic.capture.memory import Recent
-from erm_magic.capture.training_score import unwarned
+from erm_magic.capture.silence import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.context import Grouping, Ranking

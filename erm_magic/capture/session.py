@@ -8,8 +8,6 @@ from itertools import starmap
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from erm_magic.capture import facts, log_facts, validations
 from erm_magic.capture.arrays import rows_in, snapshot
 from erm_magic.capture.backlog import LONG_LOOP, Backlog
@@ -37,6 +35,7 @@ from erm_magic.capture.purity import is_pure
 from erm_magic.capture.readings import Readings
 from erm_magic.capture.runs import gather_runs
 from erm_magic.capture.scoring import is_corner, unless_slow
+from erm_magic.capture.silence import unwarned
 from erm_magic.capture.source import Flow
 from erm_magic.capture.subgroup_loops import SubgroupLoops
 from erm_magic.capture.subjects import Subjects, with_test_groups
@@ -55,8 +54,6 @@ from erm_magic.core.records.scores import (
 from erm_magic.core.records.searches import FoldLog
 
 _MOST_LOGS, _MOST_NUMBERS = 8, 5000
-# We try formulas that the user never ran, so an overflow in one is not theirs to hear of.
-_quiet_arithmetic = np.errstate(all="ignore")
 
 
 class _Running(NamedTuple):
@@ -114,7 +111,7 @@ class Session:
         site = self._site(call.callers, steered=call.steered)
         return isinstance(fact, facts.Measured) and self._now.scores.counts(fact, site, backlog)
 
-    @_quiet_arithmetic
+    @unwarned()
     def add(self, fact: facts.Fact, call: Call) -> None:
         """Take in one fact about a call that the user made."""
         if isinstance(fact, facts.BatchFact):
@@ -169,7 +166,7 @@ class Session:
             case facts.Validated() if fact.source and rows_in(fact.y) == len(fact.source.rows):
                 self._validation(fact, call.folds, site, around)
 
-    @_quiet_arithmetic
+    @unwarned()
     def printed(self, text: str, frames: Sequence[FrameType]) -> None:
         """Take in text that the user's code has printed."""
         work, around = self._now, Surroundings(frames, self._now.cell, self._flow)
@@ -182,7 +179,7 @@ class Session:
             scopes = [(scope_of(frame), source) for frame, source, _, _ in around.places]
             work.operands.note(site, around.uses, scopes)
 
-    @_quiet_arithmetic
+    @unwarned()
     def end(self, last_value: Any) -> Recording:
         """Return the cell's records, with those that its numbers confirm."""
         work, cell = self._now, self._now.cell
@@ -267,7 +264,7 @@ class Session:
             pair = replace(
                 pair,
                 for_validation=around.names_validation(fact.truth),
-                named_test=around.names_test(fact.truth),
+                named_test=any(map(around.names_test, (fact.truth, fact.guess))),
             )
             whole = scores.has_room_for(site, scored.metric, scored.value, scored.n)
             outcome = scored if self.models.lineage.thorough else unless_slow(scored)

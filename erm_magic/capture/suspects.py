@@ -1,6 +1,6 @@
 """The pairs of labels and predictions that a cell may have scored by hand."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -20,6 +20,8 @@ from erm_magic.capture.surroundings import is_validation_name
 from erm_magic.capture.words import name_for
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
+
+_Met = tuple[Operand, Operand, LabelsAndPredictions]
 
 
 class Suspects:
@@ -70,11 +72,13 @@ class Suspects:
                 suspect.crosses |= truth.is_column != guess.is_column
         return upright(list(found.values()))
 
-    def _pairs(self, moment: Moment) -> Iterator[tuple[Operand, Operand, LabelsAndPredictions]]:
+    def _pairs(self, moment: Moment) -> list[_Met]:
         labels: dict[Operand, Rows] = {
             o: self._lineage.labels(o.data) for o in moment.operands if o.data is not None
         }
         traced = self._traced(moment, labels)
+        found: list[_Met] = []
+        sure: list[Operand] = []  # What is set against labels that are known to be labels.
         for truth, guess in permutations(moment.operands, 2):
             rows, derivation = labels.get(truth), traced[guess]
             if (
@@ -85,17 +89,7 @@ class Suspects:
             ):
                 continue
             name, made = next(iter(truth.clues)), derivation and derivation.prediction
-            held_out = (
-                rows.part.held_out
-                if rows.part
-                else names_test_labels(name)
-                or (truth.is_slice and name[0] == "y")
-                or is_forecast_of(
-                    name,
-                    min(guess.clues),
-                    Uses(guess.origin.uses()).difference(truth.origin.uses()),
-                )
-            )
+            held_out = rows.part.held_out if rows.part else _seems_held_out(truth, guess)
             if made and truth.array.dtype == bool and truth.origin.leads_to(made):
                 continue  # A test of the predictions, such as whether each is too high.
             if not made and (not held_out or self._pairer.are_labels(labels[guess])):
@@ -113,7 +107,9 @@ class Suspects:
             if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
                 called = name_for(min(guess.clues), guess.data) if pair.is_nameless else None
                 pair = replace(pair, for_validation=is_validation_name(name), called=called)
-                yield truth, guess, pair
+                found.append((truth, guess, pair))
+                sure += [guess] * held_out
+        return [met for met in found if not _is_rival(met[0], labels[met[0]], sure)]
 
     def _is_last_batch(self, operand: Operand) -> bool:
         """Whether an array is what a network's loop over batches left in its variable."""
@@ -148,6 +144,20 @@ class Suspects:
         return self._pairer.trace(
             operand.array, original, operand.origin, None, moment.predictions, labels
         )
+
+
+def _seems_held_out(truth: Operand, guess: Operand) -> bool:
+    """Whether the source says that labels which came from no split are held out."""
+    name, behind = min(truth.clues), Uses(guess.origin.uses()).difference(truth.origin.uses())
+    sliced = truth.is_slice and name[0] == "y"
+    return names_test_labels(name) or sliced or is_forecast_of(name, min(guess.clues), behind)
+
+
+def _is_rival(truth: Operand, rows: Rows, guesses: Sequence[Operand]) -> bool:
+    """Whether supposed labels are another model's predictions, which agree with one by chance."""
+    if rows.part or truth.is_slice or names_test_labels(min(truth.clues)):
+        return False
+    return any(np.array_equal(truth.array, guess.array) for guess in guesses)
 
 
 def _is_no_guess(values: Array, truth: Array) -> bool:

@@ -4,11 +4,7 @@ What they may cost is decided by sizes and never by the clock, so a card is the 
 """
 
 import copy
-import threading
-import warnings
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,6 +13,7 @@ import numpy as np
 
 from erm_magic.capture.arrays import cost_of
 from erm_magic.capture.purity import holds_plain_values, is_pure
+from erm_magic.capture.silence import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.inputs import take_rows
 from erm_magic.core.metrics.arrays import Array
@@ -166,32 +163,6 @@ def predicting_again(model: Any, method: str, columns: Columns | None) -> Predic
         return None if outputs is None else np.asarray(outputs)
 
     return again
-
-
-class _ByThread(type):
-    quiet = threading.local()
-
-    def __subclasscheck__(cls, _: type) -> bool:
-        return getattr(cls.quiet, "on", False)
-
-
-class _Ours(Warning, metaclass=_ByThread):
-    """The category of every warning that a hidden prediction raises, and of none elsewhere."""
-
-
-@contextmanager
-def unwarned() -> Iterator[None]:
-    """Ignore this thread's warnings. The user's filters stay as they are for every other thread."""
-    ours, filters = ("ignore", None, _Ours, None, 0), warnings.filters
-    _ByThread.quiet.on = True
-    filters.insert(0, ours)  # type: ignore[attr-defined]
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    finally:
-        _ByThread.quiet.on = False
-        with suppress(ValueError):
-            filters.remove(ours)  # type: ignore[attr-defined]
 
 
 def _twin(model: Any) -> Any:

@@ -325,3 +325,11 @@ def test_one_wrong_row_leaves_r2_a_lower_end_in_step_with_that_of_mse():
     left = 1 - r2.evaluations[0].interval.low
     assert 1 < left / (mse.evaluations[0].interval.high / truth.var()) < 10
     assert "R² 0.97 " in str(r2)
+
+
+@pytest.mark.parametrize(("worst", "severity"), [(1.0, "note"), (4.0, "warning")])
+def test_outliers_that_carry_little_of_the_loss_are_only_noted(worst, severity):
+    errors = np.r_[np.full(80, 0.05), np.ones(19), worst]
+    y = np.linspace(0, 50, 100)
+    report = erm.bound_predictions(y, y + np.random.default_rng(0).permutation(errors), metric="r2")
+    assert [f.severity for f in report.findings if f.code == "heavy-tail"] == [severity]

@@ -383,3 +383,15 @@ def test_a_lookup_that_overflows_when_it_is_tried_again_raises_no_warning(watch,
     ran = watch("guess = np.expm1(guess)\nnp.abs(guess - 1000 - rb).mean(), r2_score(rb, guess)")
     assert ran.reports
     assert not [w for w in recwarn if w.category is RuntimeWarning]
+
+
+def test_a_lookup_that_the_user_never_ran_raises_no_warning(watch, recwarn):
+    ran = watch("""frame = pd.DataFrame(X)
+mask = frame[0] > 0
+frame = frame[100:]
+def hits(truth, guess, frame=None):
+    return np.mean(truth == guess) if frame is None else np.mean(frame[mask] == guess)
+p = GaussianNB().fit(Xa, ya).predict(Xb)
+print(hits(yb, p))""")
+    assert ran.reports
+    assert not recwarn

@@ -163,7 +163,7 @@ def _summary(call: Call, _: Any) -> Iterator[Fact]:
 
 def _report(call: Call, _: Any) -> Iterator[Fact]:
     names = _PER_CLASS[: 3 if call.arguments.get("beta", 1) == 1 else 2]
-    multilabel = getattr(call.positional(0), "shape", ())[1:] not in ((), (1,))
+    multilabel = _is_multilabel(call.positional(0))
     # With chosen labels, or several a row, the report has a micro average in accuracy's place.
     if call.name == "classification_report" and call.arguments["labels"] is None and not multilabel:
         yield _measured(call, [_with("accuracy_score", {})])
@@ -176,11 +176,15 @@ def _per_class(call: Call, names: Any) -> Iterator[Fact]:
     if options.get("average") is None:
         fact, labels = _measured(call, []), options["labels"]
         classes = sorted({*_classes(fact), *_classes(fact, "guess")})
-        binary = len(classes) == 2 and labels is None and len(getattr(fact.truth, "shape", ())) < 2
+        binary = len(classes) == 2 and labels is None and not _is_multilabel(fact.truth)
         options |= {"average": "binary" if binary else "macro"}
         options |= {"pos_label": 1 if 1 in classes else classes[-1]} if binary else {}
         table = None if binary or call.name == "classification_report" else "scores per class"
     yield _measured(call, [_with(name, options) for name in names], table=table)
+
+
+def _is_multilabel(labels: Any) -> bool:
+    return getattr(labels, "shape", ())[1:] not in ((), (1,))
 
 
 def _classes(fact: Measured, side: str = "truth") -> list[Any]:

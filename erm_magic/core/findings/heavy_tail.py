@@ -17,6 +17,8 @@ _FEWEST_ROWS = 10
 # A deviance of rare claims is lopsided at any size. It has a tail only if its largest row gives
 # this share of the variance, as an exponential loss's does in under 1% of samples of 100.
 _DOMINANT = 0.5
+# Rows that carry less than this share of the loss are not worth a warning.
+_SLIGHT = 0.1
 _ERRORS = {"squared error": squared_error, "absolute error": absolute_error}
 
 
@@ -30,9 +32,11 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     count, name = max(1, scored.n // 100), metric_name(metric.name)
     kept = np.argpartition(np.abs(losses), -count)[:-count]
     rows, them = ("The worst row", "it") if count == 1 else (f"The worst {count:,} rows", "them")
-    effect = ""
+    effect, slight = "", False
     with suppress(InputError):
         without = score_part(scored, kept).value
+        perfect = metric.limits[metric.higher_is_better]
+        slight = abs(without - scored.value) < _SLIGHT * abs(perfect - scored.value) < math.inf
         digits = next((d for d in range(3, 9) if f"{without:.{d}g}" != f"{scored.value:.{d}g}"), 3)
         digits = max(digits, min(9, len(f"{max(abs(without), abs(scored.value)):.0f}")))
         effect = f": without {them}, it is {without:,.{digits}g}, not {scored.value:,.{digits}g}"
@@ -40,7 +44,7 @@ def check_heavy_tail(scored: Scored) -> Finding | None:
     fix = fix if metric.family in ("mean", "function") else "report the median absolute error too"
     return Finding(
         "heavy-tail",
-        "warning",
+        "note" if slight else "warning",
         f"{rows} of {scored.n:,} weigh{'s' * (count == 1)} heavily on {name}{effect}. "
         f"The interval may be too narrow. Look at the largest errors, or {fix}.",
         count=count,
