@@ -106,3 +106,15 @@ mean_absolute_error(s[4000:], np.concatenate(parts))""").reports
     baseline = report["evaluations"][0]["baseline"]
     assert baseline["name"] == DAY
     assert baseline["value"] == pytest.approx(shell.ev("np.abs(s - F[:, 0])[4000:].mean()"))
+
+
+@pytest.mark.parametrize(("ordered", "severity"), [(True, "note"), (False, "warning")])
+def test_a_narrow_lead_over_a_periods_own_mean_is_only_noted(ordered, severity):
+    rng = np.random.default_rng(3)
+    known = rng.normal(size=40)
+    y = pd.Series(known + rng.normal(0, 2, 40))
+    y = y.set_axis(pd.date_range("2020", periods=40)) if ordered else y
+    report = erm.bound_predictions(y, known, metric="mse")
+    assert report.evaluations[0].value < y.var(ddof=0)
+    weak = [f.severity for f in report.findings if f.code == "no-better-than-baseline"]
+    assert weak == [severity]

@@ -26,7 +26,7 @@ from erm_magic.core.metrics import (
 from erm_magic.core.metrics.arrays import Array
 from erm_magic.core.records.rows import Rows
 from erm_magic.core.records.scores import Counts, CrossValidation, Holdout
-from erm_magic.core.results.evaluation import Baseline, Finding
+from erm_magic.core.results.evaluation import Baseline, Evaluation, Finding
 from erm_magic.core.results.spelling import baseline_name, figure, metric_name
 
 # With more folds than this, the constant is scored once on all rows, which is about their mean.
@@ -152,6 +152,19 @@ def not_beaten(case: Inspection) -> Iterator[Finding]:
         f"It {verdict} than {baseline_name(baseline)} "
         f"({metric_name(result.metric)} {figure(round(baseline.value, 12) + 0)}). {advice}"
     )
+    minor = _is_well_ahead(result, baseline, record)
+    yield Finding("no-better-than-baseline", "note" if minor else "warning", message, result.n)
+
+
+def _is_well_ahead(
+    result: Evaluation, baseline: Baseline, record: Holdout | CrossValidation
+) -> bool:
+    """Whether a lead that few rows cannot prove is large, or is over hindsight.
+
+    A constant is fitted to the scored rows, and no forecast could have known a period's level.
+    """
+    ordered = isinstance(record, Holdout) and record.sample.units.ordered
+    hindsight = ordered and not baseline.name.startswith(naive.REPEATING)
     perfect = record.metric.limits[record.metric.higher_is_better]
-    ahead = abs(perfect - result.value) < _FAR_AHEAD * abs(perfect - baseline.value)
-    yield Finding("no-better-than-baseline", "note" if ahead else "warning", message, result.n)
+    share = 1 if hindsight and record.metric.needs == "numbers" else _FAR_AHEAD
+    return abs(perfect - result.value) < share * abs(perfect - baseline.value)
