@@ -123,7 +123,8 @@ class Models:
             held = sample.take(np.arange(cut, len(y)))
             sample, y, kept = sample.take(np.arange(cut)), y[:cut], None
         priors = [base.fit if base else True for base in bases] + [source.prior] * training.resumes
-        fit = _built_on(Fit(sample, cell, complete=learns_afresh(model)), priors)
+        whole = source.rows.as_set if held else None
+        fit = _built_on(Fit(sample, cell, complete=learns_afresh(model), given=whole), priors)
         fit = in_run(self._stopped(fit, training.stopped_on, held), training, source.prior)
         for path, rows in training.checkpoints.items():
             self._checkpoints.add((_pattern(path), self._stopped(fit, rows, held), y), 32 * len(y))

@@ -311,3 +311,14 @@ def test_a_card_sets_a_column_name_as_code_and_escapes_it():
         "text/html"
     ]
     assert "<code>&lt;b&gt;level</code>" in card
+
+
+def test_years_with_a_rough_trend_are_no_ids(watch):
+    (report,) = watch("""
+year = rng.integers(70, 83, 600)
+level = np.array([0, 3, 0, 1, 6, 3, 5, 8, 5, 9, 14, 9, 13])[year - 70]
+df = pd.DataFrame({"year": year, "weight": rng.normal(size=600)})
+X = np.c_[pd.get_dummies(df.year), df.weight]
+Xa, Xb, ya, yb = train_test_split(X, level + df.weight + rng.normal(size=600), random_state=0)
+Ridge().fit(Xa, ya).score(Xb, yb)""").reports
+    assert not report["findings"]

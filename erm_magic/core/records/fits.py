@@ -27,6 +27,8 @@ class Fit:
         The same number for fits that carry on from one another, and the passes made so far.
     unit
         What ``epoch`` counts, where that is not passes over the rows.
+    given
+        The hash of all rows that it was handed, if it kept some of them back for validation.
     """
 
     sample: Sample
@@ -37,6 +39,7 @@ class Fit:
     run: int | None = None
     epoch: float = 0
     unit: str = "epoch"
+    given: int | None = None
 
     @cached_property
     def before(self) -> Sample | None:
@@ -60,7 +63,7 @@ class Fit:
     def is_training_score(self, scored: Sample) -> bool:
         """Whether scoring these rows asks for the training score, rather than leaks it."""
         rows, trained = scored.rows, self.sample.rows
-        same = rows.as_set == trained.as_set
+        same = rows.as_set in (trained.as_set, self.given)
         if rows.part and rows.part.held_out:
             return same and trained.part is not None and not trained.part.held_out
         if same or (self.earlier and rows.part is not None and self._learned(rows)):

@@ -70,9 +70,13 @@ def groups(table: Table) -> Sign | None:
 
 
 def _is_scale(table: Table, values: Floats, means: Floats) -> bool:
-    """Whether neighbouring values have like targets, as years do and ids do not."""
+    """Whether targets follow the values, or those of their neighbours, as with years and no ids."""
+    if is_coded(values[:, None])[0]:
+        return False
+    if abs(correlation(values, means)) > _SCALE:
+        return True
     means = means[np.argsort(values)]
-    alike = 0 if is_coded(values[:, None])[0] else correlation(means[1:], means[:-1])
+    alike = correlation(means[1:], means[:-1])
     return alike > _SCALE or (alike > _CLOCK and shuffled_in_time(table) is not None)
 
 
