@@ -52,6 +52,7 @@ class _Set:
     truth: Array | None = None
     for_validation: bool = False
     stops: bool | None = None
+    named_test: bool = False
 
 
 class Logs:
@@ -108,7 +109,8 @@ class Logs:
         data = source.original() if source.original else source.data
         truth = source.y if y is None else snapshot(y)
         meant = (part for part in (X, data, y) if part is not None)
-        return _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y, y))
+        found = _Set(sample, (X, data), truth, any(map(named, meant)), self._use(fact, y, y))
+        return replace(found, named_test=y is not None and self._around.names_test(y))
 
     def _unread(self, fact: log_facts.Logged, given: log_facts.Unread) -> _Set:
         y = given.y if rows_in(given.y) == given.n else None
@@ -224,9 +226,12 @@ class Logs:
         )
         derivation = Derivation(made, unchanged)
         pair = LabelsAndPredictions(value, value, sample.labels, derivation, self._site)
-        found = replace(pair, for_validation=rows.for_validation).record(outcome, self._groups)
+        pair = replace(pair, for_validation=rows.for_validation, named_test=rows.named_test)
+        found = pair.record(outcome, self._groups)
         assert isinstance(found, Holdout)
-        identity = replace(found.identity, method=f"logged {outcome.metric}", outputs=digest(value))
+        # Two networks often get as many rows right, so their weights tell them apart.
+        key = hash((digest(value), self._models.learnt(fact.model)))
+        identity = replace(found.identity, method=f"logged {outcome.metric}", outputs=key)
         if fit is None and rows.stops is not None:
             found = replace(found, stopped=rows.stops, on_training_rows=not rows.stops)
         return replace(found, identity=identity)

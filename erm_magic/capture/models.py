@@ -193,6 +193,11 @@ class Models:
         memory = self._fits.get(model)
         return memory.fit if memory else None
 
+    def learnt(self, model: Any) -> int | None:
+        """Return a hash of the weights that the model's fit ended in, if its library can tell."""
+        memory = self._fits.get(model)
+        return memory.learnt if memory else None
+
     def held_back(self, model: Any) -> Sample | None:
         """Return the rows that the model's fit was given, and did not train on."""
         memory = self._fits.get(model)

@@ -140,9 +140,8 @@ class LabelsAndPredictions:
             # A native booster's predict gives probabilities, and a decision is no second model.
             cut = made.method == "predict" and _kind(made.outputs) != "predict"
             return ModelIdentity(fit, "decide" if cut else "predict", _outputs_key(self.guess))
-        key = (
-            digest if made.method == "forward" else _outputs_key
-        )  # As a network's passes are known.
+        # A network's passes are known by their digest.
+        key = digest if made.method == "forward" else _outputs_key
         return ModelIdentity(fit, made.method, key(made.outputs))
 
     @property

@@ -186,3 +186,19 @@ for epoch in range(150):
     seen.append(F.cross_entropy(model(B[:40]), b[:40]).item())
 assert (seen[-1] > min(seen)) == {warned}""").reports
     assert ("test-reuse" in {finding["code"] for finding in report["findings"]}) == warned
+
+
+def test_a_networks_classes_are_one_model_in_the_summary_however_they_were_scored(watch):
+    watch("""import torch
+A, B, a, b = (torch.tensor(part).float() for part in (Xa, Xb, ya, yb))
+net = torch.nn.Sequential(torch.nn.Linear(6, 1), torch.nn.Sigmoid())
+optimizer = torch.optim.Adam(net.parameters(), 0.1)
+for _ in range(20):
+    optimizer.zero_grad()
+    torch.nn.BCELoss()(net(A), a[:, None]).backward()
+    optimizer.step()""")
+    watch("""with torch.no_grad():
+    predicted = net(B).round()
+    print(((predicted == b.view(-1, 1)).float().sum() / 100).item())""")
+    watch("confusion_matrix(b.numpy(), predicted.numpy())")
+    assert len(watch("%erm_watch report").value.evaluations) == 1

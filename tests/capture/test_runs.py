@@ -199,3 +199,17 @@ def test_rounds_that_were_only_logged_count_as_one_model_towards_a_warning(watch
         reuse += [f["severity"] for f in report["findings"] if f["code"] == "test-reuse"]
     assert reuse == ["note", "note", "note", "warning"]
     assert report["evaluations"][0]["candidates"] == 64
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_two_networks_that_get_as_many_test_rows_right_are_two_models(watch):
+    pytest.importorskip("keras")
+    watch(KERAS + "X_test, _, y_test, _ = train_test_split(Xb, yb, random_state=0)")
+    for bias in (-50.0, -60.0):  # Both guess one class.
+        (report,) = watch(f"""
+net = network()
+net.set_weights([np.zeros((6, 1)), np.array([{bias}])])
+net.fit(Xa, ya, verbose=0)
+net.evaluate(X_test, y_test, verbose=0)[1]""").reports
+    score = next(e for e in report["evaluations"] if e["metric"] == "accuracy")
+    assert (score["candidates"], score["for_validation"]) == (2, False)

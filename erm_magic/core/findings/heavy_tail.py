@@ -17,8 +17,8 @@ _FEWEST_ROWS = 10
 # A deviance of rare claims is lopsided at any size. It has a tail only if its largest row gives
 # this share of the variance, as an exponential loss's does in under 1% of samples of 100.
 _DOMINANT = 0.5
-# The worst rows seldom carry this share of the loss under Laplace errors, which the interval
-# allows for, and mostly do under Student's t₃.
+# Under Laplace errors, which the interval allows for, the worst rows seldom carry this share of
+# the loss.
 _SLIGHT = 0.2
 _ERRORS = {"squared error": squared_error, "absolute error": absolute_error}
 

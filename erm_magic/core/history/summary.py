@@ -11,6 +11,7 @@ from erm_magic.core.history.entries import Entry
 from erm_magic.core.history.rescoring import in_metric
 from erm_magic.core.history.told import cause_of
 from erm_magic.core.metrics import Metric
+from erm_magic.core.records.fingerprints import digest
 from erm_magic.core.records.fold_rows import division_of
 from erm_magic.core.records.scores import (
     UNKNOWN,
@@ -144,7 +145,18 @@ def _in_metric(entries: Assessed, own: Sequence[Entry]) -> list[Entry]:
             step = entries[entry].evaluations[0].step
             score = replace(bare(record), scored_as=entry.score.metric, step=step, **kept)
             found[model] = replace(entry, record=record, score=score)
-    return sorted(found.values(), key=lambda entry: entry.score.cell or 0)
+    once: dict[Hashable, Entry] = {}
+    for entry in sorted(found.values(), key=lambda entry: entry.score.cell or 0):
+        once.setdefault(_decisions(entry), entry)
+    return list(once.values())
+
+
+def _decisions(entry: Entry) -> Hashable:
+    """Return what is the same for one fit's classes, by whichever call the user came to them."""
+    scored = entry.record.scored if isinstance(entry.record, Holdout) else None
+    if scored is None or scored.coded is None or scored.metric.needs != "labels":
+        return entry
+    return _fit(entry), digest(scored.coded.guess)
 
 
 def _left_out(sound: Assessed, compared: Assessed) -> Assessed:
