@@ -333,3 +333,12 @@ def test_counts_alone_give_the_interval_of_the_rows():
     for metric in METRICS["accuracy"], METRICS["error_rate"]:
         counted = count_limits(int(np.sum(y != p)), N, metric).interval(0.05)
         assert counted == score_limits(score_rows(metric, y, p)).interval(0.05)
+
+
+def test_a_new_entry_on_any_scores_needs_no_other_change():
+    def hinge(rows):
+        return (1 - rows.codes.guess[np.arange(rows.n), rows.codes.truth]).clip(0)
+
+    entry = replace(METRICS["log_loss"], name="hinge", needs="scores", loss=hinge, miss=None)
+    y, margins = [0, 1, 1, 0, 1], [-2.0, 0.3, 4.0, 0.5, -1.0]
+    assert score_rows(entry, y, margins).value == pytest.approx(sk.hinge_loss(y, margins))

@@ -173,7 +173,10 @@ def _focus(metric: Metric, classes: Array, codes: dict[str, Array]) -> Array:
 def _columns(metric: Metric, y_pred: Array, order: Array, focus: Array, size: int) -> Array:
     """Return a column of scores per class; a class that the model does not know scores 0."""
     scores = y_pred if y_pred.dtype == np.float32 else as_numbers(y_pred, "y_pred")
-    probable = metric.family == "mean" and not metric.hit_or_miss  # A ranking takes any scores.
+    # A ranking takes any scores, even where a scorer asks the model for probabilities.
+    probable = (
+        metric.needs == "probabilities" and metric.family == "mean" and not metric.hit_or_miss
+    )
     if probable and not 0 <= scores.min() <= scores.max() <= 1:
         raise InputError(
             f"{metric.name} needs probabilities, but y_pred runs from {scores.min():g} to "
