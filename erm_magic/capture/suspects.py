@@ -77,8 +77,7 @@ class Suspects:
             o: self._lineage.labels(o.data) for o in moment.operands if o.data is not None
         }
         traced = self._traced(moment, labels)
-        found: list[_Met] = []
-        sure: list[Operand] = []  # What is set against labels that are known to be labels.
+        found: list[tuple[_Met, bool]] = []
         for truth, guess in permutations(moment.operands, 2):
             rows, derivation = labels.get(truth), traced[guess]
             if (
@@ -107,9 +106,8 @@ class Suspects:
             if pair := self._pairer.pair(truth.array, rows, guess.array, derivation, site):
                 called = name_for(min(guess.clues), guess.data) if pair.is_nameless else None
                 pair = replace(pair, for_validation=is_validation_name(name), called=called)
-                found.append((truth, guess, pair))
-                sure += [guess] * held_out
-        return [met for met in found if not _is_rival(met[0], labels[met[0]], sure)]
+                found.append(((truth, guess, pair), held_out))
+        return _without_rivals(found)
 
     def _is_last_batch(self, operand: Operand) -> bool:
         """Whether an array is what a network's loop over batches left in its variable."""
@@ -153,11 +151,20 @@ def _seems_held_out(truth: Operand, guess: Operand) -> bool:
     return names_test_labels(name) or sliced or is_forecast_of(name, min(guess.clues), behind)
 
 
-def _is_rival(truth: Operand, rows: Rows, guesses: Sequence[Operand]) -> bool:
-    """Whether supposed labels are another model's predictions, which agree with one by chance."""
-    if rows.part or truth.is_slice or names_test_labels(min(truth.clues)):
-        return False
-    return any(np.array_equal(truth.array, guess.array) for guess in guesses)
+def _without_rivals(found: Sequence[tuple[_Met, bool]]) -> list[_Met]:
+    """Leave out a pair whose labels are another model's predictions for held-out labels.
+
+    Two models' rate of agreement may be a printed score by chance.
+    """
+    sure = (met for met, held_out in found if held_out)
+    guesses = [
+        guess.array for truth, guess, _ in sure if not _is_no_guess(guess.array, truth.array)
+    ]
+    return [
+        met
+        for met, held_out in found
+        if held_out or not any(np.array_equal(met[0].array, guess) for guess in guesses)
+    ]
 
 
 def _is_no_guess(values: Array, truth: Array) -> bool:
