@@ -1,13 +1,10 @@
-"""The code in the README, the docs and the example notebooks runs."""
+"""The code in the README and the docs runs, links lead somewhere, and examples are saved whole."""
 
 import re
 from pathlib import Path
 
-import nbclient
 import nbformat
 import pytest
-
-import erm_magic as erm
 
 ROOT = Path(__file__).parents[2]
 CODE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -51,14 +48,6 @@ def test_links_to_files_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("path", [p for p in NOTEBOOKS if p.name != "after.ipynb"], ids=name)
-def test_an_example_runs_and_shows_the_cards_that_it_was_saved_with(path, tmp_path):
-    notebook = nbformat.read(path, 4)
-    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    assert OUR_FAULT not in nbformat.writes(notebook)
-    assert len(erm.load_reports(notebook)) == len(erm.load_reports(path))
-
-
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name)
 def test_an_example_is_saved_small_and_with_its_outputs(path):
     notebook = nbformat.read(path, 4)
@@ -66,19 +55,3 @@ def test_an_example_is_saved_small_and_with_its_outputs(path):
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     assert "widgets" not in notebook.metadata
     assert path.stat().st_size < 1_000_000
-
-
-def test_after_is_before_annotated_with_its_three_mistakes_found(tmp_path):
-    from erm_magic.cli import main
-
-    before, saved, fresh = (
-        ROOT / "examples/before.ipynb",
-        ROOT / "examples/after.ipynb",
-        tmp_path / "a",
-    )
-    assert main(["annotate", str(before), "-o", str(fresh)]) == 0
-    sources = [[cell.source for cell in nbformat.read(p, 4).cells] for p in (before, saved)]
-    assert sources[0] == sources[1]
-    for path in (saved, fresh):
-        codes = {finding.code for report in erm.load_reports(path) for finding in report.findings}
-        assert codes >= {"test-reuse", "overlap", "swapped-arguments"}

@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+import dask
+import distributed
 import joblib
 import numpy as np
 import pytest
@@ -12,7 +14,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 import erm_magic as erm
 
-dask, distributed = map(pytest.importorskip, ("dask", "distributed"))
 X, y = make_friedman1(300, noise=1, random_state=0)
 
 
@@ -22,7 +23,7 @@ def client(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("dask"))
     with (
         # A peer that calls the killed worker would otherwise wait half a minute for it.
-        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
+        dask.config.set({"distributed.comm.timeouts.connect": "10s"}),
         distributed.LocalCluster(n_workers=2, local_directory=folder, **options) as cluster,
         distributed.Client(cluster) as client,
     ):

@@ -22,9 +22,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 @pytest.fixture(scope="session")
 def chromium():
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("No Chromium on PATH. Install it, or set CHROMIUM to its executable.")
+    assert path, "No Chromium on PATH. Install it, or set CHROMIUM to its executable."
     return path
 
 
