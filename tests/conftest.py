@@ -18,6 +18,9 @@ from traitlets.config import Config
 
 matplotlib.use("Agg")
 os.environ.setdefault("KERAS_BACKEND", "torch")
+# Workers and kernels start after this. Each has a core, and further threads would only wait for it.
+for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(threads, "1")
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 # A test run in the background inherits an ignored SIGINT, and would pass that on to its children.
