@@ -16,7 +16,6 @@ from erm_magic.capture.logged_folds import logged_validations
 from erm_magic.capture.models import Models
 from erm_magic.capture.predictions import Derivation, Prediction, unchanged
 from erm_magic.capture.scoring import LabelsAndPredictions, as_counts, try_score
-from erm_magic.capture.silence import unwarned
 from erm_magic.capture.surroundings import Surroundings
 from erm_magic.core.faults import contained
 from erm_magic.core.metrics import METRICS, UNNAMED, Metric, Scored
@@ -195,7 +194,7 @@ class Logs:
             return None
         if at not in self._outputs:
             self._outputs[at] = None
-            with contained(), unwarned():
+            with contained():
                 self._outputs[at] = snapshot(fact.outputs(rows.X, at))
         if (outputs := self._outputs[at]) is None or len(outputs) != len(rows.truth):
             return None

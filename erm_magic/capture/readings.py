@@ -10,7 +10,6 @@ from erm_magic.capture import facts
 from erm_magic.capture.adapters import adapter_of
 from erm_magic.capture.calls import packages_of
 from erm_magic.capture.memory import Recent
-from erm_magic.capture.silence import unwarned
 from erm_magic.core.faults import contained
 from erm_magic.core.records.columns import Floats
 from erm_magic.core.records.context import Grouping, Ranking
@@ -76,7 +75,7 @@ class Readings:
         if len(shape) != 2 or shape[1] < _FEWEST_COLUMNS or shape[0] > _MOST_RANKED_ROWS:
             return
         if adapter_of(packages_of(type(model))[0]).afresh and self._has_room(cell, take=False):
-            with contained(), unwarned():
+            with contained():
                 if (weights := _weights(model)) is not None and weights.shape == shape[1:]:
                     self.ranked(
                         facts.Ranked(f"a fitted {type(model).__name__}", data, weights), cell
@@ -88,9 +87,8 @@ class Readings:
         numbers = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
         most = _MOST_ROWS if column.index.dtype.kind in "iuM" else _MOST_NAMED_ROWS
         if numbers and 0 < len(column) <= most and self._has_room(cell):
-            with unwarned():
-                # Rows with no key are in no group, and here make one of their own.
-                codes = np.nan_to_num(np.asarray(fact.codes(), float) + 1).astype(np.intp)
+            # Rows with no key are in no group, and here make one of their own.
+            codes = np.nan_to_num(np.asarray(fact.codes(), float) + 1).astype(np.intp)
             values, index = np.array(column, np.float64), index_hashes(column.index)
             self._grouped.add(_Grouping(fact.key, codes, values, index, cell), 24 * len(codes))
 

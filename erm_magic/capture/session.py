@@ -284,8 +284,11 @@ class Session:
 
     def _counted(self, fact: facts.Counted, site: CallSite, around: Surroundings) -> None:
         if found := self.pairer.counted(fact, site):
-            named = around.names_validation(fact.y), around.names_test(fact.y)
-            pair = replace(found[0], for_validation=named[0], named_test=named[1])
+            pair = replace(
+                found[0],
+                for_validation=around.names_validation(fact.y),
+                named_test=around.names_test(fact.y),
+            )
             record, label = pair.record(found[1], self.groups), around.label_of(fact.model)
             self._now.scores.records.append(replace(record, evidence="observed", label=label))
 
