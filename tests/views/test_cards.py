@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 import erm_magic as erm
 from erm_magic.core.results.evaluation import Baseline, Bound, Evaluation, Finding, Gap, Interval
 from erm_magic.views import as_bundle, numbers
+from erm_magic.views.wording.ranking import ranked
 
 ONE = Evaluation(
     "KNeighborsClassifier(n_neighbors=8)",
@@ -163,3 +164,10 @@ def test_reports_saved_in_format_1_open_whole():
     assert holds([report.to_dict() for report in reports], saved)
     assert "allowing for 59 models" in str(reports[0])
     assert all("erm-card" in as_bundle(report)["text/html"] for report in reports)
+
+
+def test_a_released_reports_leaked_score_never_leads_a_sound_one():
+    saved = erm.load_reports(Path(__file__).with_name("format_1.json"))
+    leaked = next(e for r in saved for e in r.evaluations if e.kind == "holdout" and not e.interval)
+    sound = replace(leaked, value=leaked.value - 0.1 * leaked.sign, interval=ONE.interval, notes=())
+    assert ranked([leaked, sound]) == [sound, leaked]

@@ -10,7 +10,7 @@ from erm_magic.core.findings import is_invalid, signatures, voids_proof
 from erm_magic.core.findings.inspection import Inspection
 from erm_magic.core.metrics import Metric
 from erm_magic.core.records.scores import CrossValidation, Record, Search
-from erm_magic.core.results.evaluation import Baseline, Evaluation, Finding
+from erm_magic.core.results.evaluation import VOIDED, Baseline, Evaluation, Finding
 
 SAMPLING = "the rows are drawn like future ones: not rebalanced, filtered or shifted"
 IN_ADVANCE = "the number of rows, the method and δ were chosen before seeing the result"
@@ -86,7 +86,7 @@ def with_checks(result: Evaluation, case: Inspection, findings: Sequence[Finding
 def discounted(limits: Limits, findings: Sequence[Finding], *, doubted: bool = False) -> Limits:
     """Return the limits, withheld or no longer proved where their conditions are known to fail."""
     if is_invalid(findings):
-        return no_limits("a finding shows that these rows cannot measure the model.")
+        return no_limits(VOIDED)
     if doubted or voids_proof(findings):
         return replace(limits, guarantee="approximate", proved=None)
     return limits

@@ -14,6 +14,8 @@ Evidence = Literal["observed", "recomputed", "inferred"]
 Guarantee = Literal["proved", "approximate"]
 Kind = Literal["holdout", "train", "cv", "search", "class"]
 Standing = Literal["best", "tied", "worse"]
+# Saved reports, and those of functions, have no ``spoiled_by``. This note marks what is invalid.
+VOIDED = "a finding shows that these rows cannot measure the model."
 Verdict = Literal["worse", "better", "unclear", "small"]
 Severity = Literal["note", "warning", "invalid"]
 # What the mean of a loop's folds sums up, when the user has also scored all its rows at once.
@@ -235,7 +237,7 @@ class Evaluation:
     @property
     def competes(self) -> bool:
         """Whether it may lead a table: it has an interval, or lacks one by no fault of its own."""
-        return bool(self.interval or self.refusal)
+        return bool(self.interval or (self.refusal and not self.refusal.endswith(VOIDED)))
 
 
 def table_order(table: Sequence[Evaluation]) -> tuple[bool, int, bool]:
